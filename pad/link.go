@@ -1,0 +1,88 @@
+package pad
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+)
+
+// Link is everything that a reader needs, as one string:
+//
+//	<daemon>/p/<pad id>#t=<ticket>&h=<head>
+//
+// A link that carries a decryption key ends in "&k=<key>" and starts with
+// "padlock+", so that no browser hands it to the daemon's page.
+type Link struct {
+	Daemon string // base URL, with no trailing slash
+	PadID  string
+	Ticket string // empty only for the demo pad
+	Head   Hash
+	Key    string
+}
+
+const keyedLinkPrefix = "padlock+"
+
+// String returns the link, credentials included.
+func (l Link) String() string {
+	text := l.Daemon + "/p/" + url.PathEscape(l.PadID) + "#t=" + url.QueryEscape(l.Ticket) + "&h=" + l.Head.String()
+	if l.Key != "" {
+		return keyedLinkPrefix + text + "&k=" + url.QueryEscape(l.Key)
+	}
+	return text
+}
+
+// ParseLink reads a link, ignoring spaces, quotes and angle brackets around
+// it. It refuses one that is cut short. Its errors never quote the link.
+func ParseLink(text string) (Link, error) {
+	link, err := parseLink(strings.TrimFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune("\"'`<>“”‘’\ufeff", r)
+	}))
+	if err != nil {
+		return Link{}, fmt.Errorf("unusable link: %w; copy the whole link again, in quotes if a shell reads it", err)
+	}
+	return link, nil
+}
+
+func parseLink(text string) (Link, error) {
+	text, keyed := strings.CutPrefix(text, keyedLinkPrefix)
+	location, fragment, _ := strings.Cut(text, "#")
+	address, err := url.Parse(location)
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" ||
+		address.User != nil || strings.Contains(location, "?") {
+		return Link{}, errors.New("it must look like https://host/p/PAD#t=TICKET&h=HEAD")
+	}
+	split := strings.LastIndex(address.EscapedPath(), "/p/")
+	if split < 0 || !IsID(address.EscapedPath()[split+3:]) {
+		return Link{}, errors.New("it names no pad after /p/")
+	}
+	values, err := url.ParseQuery(fragment)
+	if err != nil || len(values["t"]) > 1 || len(values["h"]) > 1 || len(values["k"]) > 1 {
+		return Link{}, errors.New("the part after # is malformed")
+	}
+	link := Link{
+		Daemon: address.Scheme + "://" + address.Host + address.EscapedPath()[:split],
+		PadID:  address.EscapedPath()[split+3:],
+		Ticket: values.Get("t"),
+		Key:    values.Get("k"),
+	}
+	if link.Ticket == "" && link.PadID != DemoID {
+		return Link{}, errors.New("its ticket (t=) is missing")
+	}
+	if link.Head, err = ParseHash(values.Get("h")); err != nil {
+		return Link{}, errors.New("its head (h=) is missing, cut short or not 64 lower-case hex digits")
+	}
+	if keyed && link.Key == "" {
+		return Link{}, errors.New("its key (k=) is missing")
+	}
+	return link, nil
+}
+
+// IsID reports whether text could name a pad: it is safe in a URL's path and
+// as a file name.
+func IsID(text string) bool {
+	return text != "" && len(text) <= 128 && !strings.ContainsFunc(text, func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_'
+	})
+}
