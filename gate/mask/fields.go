@@ -1,0 +1,104 @@
+package mask
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Names are compared by their ending, once folded: user_email and userEmail are
+// sensitive, while email_verified and token_count are not.
+var (
+	secretEndings = []string{
+		"password", "passwd", "passphrase", "passwordhash", "passworddigest", "secret", "token", "tokenhash", "apikey",
+		"accesskey", "secretkey", "privatekey", "signingkey", "encryptionkey", "credential", "credentials",
+		"authorization", "cookie", "sessionid",
+	}
+	personalEndings = []string{
+		"email", "emailaddress", "phone", "phonenumber", "mobile", "ipaddress", "ipaddr", "cardnumber", "creditcard",
+		"socialsecuritynumber", "nationalid", "taxid", "passport", "passportnumber", "accountnumber",
+		"birthdate", "dateofbirth", "birthday",
+	}
+	// These count only as a whole last word, or zip would pass for ip.
+	secretWords   = []string{"pwd", "pass", "cvv", "cvc", "otp"}
+	personalWords = []string{"ip", "ssn", "iban", "dob", "card", "tel", "fax"}
+)
+
+// SensitiveName reports whether a column or field with this name usually holds
+// personal data or a secret.
+func SensitiveName(name string) bool {
+	return endsIn(name, secretEndings, secretWords) || endsIn(name, personalEndings, personalWords)
+}
+
+func endsIn(name string, endings, words []string) bool {
+	folded := foldName(name)
+	lastWord := strings.ToLower(name[strings.LastIndexAny(name, "_-. ")+1:])
+	return slices.Contains(words, lastWord) ||
+		slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(folded, ending) })
+}
+
+func foldName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == ' ' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+// findFields finds the value in name=value, name: value and "name": "value".
+func (s *scan) findFields() {
+	for at := 0; at < len(s.text); at++ {
+		if s.text[at] != '=' && s.text[at] != ':' {
+			continue
+		}
+		name := nameBefore(s.text[:at])
+		c := named
+		switch {
+		case name == "" || !isLetter(name[len(name)-1]) && len(s.names) == 0:
+			continue
+		case endsIn(name, secretEndings, secretWords) && name != "PASS" && name != "PWD": // a test's verdict; a folder
+			c = secret
+		case !s.names[foldName(name)] && !endsIn(name, personalEndings, personalWords):
+			continue
+		}
+		start, end := s.fieldValue(at, name)
+		if value := s.text[start:end]; !slices.Contains([]string{"null", "NULL", "true", "false"}, value) {
+			s.add(start, end, c)
+		}
+		at = max(at, end-1)
+	}
+}
+
+func nameBefore(text string) string {
+	text = strings.TrimRight(text, "\"' \t")
+	return text[len(strings.TrimRightFunc(text, func(r rune) bool {
+		return r == '_' || r == '-' || unicode.IsLetter(r) || unicode.IsDigit(r)
+	})):]
+}
+
+// fieldValue returns the bounds of the value after the separator at.
+func (s *scan) fieldValue(separator int, name string) (start, end int) {
+	text := s.text
+	start = skip(text, separator+1, func(c byte) bool { return c == ' ' || c == '\t' || c == '=' || c == '>' })
+	if start == len(text) || strings.IndexByte(`{[(:\`, text[start]) >= 0 {
+		return start, start
+	}
+	if quote := text[start]; quote == '"' || quote == '\'' {
+		for end = start + 1; end < len(text) && text[end] != quote && text[end] != '\n'; end++ {
+			if text[end] == '\\' {
+				end++
+			}
+		}
+		return start + 1, min(end, len(text))
+	}
+	stops := " \t\r\n\"',;&})" + opening + closing
+	if endsIn(name, []string{"authorization", "cookie"}, nil) {
+		stops = "\r\n\"'" + opening + closing
+	}
+	length := strings.IndexAny(text[start:], stops)
+	if length < 0 {
+		return start, len(text)
+	}
+	return start, start + length
+}
