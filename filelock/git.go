@@ -1,0 +1,134 @@
+package filelock
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+func (p *Project) gitCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-replace-objects"}, args...)...)
+	cmd.Dir = p.dir
+	cmd.Env = append(cmd.Environ(), "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0")
+	// Git gives hooks GIT_DIR alone, which would make a project in a subfolder
+	// pass for the top of the work tree.
+	if os.Getenv("GIT_WORK_TREE") == "" {
+		cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, "GIT_DIR=") })
+	}
+	return cmd
+}
+
+func (p *Project) git(ctx context.Context, args ...string) (string, error) {
+	out, err := p.gitCommand(ctx, args...).Output()
+	if exit := new(exec.ExitError); errors.As(err, &exit) && len(exit.Stderr) > 0 {
+		err = errors.New(string(bytes.TrimSpace(exit.Stderr)))
+	}
+	if err != nil {
+		return "", fmt.Errorf("git %s: %w", args[0], err)
+	}
+	return string(out), nil
+}
+
+func (p *Project) gitLine(ctx context.Context, args ...string) (string, error) {
+	out, err := p.git(ctx, args...)
+	return strings.TrimSuffix(out, "\n"), err
+}
+
+// gitList splits the output of a command that was given -z.
+func (p *Project) gitList(ctx context.Context, args ...string) ([]string, error) {
+	out, err := p.git(ctx, args...)
+	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
+}
+
+func (p *Project) commit(ctx context.Context, ref string) (string, error) {
+	return p.gitLine(ctx, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
+}
+
+func (p *Project) inRepository() bool {
+	return slices.ContainsFunc(slices.Collect(upwards(p.dir)), func(dir string) bool { return exists(dir, ".git") })
+}
+
+// tree lists the project's files in a commit or in git's index.
+type tree map[string]blob
+
+type blob struct{ mode, id string }
+
+// listTree lists a commit. No commit is an empty tree.
+func (p *Project) listTree(ctx context.Context, commit string) (tree, error) {
+	if commit == "" {
+		return tree{}, nil
+	}
+	return p.list(ctx, 2, "ls-tree", "-r", "-z", commit)
+}
+
+func (p *Project) listStaged(ctx context.Context) (tree, error) {
+	return p.list(ctx, 1, "ls-files", "--stage", "-z")
+}
+
+func (p *Project) list(ctx context.Context, idColumn int, args ...string) (tree, error) {
+	lines, err := p.gitList(ctx, args...)
+	files := make(tree, len(lines))
+	for _, line := range lines {
+		details, name, _ := strings.Cut(line, "\t")
+		columns := strings.Fields(details)
+		files[name] = blob{mode: columns[0], id: columns[idColumn]}
+	}
+	return files, err
+}
+
+// blobReader reads any number of blobs through one git process.
+type blobReader struct {
+	cmd      *exec.Cmd
+	requests io.WriteCloser
+	replies  *bufio.Reader
+}
+
+func (p *Project) openBlobs(ctx context.Context) (*blobReader, error) {
+	cmd := p.gitCommand(ctx, "cat-file", "--batch=%(objectsize)")
+	requests, inErr := cmd.StdinPipe()
+	replies, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return nil, err
+	}
+	return &blobReader{cmd, requests, bufio.NewReader(replies)}, cmd.Start()
+}
+
+// read fails as [Project.read] does for what is missing, irregular or too large.
+func (b *blobReader) read(files tree, name string) ([]byte, error) {
+	file, ok := files[name]
+	if !ok {
+		return nil, fs.ErrNotExist
+	}
+	if !strings.HasPrefix(file.mode, "100") {
+		return nil, fmt.Errorf("%q %w", name, errNotRegular)
+	}
+	var size int
+	_, err := fmt.Fprintln(b.requests, file.id)
+	if err == nil {
+		_, err = fmt.Fscanln(b.replies, &size)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("git cannot read %q (object %s): %w", name, file.id, err)
+	}
+	if size > MaxFileBytes {
+		_, err = b.replies.Discard(size + 1)
+		return nil, errors.Join(fmt.Errorf("%q %w", name, errTooLarge), err)
+	}
+	content := make([]byte, size+1) // a line feed follows
+	_, err = io.ReadFull(b.replies, content)
+	return content[:size], err
+}
+
+func (b *blobReader) close() {
+	b.requests.Close()
+	_ = b.cmd.Process.Kill() // it may be blocked on a reply that nobody reads
+	_ = b.cmd.Wait()
+}

@@ -1,0 +1,109 @@
+package filelock
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+const indexFile = localDir + "/index"
+
+// index is a cache that spares the hook from parsing and verifying the whole
+// state. Each line is a quoted key, a tab and JSON: a lock under its path, and
+// the scope under the empty key. The last line is the stamp of the state file
+// that it was built from, so an index that is stale or cut short is never used.
+type index []byte
+
+type indexedLock struct {
+	State        State     `json:"s"`
+	Context      string    `json:"c"`
+	GrantedUntil time.Time `json:"g,omitzero"`
+}
+
+func stamp(size int64, checksum uint32) []byte {
+	return fmt.Appendf(nil, "\nindex 1 of %d bytes with CRC %08x\n", size, checksum)
+}
+
+func stampOf(state []byte) []byte { return stamp(int64(len(state)), crc32.ChecksumIEEE(state)) }
+
+func buildIndex(doc *document, stamp []byte) index {
+	out := appendIndexed(nil, "", scopeInForce(doc.scopes))
+	for name, r := range doc.records {
+		if r.State != Unlocked {
+			out = appendIndexed(out, name, indexedLock{r.State, r.Context, r.GrantedUntil()})
+		}
+	}
+	return append(out, stamp...)
+}
+
+func appendKey(out []byte, key string) []byte {
+	return append(strconv.AppendQuoteToASCII(append(out, '\n'), key), '\t')
+}
+
+// appendIndexed cannot fail on values that came from JSON. If it did, the empty
+// value would fail every lookup of that key.
+func appendIndexed[T any](out []byte, key string, value T) []byte {
+	encoded, _ := json.Marshal(value)
+	return append(appendKey(out, key), encoded...)
+}
+
+// lookUp returns the zero value for a key that the index lacks.
+func lookUp[T any](idx index, key string) (value T, err error) {
+	_, rest, found := bytes.Cut(idx, appendKey(nil, key))
+	if !found {
+		return value, nil
+	}
+	line, _, _ := bytes.Cut(rest, []byte("\n"))
+	if err = json.Unmarshal(line, &value); err != nil {
+		err = fmt.Errorf("%s is unreadable; delete it: %w", indexFile, err)
+	}
+	return value, err
+}
+
+// loadIndex returns the index of the state file as it is now.
+func (p *Project) loadIndex() (index, error) {
+	if cached, err := p.read(indexFile); err == nil {
+		if current, err := p.stampOnDisk(); err == nil && bytes.HasSuffix(cached, current) {
+			return cached, nil
+		}
+	}
+	state, err := p.read(StateFile)
+	doc, err := p.parseRead(state, err)
+	if err != nil {
+		return nil, err
+	}
+	idx := buildIndex(doc, stampOf(state))
+	if state != nil {
+		p.saveIndex(idx)
+	}
+	return idx, nil
+}
+
+// stampOnDisk streams the file, which is several times faster than holding it.
+func (p *Project) stampOnDisk() ([]byte, error) {
+	if _, err := p.stat(StateFile); err != nil {
+		return nil, err
+	}
+	file, err := p.root.Open(StateFile)
+	if err != nil {
+		return nil, err
+	}
+	checksum := crc32.NewIEEE()
+	size, err := io.Copy(checksum, file)
+	return stamp(size, checksum.Sum32()), errors.Join(err, file.Close())
+}
+
+// saveIndex may fail, as in a read-only checkout: that only costs time.
+func (p *Project) saveIndex(idx index) {
+	temporary := indexFile + "-" + rand.Text()
+	if p.makeLocalDir() != nil || p.root.WriteFile(temporary, idx, 0o666) != nil || p.root.Rename(temporary, indexFile) != nil {
+		_ = p.root.Remove(temporary)
+	}
+}
