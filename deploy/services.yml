@@ -1,0 +1,25 @@
+# What the stacks' services share. The other files extend these; this one is not a stack.
+services:
+  hardened:
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    restart: unless-stopped
+    stop_grace_period: 30s
+    logging:
+      driver: json-file
+      options: {max-size: 10m, max-file: "3"}
+
+  edge:
+    extends: hardened
+    image: padlock-edge:${PADLOCK_TAG:-local}
+    build: {context: .., dockerfile: deploy/Dockerfile, target: edge}
+    pull_policy: never
+    mem_limit: 512m
+    volumes: ["edge:/data"]
+
+  lockerd:
+    extends: hardened
+    image: padlock-lockerd:${PADLOCK_TAG:-local}
+    build: {context: .., dockerfile: deploy/Dockerfile, target: lockerd}
+    pull_policy: never
