@@ -34,3 +34,6 @@ export const toHex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).pa
 
 /** @param {Uint8Array} bytes a key or a digest, not a payload @returns {string} base64 without padding */
 export const toBase64 = (bytes) => btoa(String.fromCharCode(...bytes)).replace(/=+$/, "");
+
+/** @param {string} text @returns {Uint8Array} */
+export const fromBase64 = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));

@@ -3,13 +3,16 @@
 import { digest, encode, join, toHex } from "./bytes.js";
 import { Refusal } from "./errors.js";
 
-const GENESIS = "0".repeat(64);
+export const GENESIS = "0".repeat(64);
 const MAX_BLOCKS = 4096;
 const MAX_BLOCK_BYTES = 65536;
 const MAX_LINE_BYTES = 4096;
 const LINE_FEED = 10;
 
 /** @typedef {{hash: string, payload: Uint8Array}} Block */
+
+/** @param {string} previous @param {Uint8Array} payload @returns {Promise<string>} the hash of the block after previous */
+export const nextHash = async (previous, payload) => toHex(await digest("SHA-256", join([encode(previous), payload])));
 
 /**
  * @param {Uint8Array} archive
@@ -20,7 +23,7 @@ export async function verifyArchive(archive, head) {
   const { blocks, sealed } = parseArchive(archive);
   let computed = GENESIS;
   for (const [seq, block] of blocks.entries()) {
-    computed = toHex(await digest("SHA-256", join([encode(computed), block.payload])));
+    computed = await nextHash(computed, block.payload);
     if (computed !== block.hash) throw new Refusal(`Block ${seq} has been changed: its bytes do not give its hash.`);
   }
   if (computed !== head) {

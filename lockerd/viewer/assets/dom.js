@@ -68,3 +68,13 @@ export function disclosure(summary, fill, open = false) {
   else details.addEventListener("toggle", () => details.append(fill()), { once: true });
   return details;
 }
+
+/**
+ * @param {"working" | "asking" | "verified" | "refused" | "unchecked"} state
+ * @param {string} title
+ * @param {...(Node | string)} details
+ */
+export function showVerdict(state, title, ...details) {
+  document.body.dataset.state = state;
+  document.getElementById("verdict").replaceChildren(element("div", element("strong", title), element("p", ...details)));
+}

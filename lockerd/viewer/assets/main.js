@@ -2,21 +2,10 @@
 
 import { verifyArchive } from "./chain.js";
 import { download, parseLink, wouldStartLease } from "./daemon.js";
-import { button, element, formatSize, plural } from "./dom.js";
+import { button, formatSize, plural, showVerdict } from "./dom.js";
 import { Obstacle, Refusal } from "./errors.js";
 import { readHandoff } from "./handoff.js";
 import { sections } from "./sections.js";
-
-/**
- * @param {"working" | "asking" | "verified" | "refused" | "unchecked"} state
- * @param {string} title
- * @param {...(Node | string)} details
- */
-function showVerdict(state, title, ...details) {
-  document.body.dataset.state = state;
-  document.title = `${title} · Padlock`;
-  document.getElementById("verdict").replaceChildren(element("div", element("strong", title), element("p", ...details)));
-}
 
 /** @returns {Promise<MouseEvent>} settled once the reader agrees */
 const askToStartLease = () => new Promise((agree) => showVerdict("asking", "This link can be used once",

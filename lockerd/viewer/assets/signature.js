@@ -1,6 +1,6 @@
 // Checks a pad's signature block: an SSH signature (OpenSSH's PROTOCOL.sshsig) over the chain before it.
 
-import { decode, digest, encode, join, startsWith, toBase64 } from "./bytes.js";
+import { decode, digest, encode, fromBase64, join, startsWith, toBase64 } from "./bytes.js";
 import { Refusal } from "./errors.js";
 
 const NAMESPACE = "padlock-handoff";
@@ -26,7 +26,7 @@ export async function checkSignature(blocks) {
   const [, message, head, time, armoured] = LAYOUT.exec(decode(blocks[last].payload) ?? "") ?? [];
   if (head !== blocks[last - 1].hash) throw new Refusal("The pad's signature is malformed, or was made for another pad.");
   try {
-    const fingerprint = await verify(message, Uint8Array.from(atob(armoured), (character) => character.charCodeAt(0)));
+    const fingerprint = await verify(message, fromBase64(armoured));
     return { checked: true, fingerprint, time };
   } catch (error) {
     if (error.name === "NotSupportedError") return { checked: false };
