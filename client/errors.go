@@ -1,0 +1,151 @@
+package client
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/padlock-kit/padlock/pad"
+)
+
+var (
+	// ErrInvalid matches a call that was refused before it was sent.
+	ErrInvalid = errors.New("invalid request")
+	// ErrOutcomeUnknown matches a failed write that the daemon may have kept.
+	ErrOutcomeUnknown = errors.New("the daemon may or may not have kept the write")
+)
+
+type invalidError string
+
+func (e invalidError) Error() string      { return string(e) }
+func (invalidError) Is(target error) bool { return target == ErrInvalid }
+
+func invalid(format string, args ...any) error { return invalidError(fmt.Sprintf(format, args...)) }
+
+// APIError is a reply whose status is not a success.
+type APIError struct {
+	Status int
+	// Code and Detail are the daemon's own words, cut to a few lines. The Python
+	// package's daemon sometimes gives no code.
+	Code, Detail string
+	// Challenge is the JSON body of a 402 that says what to pay, or nil.
+	Challenge  json.RawMessage
+	RetryAfter time.Duration
+}
+
+func (e *APIError) Error() string {
+	return fmt.Sprintf("locker daemon error %d: %s", e.Status, e.Detail)
+}
+
+// transient reports whether the same request might succeed later.
+func (e *APIError) transient() bool {
+	switch e.Status {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return e.Code == "payment_pending"
+}
+
+// storedNothing reports whether the reply rules out that a write was kept.
+func (e *APIError) storedNothing() bool {
+	return e.Status < 500 || e.Status == http.StatusInsufficientStorage || e.Code == "overloaded" ||
+		strings.HasPrefix(e.Detail, "rpc provider unreachable")
+}
+
+const maxDetailRunes = 600
+
+func newAPIError(reply reply, credential string) *APIError {
+	var body struct {
+		pad.Problem
+		Recipient string `json:"recipient"`
+		Network   string `json:"network"`
+		Amount    string `json:"amount"`
+	}
+	_ = json.Unmarshal(reply.body, &body) // a proxy's page leaves every field empty
+	failure := &APIError{Status: reply.status, Code: fmt.Sprintf("%.64s", body.Code)}
+	detail := cmp.Or(body.Detail, http.StatusText(reply.status))
+	switch {
+	case reply.status == http.StatusPaymentRequired && body.Recipient+body.Network != "" && len(reply.body) <= pad.MaxRequestBytes:
+		failure.Challenge = reply.body
+		detail = cmp.Or(body.Detail, fmt.Sprintf("a pad costs %s USDC on %s, paid to %s; 'padlock pay' pays and prints the proof", body.Amount, body.Network, body.Recipient))
+	case reply.status/100 == 3:
+		detail += "; redirects are not followed, so use the daemon's final address"
+	case body.Detail == "" && failure.transient():
+		detail += "; the edge answers but lockerd behind it may be down: start it with 'docker compose up'"
+	}
+	if len(credential) >= 16 { // a shorter one could be part of any word
+		detail = strings.ReplaceAll(detail, credential, "[credential]")
+	}
+	failure.Detail = fmt.Sprintf("%.*s", maxDetailRunes, detail)
+	if seconds, err := strconv.ParseUint(reply.header.Get("Retry-After"), 10, 16); err == nil {
+		failure.RetryAfter = time.Duration(seconds) * time.Second
+	}
+	return failure
+}
+
+// TransportError is a request that got no complete reply.
+type TransportError struct {
+	URL string // the daemon's base URL
+	// Connected is false if no connection was made, so that nothing was sent.
+	Connected bool
+	Err       error
+}
+
+func (e *TransportError) Error() string {
+	if e.Connected {
+		return fmt.Sprintf("no complete reply from the daemon at %s: %v", e.URL, e.Err)
+	}
+	return fmt.Sprintf("cannot reach the daemon at %s: %v; start one with 'lockerd' (in a clone: "+
+		"'go run ./cmd/lockerd' or 'docker compose up'), or set LOCKER_URL to one that is running", e.URL, e.Err)
+}
+
+func (e *TransportError) Unwrap() error { return e.Err }
+
+// Cause names a failure for programs. The MCP tools report the same words.
+type Cause string
+
+// The causes of a [VerificationError] on a read.
+const (
+	IncompleteRetrieval    Cause = "incomplete_retrieval"    // not every block was served
+	InconsistentBlocks     Cause = "inconsistent_blocks"     // replies are malformed or disagree
+	RepresentationMismatch Cause = "representation_mismatch" // the served text is not the served bytes
+	ChainInconsistent      Cause = "chain_inconsistent"      // a link or a hash is wrong
+	ExpectedHeadMismatch   Cause = "expected_head_mismatch"  // a sound chain, but another one
+)
+
+// The causes of a [VerificationError] on a write.
+const (
+	AppendAcknowledgmentMismatch Cause = "append_acknowledgment_mismatch"
+	SealStateUnexpected          Cause = "seal_state_unexpected"
+	SealHeadMismatch             Cause = "seal_head_mismatch"
+)
+
+// VerificationError means that a reply or an archive was checked and found
+// wrong. It holds no payload.
+type VerificationError struct {
+	Cause  Cause
+	Detail string
+	// BlocksVerified counts the blocks whose hashes held before the fault.
+	BlocksVerified int
+	// Observed is the recomputed head for [ExpectedHeadMismatch], and the hash
+	// that the daemon acknowledged for a write. It is otherwise nil.
+	Observed *pad.Hash
+	// Manifest is what the daemon asserted, if a read got as far as that.
+	Manifest *pad.Manifest
+}
+
+func (e *VerificationError) Error() string {
+	return fmt.Sprintf("verification failed (%s): %s", e.Cause, e.Detail)
+}
+
+func failed(cause Cause, format string, args ...any) *VerificationError {
+	return &VerificationError{Cause: cause, Detail: fmt.Sprintf("%.*s", maxDetailRunes, fmt.Sprintf(format, args...))}
+}
+
+// errUnreadable marks a success whose body is not what the API promises.
+var errUnreadable = errors.New("the daemon's reply is unreadable")
