@@ -16,6 +16,8 @@ services:
     build: {context: .., dockerfile: deploy/Dockerfile, target: edge}
     pull_policy: never
     mem_limit: 512m
+    # The name of a stopped daemon must not resolve to some host in the search domain.
+    dns_search: ["."]
     volumes: ["edge:/data"]
 
   lockerd:
