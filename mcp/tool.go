@@ -1,0 +1,117 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+
+	mcpgo "github.com/mark3labs/mcp-go/mcp"
+)
+
+// Tool is one MCP tool.
+type Tool struct {
+	Name, Description string
+	Params            []Param
+	Run               Handler
+	// Hints for the host. OpenWorld means that the tool reaches beyond this machine.
+	ReadOnly, Destructive, Idempotent, OpenWorld bool
+	// Ordered calls run one at a time, in the order in which they arrived.
+	Ordered bool
+	// MaxResultChars asks hosts that cut long results to allow this many characters.
+	MaxResultChars int
+}
+
+// Handler runs a tool on arguments that fit its parameters. See [Handle].
+type Handler func(ctx context.Context, arguments json.RawMessage) (result json.RawMessage, err error)
+
+// Handle adapts a typed function. A has a field, tagged with its JSON name, for
+// each parameter: a pointer where absence matters, and a [json.RawMessage] for
+// the caller's exact bytes. R must encode as a JSON object, and its fields keep
+// their order, so put the verdict first. An error is reported as
+// {"error": {"status": 0, "detail": …}} unless it comes from [Failure].
+func Handle[A, R any](run func(context.Context, A) (R, error)) Handler {
+	return func(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {
+		var arguments A
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&arguments); err != nil {
+			return nil, invalidArguments(err)
+		}
+		result, err := run(ctx, arguments)
+		if err != nil {
+			return nil, err
+		}
+		return encode(result)
+	}
+}
+
+// Failure returns an error that is reported as body, a JSON object, with isError set.
+func Failure[T any](body T) error {
+	encoded, err := encode(body)
+	if err != nil {
+		return err
+	}
+	return failure(encoded)
+}
+
+type failure json.RawMessage
+
+func (f failure) Error() string { return string(f) }
+
+// Problem is the "error" object of a failed call.
+type Problem struct {
+	Status    int             `json:"status"` // the daemon's HTTP status, or 0
+	Kind      string          `json:"kind,omitempty"`
+	Cause     string          `json:"cause,omitempty"`
+	Detail    string          `json:"detail,omitempty"`
+	Challenge json.RawMessage `json:"challenge,omitempty"`
+}
+
+// Err returns the failure that holds only this problem.
+func (p Problem) Err() error { return Failure(map[string]Problem{"error": p}) }
+
+func invalidArguments(err error) error {
+	return Problem{Kind: "invalid_arguments", Detail: err.Error()}.Err()
+}
+
+func encode[T any](value T) (json.RawMessage, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(out.Bytes()), err
+}
+
+func (t Tool) definition() mcpgo.Tool {
+	schema := Object("", "", t.Params...).schema()
+	inputSchema, _ := encode(schema) // a schema always encodes
+	tool := mcpgo.NewToolWithRawSchema(t.Name, t.Description, inputSchema)
+	tool.Annotations = mcpgo.ToolAnnotation{ReadOnlyHint: &t.ReadOnly, DestructiveHint: &t.Destructive, IdempotentHint: &t.Idempotent, OpenWorldHint: &t.OpenWorld}
+	if t.MaxResultChars > 0 {
+		tool.Meta = mcpgo.NewMetaFromMap(map[string]any{"anthropic/maxResultSizeChars": t.MaxResultChars})
+	}
+	return tool
+}
+
+// handle gives the same JSON as text and as structured content, because each
+// host shows its model only one of them.
+func (t Tool) handle(ctx context.Context, request mcpgo.CallToolRequest) (*mcpgo.CallToolResult, error) {
+	body, err := t.call(ctx, request.Params.RawArguments)
+	if err != nil {
+		var reported failure
+		if !errors.As(err, &reported) {
+			errors.As(Problem{Detail: err.Error()}.Err(), &reported)
+		}
+		body = json.RawMessage(reported)
+	}
+	return &mcpgo.CallToolResult{Content: []mcpgo.Content{mcpgo.NewTextContent(string(body))}, StructuredContent: body, IsError: err != nil}, nil
+}
+
+func (t Tool) call(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {
+	arguments, err := normalizeArguments(t.Params, raw)
+	if err != nil {
+		return nil, invalidArguments(err)
+	}
+	return t.Run(ctx, arguments)
+}
