@@ -1,0 +1,261 @@
+package handoff
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/padlock-kit/padlock/pad"
+)
+
+// Collector gathers files to send. What is named is always taken. Inside a
+// folder it leaves out links, special files, .git and whatever git ignores, and
+// lists them in Omitted.
+type Collector struct {
+	// Limit bounds the bytes read. Zero means the most that any pad holds.
+	Limit int64
+	// Exclude holds globs to leave out. One with no slash matches at any depth.
+	Exclude []string
+	// Ignored also takes what git ignores.
+	Ignored bool
+	// Private names files and folders that are never sent, such as keys.
+	Private []string
+
+	Items   []Item
+	Omitted []Omission
+
+	size    int64
+	sources map[string]fs.FileInfo // by path in the pad
+	private []fs.FileInfo
+}
+
+// Omission is something inside a folder that was not taken.
+type Omission struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// Add takes a file or folder from inside root, under its path from there. It
+// reads nothing outside root, by a link or otherwise.
+func (c *Collector) Add(root *os.Root, name string) error {
+	local, err := within(root, name)
+	if err != nil {
+		return err
+	}
+	return c.add(root, local, local)
+}
+
+// AddAs takes any file or folder, following a link that names it, under the
+// given slash-separated path.
+func (c *Collector) AddAs(name, as string) error {
+	resolved, err := filepath.Abs(name)
+	if err == nil {
+		resolved, err = filepath.EvalSymlinks(resolved)
+	}
+	if err != nil {
+		return err
+	}
+	folder, base := resolved, "."
+	if info, err := os.Stat(resolved); err == nil && !info.IsDir() {
+		folder, base = filepath.Split(resolved)
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return c.add(root, base, as)
+}
+
+// AddReader takes the rest of a stream as the item's data.
+func (c *Collector) AddReader(item Item, stream io.Reader) (err error) {
+	if item.Data, err = io.ReadAll(io.LimitReader(stream, c.limit()-c.size+1)); err != nil {
+		return err
+	}
+	c.Items = append(c.Items, item)
+	return c.grow(int64(len(item.Data)))
+}
+
+// within returns name as a clean slash-separated path from root.
+func within(root *os.Root, name string) (string, error) {
+	local := name
+	if top, err := filepath.Abs(root.Name()); err == nil && filepath.IsAbs(name) {
+		local, _ = filepath.Rel(top, name) // a failure gives "", which is not local
+	}
+	if !filepath.IsLocal(local) {
+		return "", fmt.Errorf("%q is outside the working directory; name a path inside it", name)
+	}
+	return filepath.ToSlash(filepath.Clean(local)), nil
+}
+
+func (c *Collector) add(root *os.Root, name, as string) error {
+	if err := c.prepare(); err != nil {
+		return err
+	}
+	info, err := root.Stat(name)
+	if err != nil {
+		return err
+	}
+	location, err := filepath.Abs(filepath.Join(root.Name(), name))
+	if err == nil {
+		location, err = filepath.EvalSymlinks(location)
+	}
+	switch {
+	case err != nil:
+		return err
+	case isReserved(as) || isReserved(filepath.ToSlash(location)):
+		return fmt.Errorf("%s belongs to a repository's own records, which are never sent; send a copy, a patch or a git bundle", as)
+	case c.underPrivate(location):
+		return fmt.Errorf("%s holds private keys, so it is never sent", as)
+	case info.Mode().IsRegular():
+		return c.addFile(root, name, as, info)
+	case !info.IsDir():
+		return fmt.Errorf("%s is neither a file nor a folder", as)
+	}
+	folder, err := root.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return c.addFolder(folder, location, as, nil)
+}
+
+func (c *Collector) prepare() error {
+	if c.sources != nil {
+		return nil
+	}
+	for _, pattern := range c.Exclude {
+		if !doublestar.ValidatePattern(pattern) {
+			return fmt.Errorf(`%q is not a valid glob; put \ before a literal [ or {`, pattern)
+		}
+	}
+	c.sources = map[string]fs.FileInfo{}
+	for _, name := range c.Private {
+		if info, err := os.Stat(name); err == nil {
+			c.private = append(c.private, info)
+		}
+	}
+	return nil
+}
+
+// addFolder walks folder, which is at location on disk. ignored holds the
+// locations that git ignores, and is nil until git has been asked.
+func (c *Collector) addFolder(folder *os.Root, location, as string, ignored map[string]bool) error {
+	entries, err := fs.ReadDir(folder.FS(), ".")
+	if err != nil {
+		return fmt.Errorf("%s: %w", as, err)
+	}
+	if !c.Ignored && (ignored == nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" })) {
+		if ignored, err = gitIgnored(location); err != nil {
+			return err
+		}
+	}
+	for _, entry := range entries {
+		if err := c.addEntry(folder, entry.Name(), location, as, ignored); err != nil {
+			return err
+		}
+	}
+	if len(entries) == 0 {
+		c.Omitted = append(c.Omitted, Omission{as, "an empty folder"})
+	}
+	return nil
+}
+
+func (c *Collector) addEntry(folder *os.Root, name, location, as string, ignored map[string]bool) error {
+	location, as = filepath.Join(location, name), path.Join(as, name)
+	if c.excludes(as) {
+		return nil
+	}
+	info, err := folder.Lstat(name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", as, err)
+	}
+	if reason := c.omissionReason(info, ignored[location]); reason != "" {
+		c.Omitted = append(c.Omitted, Omission{as, reason})
+		return nil
+	}
+	if !info.IsDir() {
+		return c.addFile(folder, name, as, info)
+	}
+	child, err := folder.OpenRoot(name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", as, err)
+	}
+	defer child.Close()
+	return c.addFolder(child, location, as, ignored)
+}
+
+func (c *Collector) omissionReason(info fs.FileInfo, ignored bool) string {
+	switch {
+	case isReserved(info.Name()):
+		return "a repository's own records"
+	case c.isPrivate(info):
+		return "holds private keys"
+	case ignored:
+		return "ignored by git"
+	case info.Mode()&fs.ModeSymlink != 0:
+		return "a symbolic link; name it to send what it points to"
+	case !info.IsDir() && !info.Mode().IsRegular():
+		return "not a regular file"
+	}
+	return ""
+}
+
+func (c *Collector) addFile(root *os.Root, name, as string, info fs.FileInfo) error {
+	if earlier, taken := c.sources[as]; taken {
+		if os.SameFile(earlier, info) {
+			return nil
+		}
+		return fmt.Errorf("two different files would arrive as %s; send them from a folder that holds both", as)
+	}
+	c.sources[as] = info
+	if len(c.Items) == MaxItems {
+		return fmt.Errorf("there are more than %d files; send fewer, or an archive of them", MaxItems)
+	}
+	if err := c.grow(info.Size()); err != nil {
+		return err
+	}
+	data, err := root.ReadFile(name)
+	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
+		return fmt.Errorf("read %s: %w", as, pathErr.Err)
+	} else if err != nil {
+		return err
+	}
+	c.Items = append(c.Items, Item{Path: as, Executable: info.Mode()&0o100 != 0, Data: data})
+	return c.grow(int64(len(data)) - info.Size())
+}
+
+func (c *Collector) limit() int64 { return cmp.Or(c.Limit, pad.LargestMaxPadBytes) }
+
+func (c *Collector) grow(bytes int64) error {
+	if c.size += bytes; c.size > c.limit() {
+		return &TooLargeError{Size: c.size, Limit: c.limit()}
+	}
+	return nil
+}
+
+func (c *Collector) excludes(as string) bool {
+	return slices.ContainsFunc(c.Exclude, func(pattern string) bool {
+		pattern = path.Clean(pattern)
+		return doublestar.MatchUnvalidated(pattern, as) || doublestar.MatchUnvalidated(pattern, path.Base(as))
+	})
+}
+
+func (c *Collector) isPrivate(info fs.FileInfo) bool {
+	return slices.ContainsFunc(c.private, func(private fs.FileInfo) bool { return os.SameFile(private, info) })
+}
+
+func (c *Collector) underPrivate(location string) bool {
+	return len(c.private) > 0 && anyAncestor(location, func(ancestor string) bool {
+		info, err := os.Stat(ancestor)
+		return err == nil && c.isPrivate(info)
+	})
+}
