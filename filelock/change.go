@@ -120,18 +120,19 @@ func whyNotLockable(name string, readErr error) error {
 
 // permit holds the rules of a lock.
 func (tx *transaction) permit(r *Record, c Change, editedWithoutGrant bool) error {
-	const askForGrant = "%w: %q has changed and there is no grant for that, or it has expired. Restore the file, or ask with requestEdit ('padlock files request-edit') and try again"
+	const askForGrant = "Restore the file, or ask with requestEdit ('padlock files request-edit') and try again"
+	changed := fmt.Sprintf("%q has changed with no grant in force", r.FilePath)
 	switch final := r.State == Locked; {
 	case tx.actor.Confirmed && c.State == Unlocked:
 		return nil
 	case final && editedWithoutGrant && c.State != Unlocked:
 		return fmt.Errorf("%w: %q is final and has changed. Restore it, or have a person run 'padlock files unlock'", ErrRefused, r.FilePath)
 	case final && (c.State != Locked || c.Context != "") && !tx.actor.Confirmed:
-		return fmt.Errorf("%w: %q is final, for %q. Only a person can lift or alter that lock, with 'padlock files unlock' or 'update' at a terminal", ErrNeedsPerson, r.FilePath, r.Context)
+		return personError{fmt.Sprintf("%q is final, for %q", r.FilePath, r.Context), "Only a person can lift or alter that lock, with 'padlock files unlock' or 'update' at a terminal"}
 	case editedWithoutGrant && c.State == Unlocked:
-		return fmt.Errorf(askForGrant, ErrNeedsPerson, r.FilePath)
+		return personError{changed, askForGrant}
 	case editedWithoutGrant:
-		return fmt.Errorf(askForGrant, ErrRefused, r.FilePath)
+		return fmt.Errorf("%w: %s. %s", ErrRefused, changed, askForGrant)
 	}
 	return nil
 }

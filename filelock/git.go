@@ -52,6 +52,11 @@ func (p *Project) commit(ctx context.Context, ref string) (string, error) {
 	return p.gitLine(ctx, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
 }
 
+func (p *Project) isAncestor(ctx context.Context, older, newer string) bool {
+	_, err := p.git(ctx, "merge-base", "--is-ancestor", older, newer)
+	return err == nil
+}
+
 func (p *Project) inRepository() bool {
 	return slices.ContainsFunc(slices.Collect(upwards(p.dir)), func(dir string) bool { return exists(dir, ".git") })
 }
@@ -60,6 +65,10 @@ func (p *Project) inRepository() bool {
 type tree map[string]blob
 
 type blob struct{ mode, id string }
+
+const submoduleMode = "160000"
+
+func isRegularMode(mode string) bool { return strings.HasPrefix(mode, "100") }
 
 // listTree lists a commit. No commit is an empty tree.
 func (p *Project) listTree(ctx context.Context, commit string) (tree, error) {
@@ -107,7 +116,7 @@ func (b *blobReader) read(files tree, name string) ([]byte, error) {
 	if !ok {
 		return nil, fs.ErrNotExist
 	}
-	if !strings.HasPrefix(file.mode, "100") {
+	if !isRegularMode(file.mode) {
 		return nil, fmt.Errorf("%q %w", name, errNotRegular)
 	}
 	var size int

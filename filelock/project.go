@@ -7,7 +7,6 @@
 package filelock
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,16 +29,6 @@ const (
 	GrantLifetime = 15 * time.Minute
 	MaxFileBytes  = 256 << 20 // of a locked file, and of the state file
 	MaxTextBytes  = 4096      // of a purpose, intent, reason or name
-)
-
-// Errors that a caller may branch on, with [errors.Is].
-var (
-	// ErrRefused means that a lock or the scope forbids the call.
-	ErrRefused = errors.New("refused")
-	// ErrNeedsPerson is an ErrRefused that [Actor.Confirmed] overrides.
-	ErrNeedsPerson = fmt.Errorf("%w", ErrRefused)
-	// ErrDamaged means that the state file cannot be trusted. It is left as it is.
-	ErrDamaged = errors.New(StateFile + " is damaged")
 )
 
 // Actor is who makes a change.

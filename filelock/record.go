@@ -190,8 +190,11 @@ func digest(content []byte) string {
 }
 
 // safeID reports whether an id can stand inside any kind of comment.
-func safeID(id string) bool {
-	return !strings.Contains(id, "--") && !strings.ContainsFunc(id, func(r rune) bool {
+func safeID(id string) bool { return isWord(id) && !strings.Contains(id, "--") }
+
+// isWord reports whether text has only ASCII letters, digits, - and _.
+func isWord(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool {
 		return r != '-' && r != '_' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
 	})
 }

@@ -64,7 +64,7 @@ func (p *Project) ClearScope(ctx context.Context, actor Actor, reason string) er
 			return nil
 		}
 		if !actor.Confirmed {
-			return fmt.Errorf("%w: the scope is %s. Only a person can clear it, with 'padlock files scope clear' at a terminal", ErrNeedsPerson, current.describe())
+			return personError{"a scope is in force, " + current.describe(), "Only a person can clear it, with 'padlock files scope clear' at a terminal"}
 		}
 		return tx.recordScope(ScopeEvent{Reason: reason})
 	})

@@ -99,3 +99,9 @@ func languageOf(name string, content []byte) (language, bool) {
 	}
 	return languages()[kinds[i]], true
 }
+
+// Possible reports whether a file of this name can have a header, given the right content.
+func Possible(name string) bool {
+	_, known := languageOf(name, nil)
+	return known || path.Ext(name) == ""
+}
