@@ -1,0 +1,74 @@
+package attest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/handoff/internal/checkout"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+// Keys that this package adds to envelopes.
+const (
+	// BaseKey, in a task, is the full id of the commit that the work must start from.
+	BaseKey = "base_commit"
+	// ReplyKey, in a result, is the head in the task's link.
+	ReplyKey = "reply_to_head"
+)
+
+// FileName is the name under which a result's attestation is saved.
+const FileName = "attestation.json"
+
+// SetBase records in a task's envelope the commit that revision names in the
+// checkout that holds dir. Review measures changes from it.
+func SetBase(ctx context.Context, envelope *handoff.Envelope, dir, revision string) error {
+	repo, err := checkout.Open(ctx, dir)
+	if err != nil {
+		return err
+	}
+	commit, err := repo.Resolve(ctx, revision)
+	if err != nil {
+		return err
+	}
+	if envelope.Extra == nil {
+		envelope.Extra = make(map[string]json.RawMessage)
+	}
+	envelope.Extra[BaseKey] = json.RawMessage(strconv.Quote(commit))
+	return nil
+}
+
+// Reply returns the result that answers the task with this head and envelope:
+// the attestation as block 1, and then the artifacts. The attestation's agents
+// default to the task's, swapped.
+func Reply(head pad.Hash, task handoff.Envelope, a Attestation, artifacts []handoff.Item) (handoff.Draft, error) {
+	a.TaskID, a.FromAgent, a.ToAgent = task.TaskID, cmp.Or(a.FromAgent, task.ToAgent), cmp.Or(a.ToAgent, task.FromAgent)
+	a.Artifacts = DescribeArtifacts(artifacts)
+	for _, artifact := range a.Artifacts {
+		if artifact.Name == FileName {
+			return handoff.Draft{}, fmt.Errorf("an artifact cannot be called %s, as the attestation is; rename it", FileName)
+		}
+	}
+	payload, err := a.Encode()
+	if err != nil {
+		return handoff.Draft{}, err
+	}
+	items := append([]handoff.Item{{Path: FileName, Data: payload, ContentType: "application/json"}}, artifacts...)
+	envelope, err := handoff.Envelope{
+		TaskID: a.TaskID, FromAgent: a.FromAgent, ToAgent: a.ToAgent, Artifacts: handoff.Describe(items),
+		Extra: map[string]json.RawMessage{ReplyKey: json.RawMessage(strconv.Quote(head.String()))},
+	}.Encode()
+	return handoff.Draft{Envelope: envelope, Items: items}, err
+}
+
+// DescribeArtifacts lists items as an attestation does.
+func DescribeArtifacts(items []handoff.Item) []Artifact {
+	artifacts := make([]Artifact, len(items))
+	for i, name := range handoff.Names(items) {
+		artifacts[i] = Artifact{Name: name, Size: len(items[i].Data), Hash: Digest(items[i].Data)}
+	}
+	return artifacts
+}

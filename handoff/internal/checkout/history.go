@@ -1,0 +1,84 @@
+package checkout
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"strings"
+)
+
+// IsCommitID reports whether text is a full SHA-1 or SHA-256 object id. Only
+// such text from a pad may reach git: it can be neither an option nor a ref.
+func IsCommitID(text string) bool {
+	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
+}
+
+// Resolve returns the id of the commit that a user's revision names. It refuses
+// an ambiguous name, as git would prefer a fetched tag to the user's branch.
+func (c Checkout) Resolve(ctx context.Context, revision string) (string, error) {
+	out, warnings, err := c.run(ctx, "rev-parse", "--verify", "--end-of-options", revision+"^{commit}")
+	if err != nil {
+		return "", fmt.Errorf("%q names no commit in this checkout: %w", revision, err)
+	}
+	if strings.Contains(warnings, "is ambiguous") {
+		return "", fmt.Errorf("%q names more than one ref; spell it out, as in refs/heads/%s", revision, revision)
+	}
+	return strings.TrimSpace(out), nil
+}
+
+// Lookup returns the commit at a full ref name or object id, or "" if there is none.
+func (c Checkout) Lookup(ctx context.Context, name string) (string, error) {
+	return c.optional(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
+}
+
+// Refs returns the commit of each of the given full ref names that exists.
+// Unlike Lookup, it never takes a tag that is named like one of them.
+func (c Checkout) Refs(ctx context.Context, names ...string) (map[string]string, error) {
+	out, err := c.line(ctx, append([]string{"for-each-ref", "--format=%(refname) %(objectname)"}, names...)...)
+	refs := make(map[string]string)
+	for line := range strings.Lines(out) {
+		name, commit, _ := strings.Cut(strings.TrimSpace(line), " ")
+		refs[name] = commit
+	}
+	return refs, err
+}
+
+// MergeBases returns the newest common ancestors of two commits: none if they
+// are unrelated, and several after criss-cross merges.
+func (c Checkout) MergeBases(ctx context.Context, a, b string) ([]string, error) {
+	out, err := c.optional(ctx, "merge-base", "--all", a, b)
+	return strings.Fields(out), err
+}
+
+// Changed lists every path whose content, mode or type differs between two
+// commits. A rename gives both of its paths, and a submodule its own.
+func (c Checkout) Changed(ctx context.Context, from, to string) ([]string, error) {
+	return c.list(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", from, to, "--")
+}
+
+// blobs returns the object id of each of the paths that is a file in the commit.
+func (c Checkout) blobs(ctx context.Context, commit string, paths ...string) (map[string]string, error) {
+	entries, err := c.list(ctx, append([]string{"ls-tree", "-z", commit, "--"}, paths...)...)
+	blobs := make(map[string]string)
+	for _, entry := range entries {
+		details, path, _ := strings.Cut(entry, "\t")
+		if _, id, isBlob := strings.Cut(details, " blob "); isBlob {
+			blobs[path] = id
+		}
+	}
+	return blobs, err
+}
+
+// ReadFile returns a file as the commit stores it, whatever the checkout's
+// line endings. The error is [fs.ErrNotExist] if the commit has no such file.
+func (c Checkout) ReadFile(ctx context.Context, commit, path string) ([]byte, error) {
+	blobs, err := c.blobs(ctx, commit, path)
+	if err != nil {
+		return nil, err
+	}
+	if blobs[path] == "" {
+		return nil, fs.ErrNotExist
+	}
+	out, _, err := c.run(ctx, "cat-file", "blob", blobs[path])
+	return []byte(out), err
+}

@@ -1,0 +1,51 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/padlock-kit/padlock/handoff/attest"
+	"github.com/padlock-kit/padlock/handoff/internal/checkout"
+)
+
+func (r *reviewer) checkRerun(ctx context.Context) (_ Check, err error) {
+	if r.Rerun == nil {
+		return Check{Outcome: Skipped, Detail: "not asked for, so the exit code is the worker's word"}, nil
+	}
+	scratch, remove, err := r.repo.Scratch(ctx, r.commit())
+	if err != nil {
+		return Check{}, err
+	}
+	defer func() { err = errors.Join(err, remove()) }()
+	if _, err := os.Stat(scratch.Dir()); err != nil {
+		return Check{}, errors.New("the commit has no folder " + scratch.Prefix + " to run the command in; review from the repository's root")
+	}
+	env := append(slices.DeleteFunc(checkout.Environ(), isReviewersSecret), "PWD="+scratch.Dir())
+	observed, err := r.Rerun.Run(ctx, scratch.Dir(), env)
+	if err != nil {
+		return Check{}, err
+	}
+	r.report.Rerun = &observed
+	claimed := r.report.Attestation.Verification
+	if contradicts(observed, claimed) {
+		return fail("the result claims %s, but %s gave %s", claimed, observed.TestCommand, observed)
+	}
+	return pass("%s gave %s, as claimed", observed.TestCommand, observed)
+}
+
+// contradicts compares counts only where both runs have them, but a failure
+// that the reviewer counts always contradicts a claim of success.
+func contradicts(observed, claimed attest.Verification) bool {
+	differ := func(a, b *int) bool { return a != nil && b != nil && *a != *b }
+	return observed.ExitCode != claimed.ExitCode || claimed.Passed() && !observed.Passed() ||
+		differ(observed.TestsPassed, claimed.TestsPassed) || differ(observed.TestsFailed, claimed.TestsFailed)
+}
+
+// isReviewersSecret picks the variables that would hand the worker's code the
+// reviewer's tokens, or the use of the reviewer's signing key.
+func isReviewersSecret(entry string) bool {
+	return strings.HasPrefix(entry, "LOCKER_") || strings.HasPrefix(entry, "PADLOCK_") || strings.HasPrefix(entry, "SSH_AUTH_SOCK=")
+}
