@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/padlock-kit/padlock/lockerd/daemon"
+)
+
+func serveCommand() *cobra.Command {
+	config, logLevel := daemon.DefaultConfig(), "info"
+	cmd := &cobra.Command{
+		Use:   "lockerd",
+		Short: "Keep hash-chained pads and serve them over HTTP",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Log, err = newLogger(logLevel); err != nil {
+				return err
+			}
+			tuneCollector(config.MaxPadBytes)
+			running, err := daemon.Start(cmd.Context(), config)
+			if err != nil {
+				return err
+			}
+			select {
+			case <-cmd.Context().Done():
+				config.Log.Info("stopping")
+			case err = <-running.Failed:
+			}
+			return errors.Join(err, running.Close())
+		},
+	}
+	daemonSettings(cmd.Flags(), &config)
+	setting(cmd.Flags(), cmd.Flags().StringVar, &logLevel, "log-level", "LOCKER_LOG_LEVEL", "debug (each request), info, warn or error")
+	return cmd
+}
+
+// newLogger writes text for a person at a terminal and JSON for anything else.
+func newLogger(levelName string) (*slog.Logger, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(levelName)); err != nil {
+		return nil, fmt.Errorf("LOCKER_LOG_LEVEL must be debug, info, warn or error, not %q", levelName)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	}
+	return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+}
+
+// tuneCollector collects rarely while the heap is small, as it nearly always is,
+// and hard when buffers fill. GOGC and GOMEMLIMIT win if they are set.
+func tuneCollector(maxPadBytes int64) {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(144<<20 + 2*maxPadBytes)
+	}
+}

@@ -1,0 +1,51 @@
+package httpapi
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/padlock-kit/padlock/lockerd"
+)
+
+// appendSlice writes a [pad.Slice]. Reads spend most of their time here, and
+// encoding/json takes several times as long.
+func appendSlice(dst []byte, query lockerd.Query, reading lockerd.Reading) []byte {
+	to := query.From
+	if len(reading.Blocks) > 0 {
+		to = min(query.To, int64(reading.Manifest.BlockCount-1))
+	}
+	dst = appendText(append(dst, `{"pad_id":`...), query.PadID)
+	dst = strconv.AppendInt(append(dst, `,"from":`...), query.From, 10)
+	dst = strconv.AppendInt(append(dst, `,"to":`...), to, 10)
+	dst = strconv.AppendInt(append(dst, `,"count":`...), int64(len(reading.Blocks)), 10)
+	dst = strconv.AppendInt(append(dst, `,"total_blocks":`...), int64(reading.Manifest.BlockCount), 10)
+	dst = append(dst, `,"blocks":[`...)
+	for i := range reading.Blocks {
+		block := &reading.Blocks[i]
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = strconv.AppendInt(append(dst, `{"seq":`...), int64(block.Seq), 10)
+		dst = hex.AppendEncode(append(dst, `,"prev_hash":"`...), block.Prev[:])
+		dst = hex.AppendEncode(append(dst, `","curr_hash":"`...), block.Hash[:])
+		dst = appendText(append(dst, `","content_type":`...), block.ContentType)
+		dst = base64.StdEncoding.AppendEncode(append(dst, `,"payload_b64":"`...), block.Payload)
+		if dst = append(dst, `","payload_utf8":`...); utf8.Valid(block.Payload) {
+			dst = appendText(dst, block.Payload)
+		} else {
+			dst = append(dst, "null"...)
+		}
+		dst = append(strconv.AppendInt(append(dst, `,"created_at":`...), block.CreatedAt, 10), '}')
+	}
+	return append(dst, "]}"...)
+}
+
+func appendText[T string | []byte](dst []byte, text T) []byte {
+	// The error only says that a content type was not UTF-8 and got U+FFFD.
+	dst, _ = jsontext.AppendQuote(dst, text)
+	return dst
+}
