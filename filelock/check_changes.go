@@ -117,7 +117,7 @@ func (c *checker) checkScope(ctx context.Context, changed map[string]bool) error
 		}
 	}
 	for name := range changed {
-		if name != StateFile && !allowed.Allows(name) && !c.onlyHeaderChanged(before, name) {
+		if name != StateFile && !allowed.Allows(name) && !c.isOwnChange(before, name) {
 			c.finding(KindOutOfScope, name, "it is "+inForce.outside()+"; undo the change, or have a person run 'padlock files scope clear'")
 		}
 	}
@@ -137,13 +137,17 @@ func (c *checker) scopeStart(ctx context.Context, history []ScopeEvent) string {
 	return start
 }
 
-// onlyHeaderChanged keeps locking and unlocking from counting as edits.
-func (c *checker) onlyHeaderChanged(before snapshot, name string) bool {
+// isOwnChange keeps a header, or the installed hook, from counting as an edit.
+func (c *checker) isOwnChange(before snapshot, name string) bool {
 	r, old := c.working.get(name), before.get(name)
-	if r.ID == "" {
+	if r.ID == "" && name != claudeSettings {
 		return false
 	}
 	was, wasErr := before.read(name)
 	now, nowErr := c.current.read(name)
+	if name == claudeSettings {
+		installed, err := addHook(was, "padlock")
+		return err == nil && digest(installed) == digest(now)
+	}
 	return wasErr == nil && nowErr == nil && digest(was) != digest(now) && digest(old.body(was)) == digest(r.body(now))
 }

@@ -142,7 +142,8 @@ func TestScope(t *testing.T) {
 	equal(t, r.request("open.py", 100), false)
 
 	r.lock(filelock.Locked, "free.py") // a header is no edit
-	r.sh("echo > src/new.py; echo > stray.txt")
+	r.install("padlock")
+	r.sh("rm .git/hooks/pre-commit; echo > src/new.py; echo > stray.txt")
 	r.check(working, "out-of-scope:stray.txt")
 	r.checkEveryWay("out-of-scope:stray.txt")
 

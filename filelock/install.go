@@ -33,7 +33,7 @@ func (p *Project) Install(ctx context.Context, program string) ([]Installed, err
 	if err != nil {
 		return nil, err
 	}
-	claude, err := p.installClaudeHook(program + hookArguments)
+	claude, err := p.installClaudeHook(program)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ type hookCommand struct {
 	Command string `json:"command"`
 }
 
-func (p *Project) installClaudeHook(command string) (Installed, error) {
+func (p *Project) installClaudeHook(program string) (Installed, error) {
 	result := Installed{Hook: "PreToolUse", Path: filepath.Join(p.dir, claudeSettings)}
 	name, err := p.resolve(claudeSettings)
 	if err != nil {
@@ -35,15 +35,19 @@ func (p *Project) installClaudeHook(command string) (Installed, error) {
 	if err != nil && !isAbsent(err) {
 		return result, err
 	}
-	after, err := addHook(before, hookGroup{strings.Join(EditTools, "|"), []hookCommand{{"command", command}}})
+	after, err := addHook(before, program)
 	if err != nil {
 		return result, fmt.Errorf("%s is not valid settings, so nothing was installed; fix it and try again: %w", claudeSettings, err)
 	}
 	if result.Added = !bytes.Equal(after, before); !result.Added {
 		return result, nil
 	}
-	if err := Guard(p.dir, filepath.Join(p.dir, name)); err != nil {
+	records, err := p.Get(name)
+	if err != nil {
 		return result, err
+	}
+	if records[0].State != Unlocked {
+		return result, fmt.Errorf("%w: %q is %s; unlock it first", ErrRefused, name, records[0].State)
 	}
 	if err := p.root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return result, err
@@ -51,8 +55,9 @@ func (p *Project) installClaudeHook(command string) (Installed, error) {
 	return result, replace(p.root, name, after, 0o666)
 }
 
-// addHook returns settings with group added, and every other byte as it was.
-func addHook(file []byte, group hookGroup) ([]byte, error) {
+// addHook returns settings with the hook added, and every other byte as it was.
+func addHook(file []byte, program string) ([]byte, error) {
+	group := hookGroup{strings.Join(EditTools, "|"), []hookCommand{{"command", program + hookArguments}}}
 	settings := bytes.TrimPrefix(file, []byte(utf8BOM))
 	bom := file[:len(file)-len(settings)]
 	if len(bytes.TrimSpace(settings)) == 0 {

@@ -95,11 +95,17 @@ func (p *Project) Get(paths ...string) ([]Record, error) {
 
 // List returns every record in path order, including those now unlocked.
 func (p *Project) List() ([]Record, error) {
+	records, _, err := p.Overview()
+	return records, err
+}
+
+// Overview is [Project.List] and [Project.Scope] in one reading of the state.
+func (p *Project) Overview() ([]Record, ScopeEvent, error) {
 	doc, err := p.load()
 	if err != nil {
-		return nil, err
+		return nil, ScopeEvent{}, err
 	}
-	return doc.sorted(), nil
+	return doc.sorted(), scopeInForce(doc.scopes), nil
 }
 
 // find prefers a record under the very name given, so that a lock can still be

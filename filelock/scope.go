@@ -28,11 +28,8 @@ func (s ScopeEvent) InForce() bool { return s.AllowedPaths != nil }
 
 // Scope returns the last event that set or cleared the scope, or the zero event.
 func (p *Project) Scope() (ScopeEvent, error) {
-	doc, err := p.load()
-	if err != nil {
-		return ScopeEvent{}, err
-	}
-	return scopeInForce(doc.scopes), nil
+	_, inForce, err := p.Overview()
+	return inForce, err
 }
 
 // SetScope puts a handoff's allowed_paths in force; nil restricts nothing. source
