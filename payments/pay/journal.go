@@ -1,0 +1,123 @@
+package pay
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/gofrs/flock"
+)
+
+const (
+	journalVersion = 1
+	journalFile    = "proofs.jsonl"
+)
+
+// Status is how far a transfer is known to have got.
+type Status string
+
+// The statuses of a [Transfer].
+const (
+	Unfinished Status = "unfinished" // it may have been sent, and its proof has not been printed
+	Paid       Status = "paid"
+	Failed     Status = "failed" // it reverted or was replaced, so no USDC moved
+)
+
+// Transfer is a signed payment with its proof.
+type Transfer struct {
+	Version int `json:"v"`
+	Bill
+	Payer     common.Address `json:"payer"`
+	TxHash    common.Hash    `json:"tx_hash"`
+	Proof     string         `json:"proof"`
+	Status    Status         `json:"status"`
+	CreatedAt int64          `json:"created_at"`
+	// Raw is the transaction. Sending it again cannot pay twice.
+	Raw hexutil.Bytes `json:"raw,omitempty"`
+}
+
+// Journal is the folder in which transfers are kept. Its file only grows.
+type Journal struct{ Dir string }
+
+// Lock makes the folder and keeps other payers out of it, since two at once
+// would sign the same transaction and get one proof between them.
+func (j Journal) Lock() (unlock func() error, err error) {
+	if err := os.MkdirAll(j.Dir, 0o700); err != nil {
+		return nil, fmt.Errorf("there is nowhere to save the proof (%w); set PADLOCK_STATE_DIR to a folder that you can write", err)
+	}
+	lock := flock.New(filepath.Join(j.Dir, journalFile+".lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = errors.New("another 'padlock pay' is running; let it finish first")
+	}
+	return lock.Close, err
+}
+
+// Save records the transfer's present state, and syncs it.
+func (j Journal) Save(transfer Transfer) error {
+	transfer.Version = journalVersion
+	line, err := json.Marshal(transfer)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(filepath.Join(j.Dir, journalFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	// The first line feed ends whatever a crash left half written.
+	_, err = fmt.Fprintf(file, "\n%s\n", line)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil || runtime.GOOS == "windows" {
+		return err
+	}
+	folder, err := os.Open(j.Dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// Transfers returns the last state of each transfer, oldest first.
+func (j Journal) Transfers() ([]Transfer, error) {
+	path := filepath.Join(j.Dir, journalFile)
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	transfers, places := []Transfer{}, map[common.Hash]int{}
+	for line := range bytes.Lines(data) {
+		if !json.Valid(line) { // cut short by a crash, before anything was sent
+			continue
+		}
+		var transfer Transfer
+		if json.Unmarshal(line, &transfer) != nil || transfer.Version != journalVersion {
+			return nil, fmt.Errorf("%s has a record that this release cannot read; upgrade Padlock", path)
+		}
+		if place, seen := places[transfer.TxHash]; seen {
+			transfers[place] = transfer
+		} else {
+			places[transfer.TxHash], transfers = len(transfers), append(transfers, transfer)
+		}
+	}
+	return transfers, nil
+}
+
+// Unfinished returns the payer's oldest unfinished transfer to the bill's
+// recipient, or nil.
+func (j Journal) Unfinished(payer common.Address, bill Bill) (*Transfer, error) {
+	transfers, err := j.Transfers()
+	i := slices.IndexFunc(transfers, func(t Transfer) bool {
+		return t.Status == Unfinished && t.Payer == payer && t.Network == bill.Network && t.Recipient == bill.Recipient
+	})
+	if i < 0 {
+		return nil, err
+	}
+	return &transfers[i], nil
+}
