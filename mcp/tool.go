@@ -20,6 +20,8 @@ type Tool struct {
 	Ordered bool
 	// MaxResultChars asks hosts that cut long results to allow this many characters.
 	MaxResultChars int
+	// OnInvalid, if set, words the failure for arguments that do not fit Params.
+	OnInvalid func(error) error
 }
 
 // Handler runs a tool on arguments that fit its parameters. See [Handle].
@@ -71,8 +73,10 @@ type Problem struct {
 // Err returns the failure that holds only this problem.
 func (p Problem) Err() error { return Failure(map[string]Problem{"error": p}) }
 
+const kindInvalidArguments = "invalid_arguments"
+
 func invalidArguments(err error) error {
-	return Problem{Kind: "invalid_arguments", Detail: err.Error()}.Err()
+	return Problem{Kind: kindInvalidArguments, Detail: err.Error()}.Err()
 }
 
 func encode[T any](value T) (json.RawMessage, error) {
@@ -110,8 +114,11 @@ func (t Tool) handle(ctx context.Context, request mcpgo.CallToolRequest) (*mcpgo
 
 func (t Tool) call(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {
 	arguments, err := normalizeArguments(t.Params, raw)
-	if err != nil {
-		return nil, invalidArguments(err)
+	switch {
+	case err == nil:
+		return t.Run(ctx, arguments)
+	case t.OnInvalid != nil:
+		return nil, t.OnInvalid(err)
 	}
-	return t.Run(ctx, arguments)
+	return nil, invalidArguments(err)
 }
