@@ -22,8 +22,9 @@ type Received struct {
 	Signature   *Signature // nil if it is not signed
 	Encrypted   bool
 	// Blocks is the chain that holds the handoff: the inner one, if encrypted.
-	Blocks      []pad.Block
-	IndexBlocks int // how many of them are the index
+	Blocks []pad.Block
+
+	indexBlocks int
 }
 
 // Receive reads the pad that a link names, from whichever daemon it names, and
@@ -80,7 +81,7 @@ func open(blocks []pad.Block, key string, policy Policy, now time.Time) (*Receiv
 	if err := policy.enforce(received.Envelope, received.Signature, now); err != nil {
 		return nil, err
 	}
-	if received.Items, received.IndexBlocks, err = readItems(blocks[1:]); err != nil {
+	if received.Items, received.indexBlocks, err = readItems(blocks[1:]); err != nil {
 		return nil, refuse(CauseMalformed, "the pad is not a sound handoff: %v", err)
 	}
 	return received, nil

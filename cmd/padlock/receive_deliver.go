@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/padlock-kit/padlock/filelock"
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/terminal"
+)
+
+// deliveryFlags say where the content of a verified handoff goes.
+type deliveryFlags struct {
+	folder    string
+	overwrite bool
+	asJSON    bool
+}
+
+func (f *deliveryFlags) bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&f.folder, "out", "o", "", "save the items in this `folder`; \"-\" writes the only item to standard output")
+	flags.BoolVarP(&f.overwrite, "force", "f", false, "overwrite files that differ")
+	flags.BoolVar(&f.asJSON, "json", false, "print the result as JSON")
+	_ = cmd.MarkFlagDirname("out") // it was just defined
+}
+
+func (f *deliveryFlags) fail(cmd *cobra.Command, err error) error {
+	return reportFailure(cmd, f.asJSON, err)
+}
+
+func (f *deliveryFlags) deliver(cmd *cobra.Command, received *handoff.Received) (err error) {
+	if f.folder == "-" {
+		return writeOnlyItem(cmd, received)
+	}
+	report := newHandoffReport(received.Pad, received)
+	var saved []handoff.Saved
+	if f.folder != "" {
+		if saved, err = f.save(cmd, received.Items); err != nil {
+			return err
+		}
+	}
+	report.addItems(received.Items, f.folder, saved)
+	if f.asJSON {
+		return cli.PrintJSON(cmd, report)
+	}
+	return report.print(cmd.OutOrStdout())
+}
+
+func (f *deliveryFlags) save(cmd *cobra.Command, items []handoff.Item) ([]handoff.Saved, error) {
+	folder, err := filepath.Abs(f.folder)
+	if err != nil {
+		return nil, err
+	}
+	_, absent := os.Lstat(folder)
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return nil, fmt.Errorf("--out: %w", err)
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return nil, fmt.Errorf("--out: %w", err)
+	}
+	saved, err := handoff.Save(cmd.Context(), root, ".", items, handoff.SaveOptions{
+		Overwrite: f.overwrite, MayReplace: func(location string) error { return filelock.Guard(folder, location) },
+	})
+	root.Close()
+	if err != nil && errors.Is(absent, fs.ErrNotExist) {
+		_ = os.Remove(folder) // only if it is still empty
+	}
+	if errors.Is(err, handoff.ErrExists) {
+		return nil, fmt.Errorf("%w; choose another --out, or overwrite it with --force", err)
+	}
+	return saved, markLockFinding(err)
+}
+
+func writeOnlyItem(cmd *cobra.Command, received *handoff.Received) error {
+	if len(received.Items) != 1 {
+		return fmt.Errorf(`"--out -" needs a handoff of one item, and this has %d; name a folder`, len(received.Items))
+	}
+	printNote(cmd, "%s; %s", verdictText(received.Pad.Verdict()), received.Signature)
+	data := received.Items[0].Data
+	if streamIsTerminal(cmd.OutOrStdout()) {
+		data = []byte(terminal.EscapeText(string(data)))
+	}
+	_, err := cmd.OutOrStdout().Write(data)
+	return err
+}
