@@ -91,7 +91,7 @@ func (p *Project) Check(ctx context.Context, options CheckOptions) (Report, erro
 			return Report{}, fmt.Errorf("start git: %w", err)
 		}
 		defer c.blobs.close()
-		steps = []func(context.Context) error{c.readRepository, c.checkContents, c.checkHistories, c.checkChangedFiles}
+		steps = []func(context.Context) error{c.readRepository, c.checkContents, c.checkHistories, c.checkChangedFiles, c.checkNestedProjects}
 	} else if options != (CheckOptions{}) {
 		return Report{}, fmt.Errorf("%s is not in a git repository, so there is nothing staged and no base", p.dir)
 	} else if scopeInForce(doc.scopes).InForce() {

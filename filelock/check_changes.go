@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/padlock-kit/padlock/filelock/internal/header"
 )
@@ -91,8 +93,36 @@ func (c *checker) checkOrphanHeader(name string, knownIDs map[string]bool) error
 	if err != nil && !isGone(err) {
 		return err
 	}
-	if !knownIDs[header.ID(name, content)] {
+	if !knownIDs[header.ID(name, content)] && !c.inNestedProject(name) {
 		c.finding(KindUnrecorded, name, "it has a LOCKED header but no entry in "+StateFile+"; restore the entry, or delete the header if the file came from another project")
+	}
+	return nil
+}
+
+func (c *checker) inNestedProject(name string) bool {
+	return slices.ContainsFunc(slices.Collect(upwards(path.Dir(name))), func(dir string) bool {
+		return dir != "." && exists(c.dir, path.Join(dir, StateFile))
+	})
+}
+
+// checkNestedProjects covers a project in a subfolder whose state was deleted:
+// with it went the mark of its root, so its check ends up here.
+func (c *checker) checkNestedProjects(context.Context) error {
+	for name := range c.baseFiles {
+		dir, nested := strings.CutSuffix(name, "/"+StateFile)
+		if !nested {
+			continue
+		}
+		if _, staged := c.stagedFiles[name]; staged && exists(c.dir, name) {
+			if !c.Staged {
+				c.notice(KindUnverified, name, "this is another project; check it with --project "+shellQuote(dir))
+			}
+			continue
+		}
+		doc, err := c.parseRead(c.base.read(name))
+		if err != nil || scopeInForce(doc.scopes).InForce() || slices.ContainsFunc(doc.sorted(), func(r Record) bool { return r.State != Unlocked }) {
+			c.finding(KindUnrecorded, name, "it was deleted while it held locks or a scope; restore it")
+		}
 	}
 	return nil
 }

@@ -31,6 +31,8 @@ func (c *checker) checkContent(ctx context.Context, r Record) error {
 	content, err := c.current.read(r.FilePath)
 	switch {
 	case isAbsent(err) && c.neverCommitted(ctx, r):
+	case isAbsent(err) && c.Staged && exists(c.dir, r.FilePath):
+		c.finding(KindMissing, r.FilePath, describe(r)+" but the commit would not hold it; 'git add' it")
 	case isGone(err):
 		c.finding(KindMissing, r.FilePath, describe(r)+" but was deleted, moved or replaced; put it back, or "+howToUnlock(r))
 	case err != nil:

@@ -168,6 +168,16 @@ func TestMergeMayTakeTheOtherHistory(t *testing.T) {
 	r.check(sinceMain, "")
 }
 
+func TestProjectInASubfolder(t *testing.T) {
+	top := newRepo(t, "app/a.py", "x\n", "app/"+filelock.StateFile, `{"entries": []}`)
+	open(t, top.path("app")).lock(filelock.Locked, "a.py")
+	top.check(working, "")
+	top.commit()
+	top.check(working, "+unverified:locker.json")
+	top.sh("rm -r app/.reporepo")
+	open(t, top.path("app")).check(sinceMain, "unrecorded:locker.json")
+}
+
 func TestCheckRefusesAnUnknownBase(t *testing.T) {
 	r := lockedRepo(t)
 	for _, base := range []string{"nowhere", "--output=x"} {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mark3labs/mcp-go/server"
 	"github.com/spf13/pflag"
 
 	"github.com/padlock-kit/padlock/filelock"
@@ -21,19 +22,18 @@ func init() { toolsets["files"] = func() Toolset { return &fileTools{} } }
 // fileTools never confirms its actor, so no tool can lift a final lock.
 type fileTools struct {
 	dir     string
-	actor   filelock.Actor
+	name    string
 	project *filelock.Project
 }
 
 func (f *fileTools) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.dir, "project", ".", "files: a folder in the project")
-	flags.StringVar(&f.actor.Name, "actor", "", "files: the agent's name in the history (default: lockermcp and its process id)")
+	flags.StringVar(&f.name, "actor", "", "files: the agent's name in the history (default: the host's name and this process's id)")
 	cli.BindEnv(flags, "project", "PADLOCK_PROJECT")
 	cli.BindEnv(flags, "actor", "PADLOCK_ACTOR")
 }
 
 func (f *fileTools) Open(context.Context) (err error) {
-	f.actor.Name = cmp.Or(f.actor.Name, fmt.Sprintf("lockermcp (pid %d)", os.Getpid()))
 	if f.project, err = filelock.Open(f.dir); err != nil {
 		return fmt.Errorf("--project: %w", err)
 	}
@@ -45,6 +45,15 @@ func (f *fileTools) Open(context.Context) (err error) {
 }
 
 func (f *fileTools) Close() error { return f.project.Close() }
+
+// actor uses the process id to tell apart agents that run in the same kind of host.
+func (f *fileTools) actor(ctx context.Context) filelock.Actor {
+	host := ""
+	if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
+		host = session.GetClientInfo().Name
+	}
+	return filelock.Actor{Name: cmp.Or(f.name, fmt.Sprintf("%.100s (pid %d)", cmp.Or(host, "lockermcp"), os.Getpid()))}
+}
 
 type fileArguments struct {
 	FilePath string         `json:"filePath"`
@@ -62,13 +71,13 @@ func (f *fileTools) get(_ context.Context, a fileArguments) (filelock.Record, er
 }
 
 func (f *fileTools) lock(ctx context.Context, a fileArguments) (filelock.Record, error) {
-	return onlyFileRecord(f.project.Lock(ctx, f.actor, a.change(filelock.LockedContext), a.FilePath))
+	return onlyFileRecord(f.project.Lock(ctx, f.actor(ctx), a.change(filelock.LockedContext), a.FilePath))
 }
 
 // updateTo handles a tool that moves a file to state or, given none, to the state asked for.
 func (f *fileTools) updateTo(state filelock.State) Handler {
 	return Handle(func(ctx context.Context, a fileArguments) (filelock.Record, error) {
-		return onlyFileRecord(f.project.Update(ctx, f.actor, a.change(state), a.FilePath))
+		return onlyFileRecord(f.project.Update(ctx, f.actor(ctx), a.change(state), a.FilePath))
 	})
 }
 
@@ -79,7 +88,7 @@ type fileEditArguments struct {
 }
 
 func (f *fileTools) requestEdit(ctx context.Context, a fileEditArguments) (filelock.Decision, error) {
-	decision, err := f.project.RequestEdit(ctx, f.actor, a.FilePath, a.Intent, a.Confidence)
+	decision, err := f.project.RequestEdit(ctx, f.actor(ctx), a.FilePath, a.Intent, a.Confidence)
 	return decision, fileProblem(err)
 }
 
@@ -98,7 +107,9 @@ type fileList struct {
 
 func (f *fileTools) list(_ context.Context, a fileListArguments) (fileList, error) {
 	records, scope, err := f.project.Overview()
-	records = slices.DeleteFunc(records, func(r filelock.Record) bool { return !strings.HasPrefix(r.FilePath, strings.TrimPrefix(a.Prefix, "./")) })
+	records = slices.DeleteFunc(records, func(r filelock.Record) bool {
+		return !strings.HasPrefix(r.FilePath, strings.TrimPrefix(a.Prefix, "./"))
+	})
 	start, end := min(a.Offset, len(records)), min(a.Offset+a.Limit, len(records))
 	page := fileList{Total: len(records), Scope: scope.AllowedPaths, Entries: records[start:end]}
 	if end < len(records) {
