@@ -21,6 +21,7 @@ const (
 type document struct {
 	// legacy marks a file of Locker-MCP's, which has no hashes.
 	legacy  bool
+	plain   plainFiles
 	records map[string]Record
 	scopes  []ScopeEvent
 	// Members that other tools added are written back as they were.
@@ -41,7 +42,7 @@ type storedEntry struct {
 }
 
 func newDocument() *document {
-	return &document{records: map[string]Record{}, entryExtra: map[string]jsontext.Value{}}
+	return &document{plain: plainFiles{}, records: map[string]Record{}, entryExtra: map[string]jsontext.Value{}}
 }
 
 func (d *document) get(name string) Record {

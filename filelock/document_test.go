@@ -95,6 +95,12 @@ func TestImportDoesNotExcuseAnEarlierEdit(t *testing.T) {
 	r.check(working, "changed:a.go")
 }
 
+func TestLockerMCPEntryFollowsALink(t *testing.T) {
+	r := lockerMCPRepo(t)
+	r.sh("mv run.sh src; ln -s src/run.sh .")
+	equal(t, r.record("src/run.sh").ID, "id-1")
+}
+
 func FuzzState(f *testing.F) {
 	current, _ := os.ReadFile("testdata/version1.json")
 	f.Add(current)

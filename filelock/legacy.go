@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -18,7 +19,7 @@ func (p *Project) readLegacy(doc *document, record Record) (Record, error) {
 	if record.ContentHash != "" || slices.ContainsFunc(record.History, func(e Event) bool { return e != Event{State: e.State, Timestamp: e.Timestamp} }) {
 		return record, errors.New(`it was written by Padlock, but the file's "version" is gone`)
 	}
-	record.FilePath = p.legacyName(record)
+	record.FilePath = p.legacyName(record, doc.plain)
 	twin := doc.get(record.FilePath)
 	history := append(twin.History, record.History...)
 	if twin.State.strength() > record.State.strength() {
@@ -30,11 +31,11 @@ func (p *Project) readLegacy(doc *document, record Record) (Record, error) {
 
 // legacyName also places an absolute path from another machine, by the ending
 // of it that leads to a file with the entry's header. Failing that, it stays.
-func (p *Project) legacyName(record Record) string {
+func (p *Project) legacyName(record Record, plain plainFiles) string {
 	slashed := strings.ReplaceAll(record.FilePath, `\`, "/")
 	name, ok := p.relative(filepath.Clean(p.absolute(slashed)))
 	if hasDrive := strings.Index(slashed, ":/") == 1; ok && (!hasDrive || filepath.IsAbs(slashed)) {
-		if _, err := p.stat(name); errors.Is(err, errNotRegular) {
+		if !plain.has(filepath.Join(p.dir, name)) {
 			if target, err := p.resolve(name); err == nil {
 				return target
 			}
@@ -50,6 +51,24 @@ func (p *Project) legacyName(record Record) string {
 		return name
 	}
 	return record.FilePath
+}
+
+// plainFiles holds, for each folder looked at, the regular files that no link
+// leads to. Listing a folder once is far cheaper than resolving each path in it.
+type plainFiles map[string]map[string]bool
+
+func (f plainFiles) has(file string) bool {
+	dir := filepath.Dir(file)
+	if f[dir] == nil {
+		f[dir] = map[string]bool{}
+		if physical, _ := followLinks(dir, maxLinks); physical == dir {
+			entries, _ := os.ReadDir(dir) // what is not listed gets resolved in full
+			for _, entry := range entries {
+				f[dir][entry.Name()] = entry.Type().IsRegular()
+			}
+		}
+	}
+	return f[dir][filepath.Base(file)]
 }
 
 // adopt chains each legacy history and records the content as it is now.
