@@ -30,6 +30,7 @@ services:
     extends: {file: services.yml, service: hardened}
     image: ${POSTGRES_IMAGE:-postgres:17}
     user: postgres
+    stop_signal: SIGINT
     mem_limit: 1g
     shm_size: 128m
     environment:

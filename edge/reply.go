@@ -57,6 +57,10 @@ func problem(status int, code, detail string) *reply {
 func (p *reply) send(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	maps.Copy(header, p.header.Clone()) // Caddy's header directive edits values in place
+	if r.ProtoMajor == 1 && r.Header.Get("Expect") != "" {
+		// Or the server would wait to drain a body that the client waits to be asked for.
+		header.Set("Connection", "close")
+	}
 	if p.etag != "" && slices.ContainsFunc(r.Header["If-None-Match"], p.isNamedBy) {
 		header.Del("Content-Length")
 		header.Del("Content-Type")

@@ -1,0 +1,32 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/padlock-kit/padlock/internal/testbin"
+)
+
+func TestComposePassesEveryDaemonSetting(t *testing.T) {
+	t.Parallel()
+	fixedByTheImage := []string{"LOCKER_HOST", "LOCKER_PORT", "LOCKER_DB_PATH"}
+	help, err := exec.Command(testbin.Path(t, "lockerd"), "--help").Output()
+	must(t, err)
+	variables := regexp.MustCompile(`\[\$(\w+)\]`).FindAllStringSubmatch(string(help), -1)
+	if len(variables) <= len(fixedByTheImage) {
+		t.Fatalf("no settings in:\n%s", help)
+	}
+	for _, file := range []string{"docker-compose.yml", ".env.example"} {
+		text, err := os.ReadFile(filepath.Join(testbin.Root(), file))
+		must(t, err)
+		for _, match := range variables {
+			if name := match[1]; !slices.Contains(fixedByTheImage, name) && !regexp.MustCompile(`\b`+name+`[:=]`).Match(text) {
+				t.Errorf("%s lacks %s", file, name)
+			}
+		}
+	}
+}
