@@ -47,17 +47,16 @@ func (c *creation) pay(ctx context.Context, order Order) (repeated bool, err err
 	}
 	var terms store.Terms
 	err = c.service.store.View(ctx, func(r store.Reader) (err error) {
-		if repeated, err = c.screen(r); repeated || err != nil || unpaid {
+		if repeated, err = c.screen(r); repeated || err != nil {
+			return err
+		}
+		if terms, err = r.Terms(); err != nil || unpaid {
 			return err
 		}
 		spent, err := r.Redemptions(c.proof.TxHash)
-		if err != nil {
-			return err
-		}
 		if len(spent) > 0 && len(spent) >= spent[0].Payers {
 			return errRedeemed
 		}
-		terms, err = r.Terms()
 		return err
 	})
 	switch {
@@ -66,7 +65,8 @@ func (c *creation) pay(ctx context.Context, order Order) (repeated bool, err err
 	case c.service.usedBytes.Load()+c.plan.chain.Bytes >= rules.QuotaBytes:
 		return false, errStoreFull // ask nobody to pay for what cannot be stored
 	case unpaid:
-		return false, &PaymentRequired{rules.Verifier.Challenge(rules.PriceUnits)}
+		// The price on record is the one enforced, and another daemon may have changed it.
+		return false, &PaymentRequired{rules.Verifier.Challenge(terms.Prices[len(terms.Prices)-1].Units)}
 	}
 	accepted := payments.Terms{NotBefore: terms.NotBefore}
 	for _, price := range terms.Prices {

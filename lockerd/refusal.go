@@ -39,9 +39,6 @@ func Refuse(status int, format string, args ...any) *Refusal {
 	return &Refusal{Status: status, Code: codeOfStatus[status], Detail: fmt.Sprintf(format, args...)}
 }
 
-// ErrOverloaded refuses work that would make a queue or buffer grow past its bound.
-var ErrOverloaded = Refuse(http.StatusServiceUnavailable, "the daemon is overloaded; nothing was stored, so retry shortly")
-
 var (
 	errNoPad        = Refuse(http.StatusNotFound, "pad not found")
 	errWriteKey     = Refuse(http.StatusUnauthorized, "invalid write key")

@@ -3,7 +3,6 @@ package lockerd
 import (
 	"context"
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/padlock-kit/padlock/lockerd/store"
@@ -40,39 +39,4 @@ func (s *Service) Seal(ctx context.Context, w Writer, ifMatch *pad.Hash) (pad.Se
 		return store.Change{Pad: &p}, nil
 	})
 	return pad.Seal{PadID: p.ID, State: p.State, SealedAt: p.SealedAt, HeadHash: p.Head}, err
-}
-
-// Audit recomputes a pad from its stored blocks and lists every disagreement.
-func Audit(r store.Reader, p store.Pad) (problems []string, err error) {
-	var found pad.Chain
-	report := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
-	err = r.Blocks(p, math.MinInt32, math.MaxInt32, func(block store.Block) bool {
-		if block.Seq != found.Blocks {
-			report("block %d is stored in place %d", block.Seq, found.Blocks)
-		}
-		if block.Prev != found.Head {
-			report("block %d does not link to the block before it", block.Seq)
-		}
-		// Going on from the stored hashes reports one fault once, not in every later block.
-		found.Head = block.Prev
-		if found.Add(block.Payload) != block.Hash {
-			report("block %d does not match its hash", block.Seq)
-		}
-		found.Head = block.Hash
-		return true
-	})
-	want := p.Chain
-	if p.State == pad.Purged {
-		want = pad.Chain{}
-	}
-	if found.Blocks != want.Blocks {
-		report("%d blocks are stored, not %d", found.Blocks, want.Blocks)
-	}
-	if found.Head != want.Head {
-		report("the head is not the last block's hash")
-	}
-	if found.Bytes != want.Bytes {
-		report("the blocks hold %d bytes, not %d", found.Bytes, want.Bytes)
-	}
-	return problems, err
 }

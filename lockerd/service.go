@@ -31,8 +31,9 @@ type Rules struct {
 }
 
 // Service applies the rules to a store. Its methods return a [*Refusal] or a
-// [*PaymentRequired] for a request that is turned down; any other error means
-// that the store failed, and a write may or may not have been kept.
+// [*PaymentRequired] for a request that is turned down, and [store.ErrBusy] for
+// one that was not tried; any other error means that the store failed,
+// and a write may or may not have been kept.
 type Service struct {
 	rules Rules
 	store store.Store
@@ -92,10 +93,7 @@ func (s *Service) update(ctx context.Context, decide func(store.Reader) (store.C
 	if err == nil {
 		return nil
 	}
-	if errors.Is(err, store.ErrBusy) {
-		return ErrOverloaded
-	}
-	if _, refused := errors.AsType[*Refusal](err); !refused && ctx.Err() == nil {
+	if _, refused := errors.AsType[*Refusal](err); !refused && !errors.Is(err, store.ErrBusy) && ctx.Err() == nil {
 		s.failing.Store(true)
 	}
 	return err

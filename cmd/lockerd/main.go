@@ -9,6 +9,6 @@ import (
 
 func main() {
 	root := serveCommand()
-	root.AddCommand(healthCommand())
+	root.AddCommand(healthCommand(), checkCommand(), backupCommand(), restoreCommand(), importCommand(), purgeCommand())
 	os.Exit(cli.Run(root))
 }

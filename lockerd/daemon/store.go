@@ -2,9 +2,9 @@ package daemon
 
 import (
 	"context"
-	"errors"
 
 	"github.com/padlock-kit/padlock/lockerd/store"
+	"github.com/padlock-kit/padlock/lockerd/store/postgres"
 	"github.com/padlock-kit/padlock/lockerd/store/sqlite"
 )
 
@@ -15,9 +15,9 @@ type StoreConfig struct {
 }
 
 // OpenStore opens the store. Access matters only to SQLite, which has one owner.
-func (c StoreConfig) OpenStore(_ context.Context, access sqlite.Access) (store.Store, error) {
+func (c StoreConfig) OpenStore(ctx context.Context, access sqlite.Access) (store.Store, error) {
 	if c.DatabaseURL != "" {
-		return nil, errors.New("LOCKER_DATABASE_URL is not supported yet")
+		return postgres.Open(ctx, c.DatabaseURL)
 	}
 	return sqlite.Open(c.DBPath, sqlite.Options{Access: access})
 }

@@ -33,7 +33,7 @@ func (a *api) readBody(x *exchange, limit int64, what string) ([]byte, error) {
 			// Room follows the bytes that arrive, so announcing a huge body reserves little.
 			room := min(capacity, max(2*pad.MaxBlockBytes, 8*x.buffered))
 			if !a.buffers.TryAcquire(room - x.buffered) {
-				return nil, lockerd.ErrOverloaded
+				return nil, errOverloaded
 			}
 			x.buffered = room
 			body = append(make([]byte, 0, room), body...)

@@ -10,6 +10,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/padlock-kit/padlock/lockerd"
+	"github.com/padlock-kit/padlock/lockerd/store"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -76,6 +77,8 @@ func answer[T any](x *exchange, status int, result T, err error) error {
 	return err
 }
 
+var errOverloaded = lockerd.Refuse(http.StatusServiceUnavailable, "the daemon is overloaded; nothing was stored, so retry shortly")
+
 var errUnavailable = &lockerd.Refusal{
 	Status: http.StatusServiceUnavailable, Code: "unavailable",
 	Detail: "the store failed, and a write may or may not have been kept; retry with Idempotency-Key or If-Match, and see the daemon's log",
@@ -88,7 +91,9 @@ func (a *api) fail(route string, x *exchange, err error) {
 		return
 	}
 	refusal, ok := errors.AsType[*lockerd.Refusal](err)
-	if !ok {
+	if errors.Is(err, store.ErrBusy) {
+		refusal = errOverloaded
+	} else if !ok {
 		refusal = errUnavailable
 		if x.r.Context().Err() == nil {
 			a.Log.Error("request failed", "route", route, "error", err)

@@ -24,7 +24,7 @@ const (
 	driverName = "sqlite"
 	// fullfsync matters on macOS, whose fsync stops at the drive's cache.
 	writerSettings = "_synchronous=FULL&_busy_timeout=10000&_pragma=fullfsync(1)&_pragma=secure_delete(1)" +
-		"&_pragma=cache_size(-8192)&_pragma=journal_size_limit(33554432)&_pragma=temp_store(memory)"
+		"&_pragma=cache_size(-8192)&_pragma=journal_size_limit(33554432)&_pragma=temp_store(memory)&_pragma=max_page_count(200000000)"
 	readerSettings = "mode=ro&_busy_timeout=10000&_pragma=cache_size(-2048)"
 )
 
