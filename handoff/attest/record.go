@@ -28,7 +28,7 @@ type Options struct {
 }
 
 // Record runs the command and returns an attestation that lacks only the task's
-// names and the artifacts: see [Reply].
+// names and the artifacts: see [Attestation.Reply].
 func Record(ctx context.Context, options Options) (Attestation, error) {
 	repo, err := checkout.Open(ctx, options.Dir)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/handoff/internal/checkout"
-	"github.com/padlock-kit/padlock/pad"
 )
 
 // Keys that this package adds to envelopes.
@@ -41,11 +40,12 @@ func SetBase(ctx context.Context, envelope *handoff.Envelope, dir, revision stri
 	return nil
 }
 
-// Reply returns the result that answers the task with this head and envelope:
-// the attestation as block 1, and then the artifacts. The attestation's agents
-// default to the task's, swapped.
-func Reply(head pad.Hash, task handoff.Envelope, a Attestation, artifacts []handoff.Item) (handoff.Draft, error) {
-	a.TaskID, a.FromAgent, a.ToAgent = task.TaskID, cmp.Or(a.FromAgent, task.ToAgent), cmp.Or(a.ToAgent, task.FromAgent)
+// Reply completes the attestation and returns the result that answers the task:
+// the attestation as block 1, and then the artifacts. Agents that are not set
+// become the task's, swapped.
+func (a *Attestation) Reply(task *handoff.Received, artifacts []handoff.Item) (handoff.Draft, error) {
+	a.TaskID = task.Envelope.TaskID
+	a.FromAgent, a.ToAgent = cmp.Or(a.FromAgent, task.Envelope.ToAgent), cmp.Or(a.ToAgent, task.Envelope.FromAgent)
 	a.Artifacts = DescribeArtifacts(artifacts)
 	for _, artifact := range a.Artifacts {
 		if artifact.Name == FileName {
@@ -59,7 +59,7 @@ func Reply(head pad.Hash, task handoff.Envelope, a Attestation, artifacts []hand
 	items := append([]handoff.Item{{Path: FileName, Data: payload, ContentType: "application/json"}}, artifacts...)
 	envelope, err := handoff.Envelope{
 		TaskID: a.TaskID, FromAgent: a.FromAgent, ToAgent: a.ToAgent, Artifacts: handoff.Describe(items),
-		Extra: map[string]json.RawMessage{ReplyKey: json.RawMessage(strconv.Quote(head.String()))},
+		Extra: map[string]json.RawMessage{ReplyKey: json.RawMessage(strconv.Quote(task.Pad.Head().String()))},
 	}.Encode()
 	return handoff.Draft{Envelope: envelope, Items: items}, err
 }

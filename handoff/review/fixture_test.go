@@ -71,7 +71,7 @@ func (j *job) review(commit string) (review.Report, error) {
 	if j.editClaim != nil {
 		j.editClaim(&claim)
 	}
-	draft, err := attest.Reply(task.Pad.Head(), task.Envelope, claim, []handoff.Item{{Path: "notes.txt", Data: []byte("done")}})
+	draft, err := claim.Reply(task, []handoff.Item{{Path: "notes.txt", Data: []byte("done")}})
 	j.must(err)
 	if j.editDraft != nil {
 		j.editDraft(&draft)
