@@ -31,7 +31,13 @@ for target; do
 	ca_roots >"$root/etc/ssl/certs/ca-certificates.crt"
 	case $target in
 	lockerd) build ./cmd/lockerd ;;
-	tools) build ./cmd/padlock ./cmd/lockermcp ;;
+	tools)
+		build ./cmd/padlock ./cmd/lockermcp
+		# deploy/gate.yml mounts a volume on each, and a new volume takes its owner from the image.
+		for folder in console hub link agent; do
+			mkdir -p "$out/tools/data/gate/$folder"
+		done
+		;;
 	edge)
 		build ./cmd/padlock-edge
 		mkdir "$root/etc/padlock" "$root/srv"
