@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/handoff/attest"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/scope"
 	"github.com/padlock-kit/padlock/pad"
@@ -21,9 +22,9 @@ import (
 
 // envelopeFlags build block 0, on top of a file if one is given.
 type envelopeFlags struct {
-	file, task, from, to, budget string
-	constraints, allowedPaths    []string
-	allowNothing                 bool
+	file, task, from, to, budget, base string
+	constraints, allowedPaths          []string
+	allowNothing                       bool
 }
 
 func (f *envelopeFlags) bind(cmd *cobra.Command) {
@@ -34,6 +35,7 @@ func (f *envelopeFlags) bind(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.constraints, "constraint", nil, "a `rule` for the reader (repeatable)")
 	flags.StringArrayVar(&f.allowedPaths, "allow-path", nil, "a `glob` or folder that the reader may change (repeatable; default: all)")
 	flags.BoolVar(&f.allowNothing, "allow-nothing", false, "let the reader change no file")
+	flags.StringVar(&f.base, "base", "", "record this git `revision` as where the work starts, for 'padlock review'")
 	flags.StringVar(&f.budget, "budget", "", "the reader's budget in US `dollars`")
 	flags.StringVar(&f.file, "envelope", "", "start from the JSON envelope in this `file`")
 	cli.BindEnv(flags, "from", "PADLOCK_FROM")
@@ -56,7 +58,7 @@ func (f *envelopeFlags) load(cmd *cobra.Command) (func([]handoff.Item) ([]byte, 
 	if _, err := scope.New(envelope.AllowedPaths); err != nil {
 		return nil, err
 	}
-	amended := slices.ContainsFunc([]string{"task", "to", "from", "constraint", "allow-path", "allow-nothing", "budget"}, cmd.Flags().Changed)
+	amended := slices.ContainsFunc([]string{"task", "to", "from", "constraint", "allow-path", "allow-nothing", "base", "budget"}, cmd.Flags().Changed)
 	return func(items []handoff.Item) ([]byte, error) {
 		if !amended && pad.CheckEnvelope(written) == nil {
 			return written, nil
@@ -79,6 +81,11 @@ func (f *envelopeFlags) amend(cmd *cobra.Command, e *handoff.Envelope) error {
 	e.Constraints = append(e.Constraints, f.constraints...)
 	if e.AllowedPaths = append(e.AllowedPaths, f.allowedPaths...); f.allowNothing {
 		e.AllowedPaths = []string{}
+	}
+	if cmd.Flags().Changed("base") {
+		if err := attest.SetBase(cmd.Context(), e, "", f.base); err != nil {
+			return fmt.Errorf("--base: %w", err)
+		}
 	}
 	if f.budget != "" {
 		var dollars float64
