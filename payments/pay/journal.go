@@ -27,6 +27,7 @@ type Status string
 // The statuses of a [Transfer].
 const (
 	Unfinished Status = "unfinished" // it may have been sent, and its proof has not been printed
+	SetAside   Status = "set aside"  // as Unfinished, but the user chose to pay afresh
 	Paid       Status = "paid"
 	Failed     Status = "failed" // it reverted or was replaced, so no USDC moved
 )
