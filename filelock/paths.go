@@ -54,7 +54,7 @@ func followLinks(path string, linksLeft int) (string, error) {
 	if err == nil {
 		return storedSpelling(physical), nil
 	}
-	dir, base := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	dir, base := filepath.Split(filepath.FromSlash(strings.TrimRight(filepath.ToSlash(path), "/")))
 	if !isAbsent(err) || base == "" || linksLeft == 0 {
 		return "", err
 	}

@@ -7,6 +7,7 @@
 package filelock
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -115,8 +116,8 @@ func (p *Project) find(doc *document, path string) (Record, error) {
 		return doc.records[name], nil
 	}
 	name, err := p.resolve(path)
-	if stranded, ok := doc.records[path]; ok && err != nil {
-		return stranded, nil
+	if _, tracked := doc.records[path]; tracked && errors.Is(err, errOutside) {
+		name, err = path, nil // Locker-MCP locked it on another machine
 	}
 	return doc.get(name), err
 }
