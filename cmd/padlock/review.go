@@ -39,7 +39,7 @@ that is no sandbox. --allowed-signers applies to both pads; --as and --max-age a
 	}
 	r.in.bind(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&r.base, "base", "", "measure changes against this `revision` (default: the task's base_commit, or else the main branch)")
+	flags.StringVar(&r.base, "base", "", "measure changes against this `revision` (default: from the task or the main branch)")
 	flags.BoolVar(&r.rerun, "rerun", false, "run the command after -- at the attested commit, and compare")
 	flags.StringVar(&r.junit, "junit", "", "with --rerun, also compare the counts in the JUnit reports at this `path` or glob")
 	flags.BoolVar(&r.asJSON, "json", false, "print the report as JSON")
@@ -84,24 +84,29 @@ func (r *reviewRun) run(cmd *cobra.Command, args []string) error {
 	} else {
 		err = printReview(cmd.OutOrStdout(), report)
 	}
-	if err == nil && !report.Passed {
-		return cli.Finding(fmt.Errorf("the result failed these checks: %s", report.Failures()))
+	switch failed := report.With(review.Failed); {
+	case err != nil || report.Passed:
+		return err
+	case failed != nil:
+		return cli.Finding(fmt.Errorf("the result failed the %s check", failed[0]))
 	}
-	return err
+	return fmt.Errorf("the %s check could not be made; its line in the report says why", report.With(review.Unknown)[0])
 }
 
 func printReview(destination io.Writer, report review.Report) error {
 	out := bufio.NewWriter(destination)
 	switch {
-	case !report.Passed:
+	case report.With(review.Failed) != nil:
 		fmt.Fprintln(out, inked(destination, inkRed, "FAILED: do not accept this result"))
+	case !report.Passed:
+		fmt.Fprintln(out, inked(destination, inkYellow, "UNDECIDED: a check could not be made"))
 	case report.Rerun == nil:
 		fmt.Fprintln(out, inked(destination, inkGreen, "PASSED, without a rerun"))
 	default:
 		fmt.Fprintln(out, inked(destination, inkGreen, "PASSED"))
 	}
 	fmt.Fprintf(out, "\nTask    %s\nResult  %s\n\n", terminal.EscapeLine(report.TaskSigner.String()), terminal.EscapeLine(report.ResultSigner.String()))
-	inks := map[review.Outcome]int{review.Passed: inkGreen, review.Failed: inkRed, review.Skipped: inkYellow}
+	inks := map[review.Outcome]int{review.Passed: inkGreen, review.Failed: inkRed, review.Unknown: inkYellow, review.Skipped: inkYellow}
 	for _, check := range report.Checks {
 		outcome := inked(destination, inks[check.Outcome], fmt.Sprintf("%-7s", check.Outcome))
 		fmt.Fprintf(out, "%s %-13s %s\n", outcome, check.Name, terminal.EscapeLine(check.Detail))

@@ -83,9 +83,11 @@ func (f *envelopeFlags) amend(cmd *cobra.Command, e *handoff.Envelope) error {
 		e.AllowedPaths = []string{}
 	}
 	if cmd.Flags().Changed("base") {
-		if err := attest.SetBase(cmd.Context(), e, "", f.base); err != nil {
+		if err := attest.SetCommit(cmd.Context(), e, attest.BaseKey, "", f.base); err != nil {
 			return fmt.Errorf("--base: %w", err)
 		}
+	} else if len(f.allowedPaths) > 0 || f.allowNothing {
+		_ = attest.SetCommit(cmd.Context(), e, attest.SentAtKey, "", "HEAD") // outside a checkout there is nothing to record
 	}
 	if f.budget != "" {
 		var dollars float64

@@ -15,6 +15,9 @@ import (
 const (
 	// BaseKey, in a task, is the full id of the commit that the work must start from.
 	BaseKey = "base_commit"
+	// SentAtKey, in a task, is the commit that the planner had checked out. Unlike
+	// a base, it binds nobody: the task may be for another repository.
+	SentAtKey = "sent_at_commit"
 	// ReplyKey, in a result, is the head in the task's link.
 	ReplyKey = "reply_to_head"
 )
@@ -22,9 +25,9 @@ const (
 // FileName is the name under which a result's attestation is saved.
 const FileName = "attestation.json"
 
-// SetBase records in a task's envelope the commit that revision names in the
-// checkout that holds dir. Review measures changes from it.
-func SetBase(ctx context.Context, envelope *handoff.Envelope, dir, revision string) error {
+// SetCommit records in a task's envelope, under [BaseKey] or [SentAtKey], the
+// commit that revision names in the checkout that holds dir.
+func SetCommit(ctx context.Context, envelope *handoff.Envelope, key, dir, revision string) error {
 	repo, err := checkout.Open(ctx, dir)
 	if err != nil {
 		return err
@@ -36,7 +39,7 @@ func SetBase(ctx context.Context, envelope *handoff.Envelope, dir, revision stri
 	if envelope.Extra == nil {
 		envelope.Extra = make(map[string]json.RawMessage)
 	}
-	envelope.Extra[BaseKey] = json.RawMessage(strconv.Quote(commit))
+	envelope.Extra[key] = json.RawMessage(strconv.Quote(commit))
 	return nil
 }
 

@@ -1,10 +1,11 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/padlock-kit/padlock/handoff/attest"
@@ -15,10 +16,12 @@ import (
 // planner, never from the result.
 type Base struct {
 	Commit string `json:"commit"`
-	Source string `json:"source"` // the reviewer's revision, "base_commit", or a ref
+	Source string `json:"source"` // the reviewer's revision, a key of the task, or a ref
 	// pinned means that the work must descend from Commit. A branch, by
 	// contrast, may have moved on since the work left it.
 	pinned bool
+	// sentAt is the planner's commit, if a later main branch was taken over it.
+	sentAt string
 }
 
 // chooseBase never falls back on HEAD: the reviewer may have checked out the
@@ -28,23 +31,53 @@ func (r *reviewer) chooseBase(ctx context.Context) (Base, error) {
 		return r.reviewersBase(ctx)
 	}
 	if stated := r.task.Envelope.Extra[attest.BaseKey]; stated != nil && string(stated) != "null" {
-		return r.tasksBase(ctx, stated)
+		return r.tasksBase(ctx)
 	}
-	mainLines := []string{"refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main", "refs/heads/master"}
-	refs, err := r.repo.Refs(ctx, mainLines...)
-	if err != nil {
+	mainLine, mainErr := r.mainLine(ctx)
+	sentAt, sentErr := r.sentAt(ctx)
+	if err := errors.Join(mainErr, sentErr); err != nil {
 		return Base{}, err
 	}
-	for _, name := range mainLines {
+	if mainLine.Commit == "" && sentAt.Commit == "" {
+		return Base{}, fmt.Errorf("there is nothing to measure the changes against: the task names no commit that is here, and no main branch lacks %.12s; "+
+			"give the commit that the work started from as --base", r.commit())
+	}
+	if mainLine.Commit == "" || sentAt.Commit == "" {
+		return cmp.Or(mainLine, sentAt), nil
+	}
+	// The later of the two keeps others' changes from counting as the worker's.
+	if later, err := r.repo.Holds(ctx, mainLine.Commit, sentAt.Commit); err != nil || later {
+		mainLine.sentAt = sentAt.Commit
+		return mainLine, err
+	}
+	return sentAt, nil
+}
+
+// mainLine returns the first main branch that lacks the work, if there is one.
+func (r *reviewer) mainLine(ctx context.Context) (Base, error) {
+	names := []string{"refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main", "refs/heads/master"}
+	refs, err := r.repo.Refs(ctx, names...)
+	for _, name := range names {
 		if refs[name] == "" {
 			continue
 		}
-		if merged, err := r.holdsWork(ctx, refs[name]); err != nil || !merged {
+		if merged, err := r.repo.Holds(ctx, refs[name], r.commit()); err != nil || !merged {
 			return Base{Commit: refs[name], Source: name}, err
 		}
 	}
-	return Base{}, fmt.Errorf("there is nothing to measure the changes against: the task has no %s, and no main branch here lacks commit %.12s; "+
-		"give the commit that the work started from as --base", attest.BaseKey, r.commit())
+	return Base{}, err
+}
+
+// sentAt returns the commit that the planner was on, if the work descends from it.
+func (r *reviewer) sentAt(ctx context.Context) (Base, error) {
+	commit := r.commitInTask(attest.SentAtKey)
+	if present, err := r.repo.HasCommit(ctx, commit); !present {
+		return Base{}, err
+	}
+	if descends, err := r.repo.Holds(ctx, r.commit(), commit); !descends {
+		return Base{}, err
+	}
+	return Base{Commit: commit, Source: attest.SentAtKey}, nil
 }
 
 func (r *reviewer) reviewersBase(ctx context.Context) (Base, error) {
@@ -52,7 +85,7 @@ func (r *reviewer) reviewersBase(ctx context.Context) (Base, error) {
 	if err != nil {
 		return Base{}, fmt.Errorf("--base: %w", err)
 	}
-	merged, err := r.holdsWork(ctx, commit)
+	merged, err := r.repo.Holds(ctx, commit, r.commit())
 	// To give the commit's own id is to say that nothing was to change.
 	if merged && (commit != r.commit() || !strings.HasPrefix(commit, r.Base)) {
 		return Base{}, fmt.Errorf("--base %s already holds commit %.12s, so it would hide every change; give the id of the commit that the work started from", r.Base, r.commit())
@@ -60,20 +93,19 @@ func (r *reviewer) reviewersBase(ctx context.Context) (Base, error) {
 	return Base{Commit: commit, Source: r.Base}, err
 }
 
-func (r *reviewer) tasksBase(ctx context.Context, stated json.RawMessage) (Base, error) {
-	var commit string
-	if json.Unmarshal(stated, &commit) != nil || !checkout.IsCommitID(commit) {
+func (r *reviewer) tasksBase(ctx context.Context) (Base, error) {
+	commit := r.commitInTask(attest.BaseKey)
+	if !checkout.IsCommitID(commit) {
 		return Base{}, fmt.Errorf("the task's %s is not a full commit id; give the commit that the work started from as --base", attest.BaseKey)
 	}
-	found, err := r.repo.Lookup(ctx, commit)
-	if err == nil && found != commit {
+	present, err := r.repo.HasCommit(ctx, commit)
+	if err == nil && !present {
 		err = fmt.Errorf("the task's %s %.12s is not in this checkout; fetch it, or give another commit as --base", attest.BaseKey, commit)
 	}
 	return Base{Commit: commit, Source: attest.BaseKey, pinned: true}, err
 }
 
-// holdsWork reports whether the attested commit is in the history of base.
-func (r *reviewer) holdsWork(ctx context.Context, base string) (bool, error) {
-	forks, err := r.repo.MergeBases(ctx, base, r.commit())
-	return slices.Contains(forks, r.commit()), err
+func (r *reviewer) commitInTask(key string) (commit string) {
+	_ = json.Unmarshal(r.task.Envelope.Extra[key], &commit) // anything but a string leaves it empty
+	return commit
 }

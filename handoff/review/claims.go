@@ -37,7 +37,7 @@ func (r *reviewer) checkAttestation(context.Context) (Check, error) {
 	a, err := attest.Parse(items[0].Data)
 	switch {
 	case err != nil:
-		return fail("the result does not start with an attestation: %v", err)
+		return fail("the result does not start with an attestation from padlock attest (%.200v)", err)
 	case a.TaskID != envelope.TaskID || a.FromAgent != envelope.FromAgent || a.ToAgent != envelope.ToAgent:
 		return fail("it names another task or other agents than its envelope")
 	case !slices.Equal(a.Artifacts, attest.DescribeArtifacts(items[1:])):
@@ -62,10 +62,10 @@ func (r *reviewer) checkStatus(context.Context) (Check, error) {
 }
 
 func (r *reviewer) checkCommit(ctx context.Context) (Check, error) {
-	switch found, err := r.repo.Lookup(ctx, r.commit()); {
+	switch present, err := r.repo.HasCommit(ctx, r.commit()); {
 	case err != nil:
 		return Check{}, err
-	case found != r.commit():
+	case !present:
 		return fail("%s is not a commit in this checkout; fetch the worker's branch, and review again", r.commit())
 	}
 	return pass("%s is in this checkout", r.commit())

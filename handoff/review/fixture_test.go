@@ -46,7 +46,9 @@ func (j *job) must(err error) {
 	}
 }
 
-func (j *job) pinBase() { j.must(attest.SetBase(j.t.Context(), &j.task, j.Dir, "main")) }
+func (j *job) nameHead(key string) {
+	j.must(attest.SetCommit(j.t.Context(), &j.task, key, j.Dir, "HEAD"))
+}
 
 func (j *job) deliver(draft handoff.Draft) *handoff.Received {
 	packed, err := handoff.Pack(draft, handoff.Protection{})
@@ -60,7 +62,7 @@ func (j *job) deliver(draft handoff.Draft) *handoff.Received {
 }
 
 // review reviews a claim that the commit passed its tests.
-func (j *job) review(commit string) (review.Report, error) {
+func (j *job) review(commit string) review.Report {
 	envelope, err := j.task.Encode()
 	j.must(err)
 	task := j.deliver(handoff.Draft{Envelope: envelope})
@@ -76,15 +78,16 @@ func (j *job) review(commit string) (review.Report, error) {
 	if j.editDraft != nil {
 		j.editDraft(&draft)
 	}
-	return review.Review(j.t.Context(), task, j.deliver(draft), j.options)
+	report, err := review.Review(j.t.Context(), task, j.deliver(draft), j.options)
+	j.must(err)
+	return report
 }
 
 // expect reviews the commit and wants exactly these checks to fail.
 func (j *job) expect(commit string, failures ...review.Name) review.Report {
 	j.t.Helper()
-	report, err := j.review(commit)
-	j.must(err)
-	if !slices.Equal(report.Failures(), failures) || report.Passed != (len(failures) == 0) {
+	report := j.review(commit)
+	if !slices.Equal(report.With(review.Failed), failures) || report.Passed != (len(failures) == 0) {
 		j.t.Fatalf("want %v to fail, got %+v", failures, report.Checks)
 	}
 	return report
@@ -97,9 +100,10 @@ func (j *job) expectOutOfScope(commit string, paths ...string) {
 	}
 }
 
-func (j *job) expectError(commit, cause string) {
+func (j *job) expectUnknown(commit, cause string) {
 	j.t.Helper()
-	if report, err := j.review(commit); err == nil || !strings.Contains(err.Error(), cause) {
-		j.t.Errorf("got %+v and error %v, want an error with %q", report.Checks, err, cause)
+	report := j.review(commit)
+	if report.Passed || !slices.ContainsFunc(report.Checks, func(c review.Check) bool { return c.Outcome == review.Unknown && strings.Contains(c.Detail, cause) }) {
+		j.t.Errorf("got %+v, want a check that is unknown because of %q", report.Checks, cause)
 	}
 }

@@ -2,7 +2,7 @@ package review
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -11,7 +11,7 @@ import (
 	"github.com/padlock-kit/padlock/handoff/internal/checkout"
 )
 
-func (r *reviewer) checkRerun(ctx context.Context) (_ Check, err error) {
+func (r *reviewer) checkRerun(ctx context.Context) (check Check, err error) {
 	if r.Rerun == nil {
 		return Check{Outcome: Skipped, Detail: "not asked for, so the exit code is the worker's word"}, nil
 	}
@@ -19,9 +19,13 @@ func (r *reviewer) checkRerun(ctx context.Context) (_ Check, err error) {
 	if err != nil {
 		return Check{}, err
 	}
-	defer func() { err = errors.Join(err, remove()) }()
+	defer func() {
+		if leftover := remove(); leftover != nil {
+			check.Detail += fmt.Sprintf("; delete %s yourself and run git worktree prune (%v)", scratch.Root, leftover)
+		}
+	}()
 	if _, err := os.Stat(scratch.Dir()); err != nil {
-		return Check{}, errors.New("the commit has no folder " + scratch.Prefix + " to run the command in; review from the repository's root")
+		return Check{}, fmt.Errorf("the commit has no folder %s to run the command in; review from the repository's root", scratch.Prefix)
 	}
 	env := append(slices.DeleteFunc(checkout.Environ(), isReviewersSecret), "PWD="+scratch.Dir())
 	observed, err := r.Rerun.Run(ctx, scratch.Dir(), env)

@@ -16,7 +16,7 @@ import (
 type Options struct {
 	Dir string // inside the checkout; "" is the working directory
 	// Base is the revision to measure changes against. If empty, it is the task's
-	// base commit, or else the checkout's main branch.
+	// base commit, or else the later of the main branch and the planner's commit.
 	Base string
 	// Rerun, if set, runs at the attested commit in a scratch worktree, in the
 	// folder that matches Dir. It runs the worker's code with the reviewer's rights.
@@ -30,6 +30,7 @@ type Outcome string
 const (
 	Passed  Outcome = "passed"
 	Failed  Outcome = "failed"
+	Unknown Outcome = "unknown" // it could not be made; the detail says why
 	Skipped Outcome = "skipped" // not asked for, or an earlier check rules it out
 )
 
@@ -67,11 +68,11 @@ type Report struct {
 	Rerun        *attest.Verification `json:"rerun"`
 }
 
-// Failures names the checks that failed.
-func (r Report) Failures() []Name {
+// With names the checks that ended in this outcome.
+func (r Report) With(outcome Outcome) []Name {
 	var names []Name
 	for _, check := range r.Checks {
-		if check.Outcome == Failed {
+		if check.Outcome == outcome {
 			names = append(names, check.Name)
 		}
 	}
@@ -85,8 +86,8 @@ type reviewer struct {
 	report       Report
 }
 
-// Review checks a result. What it finds wrong is in the report; an error means
-// that it could not tell.
+// Review checks a result. It returns an error only if there is no checkout or
+// ctx ends. The report has passed if no check is [Failed] or [Unknown].
 func Review(ctx context.Context, task, result *handoff.Received, options Options) (Report, error) {
 	repo, err := checkout.Open(ctx, options.Dir)
 	if err != nil {
@@ -109,13 +110,16 @@ func Review(ctx context.Context, task, result *handoff.Received, options Options
 		{CheckRerun, r.checkRerun, []Name{CheckScope}},
 	} {
 		check, err := r.runUnlessBlocked(ctx, step.run, step.needs)
+		if ctx.Err() != nil {
+			return Report{}, fmt.Errorf("the review was interrupted: %w", context.Cause(ctx))
+		}
 		if err != nil {
-			return Report{}, err
+			check = Check{Outcome: Unknown, Detail: err.Error()}
 		}
 		check.Name = step.name
 		r.report.Checks = append(r.report.Checks, check)
 	}
-	r.report.Passed = len(r.report.Failures()) == 0
+	r.report.Passed = r.report.With(Failed) == nil && r.report.With(Unknown) == nil
 	return r.report, nil
 }
 

@@ -43,7 +43,24 @@ func (r *reviewer) checkScope(ctx context.Context) (Check, error) {
 	if len(outside) > 0 {
 		return fail("changed outside allowed_paths since %s: %s", since, listPaths(outside))
 	}
-	return pass("%s changed since %s, none outside allowed_paths", count(len(changed), "file"), since)
+	aside, err := r.describeInherited(ctx, base, allowed)
+	if err != nil {
+		return Check{}, err
+	}
+	return pass("%s changed since %s, none outside allowed_paths%s", count(len(changed), "file"), since, aside)
+}
+
+// describeInherited names what reached the commit through the main branch since
+// the task was sent. That is others' work, unless the worker can push there.
+func (r *reviewer) describeInherited(ctx context.Context, base Base, allowed scope.Scope) (string, error) {
+	if base.sentAt == "" {
+		return "", nil
+	}
+	changed, err := r.repo.Changed(ctx, base.sentAt, r.commit())
+	if changed = slices.DeleteFunc(changed, allowed.Allows); len(changed) == 0 {
+		return "", err
+	}
+	return "; not counted, as that branch changed them after the task was sent: " + listPaths(changed), nil
 }
 
 // changedSince takes every fork point, so that a worker who arranges several

@@ -2,6 +2,7 @@ package review_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -53,7 +54,7 @@ func TestEmptyAndAbsentAllowedPaths(t *testing.T) {
 	j.task.AllowedPaths = nil
 	j.expect(j.Commit(files{"ci/deploy.txt": "reckless\n"}))
 	j.task.AllowedPaths = []string{"../src"}
-	j.expectError(commit, "allowed_paths entry")
+	j.expectUnknown(commit, "allowed_paths entry")
 }
 
 func TestAnEarlierCommitCannotHideAChange(t *testing.T) {
@@ -69,7 +70,7 @@ func TestAnEarlierCommitCannotHideAChange(t *testing.T) {
 	j.Git("tag", "main", first)
 	j.expectOutOfScope(second, "ci/deploy.txt")
 	j.options.Base = "main"
-	j.expectError(second, "more than one ref")
+	j.expectUnknown(second, "more than one ref")
 }
 
 func TestAReplacementRefCannotHideAChange(t *testing.T) {
@@ -95,7 +96,7 @@ func TestOthersWorkOnMainIsNotTheWorkers(t *testing.T) {
 
 func TestTheTasksBaseHoldsWhenMainHasTheWork(t *testing.T) {
 	j := newJob(t)
-	j.pinBase()
+	j.nameHead(attest.BaseKey)
 	j.Git("switch", "main")
 	j.expect(j.start)
 	j.Commit(files{"ci/deploy.txt": "reckless\n"})
@@ -107,24 +108,43 @@ func TestWorkMustDescendFromTheTasksBase(t *testing.T) {
 	stale := j.Commit(files{"src/app.txt": "fixed\n"})
 	j.Git("switch", "main")
 	j.Commit(files{"src/guard.txt": "a fix that the stale branch lacks\n"})
-	j.pinBase()
+	j.nameHead(attest.BaseKey)
 	j.expect(stale, review.CheckScope)
 	j.expect(j.Git("commit-tree", "-m", "unrelated", stale+"^{tree}"), review.CheckScope)
+}
+
+func TestThePlannersCommitServesWhereMainCannot(t *testing.T) {
+	j := newJob(t)
+	j.Commit(files{"ci/deploy.txt": "the planner's own, not yet on main\n"})
+	j.nameHead(attest.SentAtKey)
+	j.expect(j.Commit(files{"src/app.txt": "fixed\n"}))
+
+	j.Git("switch", "main")
+	j.Git("merge", "work")
+	j.Commit(files{"ci/deploy.txt": "a colleague's\n"})
+	j.Git("switch", "--create", "later")
+	expectText(t, fmt.Sprint(j.expect(j.Commit(files{"src/app.txt": "fixed again\n"})).Checks), "after the task was sent: ci/deploy.txt")
+
+	j.Git("switch", "main")
+	j.expectOutOfScope(j.Commit(files{"src/app.txt": "straight on main\n"}), "ci/deploy.txt")
+
+	j.nameHead(attest.SentAtKey)
+	j.expectUnknown(j.Git("rev-parse", "HEAD~"), "nothing to measure")
 }
 
 func TestReviewStopsWithoutASoundBase(t *testing.T) {
 	j := newJob(t)
 	j.Git("switch", "main")
 	commit := j.Commit(files{"ci/deploy.txt": "reckless\n"})
-	j.expectError(commit, "nothing to measure")
+	j.expectUnknown(commit, "nothing to measure")
 
 	for base, cause := range map[string]string{`"main"`: "not a full commit id", `"` + strings.Repeat("1", 40) + `"`: "not in this checkout"} {
 		j.task.Extra = map[string]json.RawMessage{attest.BaseKey: json.RawMessage(base)}
-		j.expectError(commit, cause)
+		j.expectUnknown(commit, cause)
 	}
 	for base, cause := range map[string]string{"HEAD": "would hide every change", "trunk": "names no commit"} {
 		j.options.Base = base
-		j.expectError(commit, cause)
+		j.expectUnknown(commit, cause)
 	}
 	j.options.Base = "HEAD~"
 	j.expectOutOfScope(commit, "ci/deploy.txt")

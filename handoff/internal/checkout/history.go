@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 )
 
@@ -26,13 +27,23 @@ func (c Checkout) Resolve(ctx context.Context, revision string) (string, error) 
 	return strings.TrimSpace(out), nil
 }
 
-// Lookup returns the commit at a full ref name or object id, or "" if there is none.
-func (c Checkout) Lookup(ctx context.Context, name string) (string, error) {
-	return c.optional(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
+// HasCommit reports whether id, which may be any text, is the full id of a commit here.
+func (c Checkout) HasCommit(ctx context.Context, id string) (bool, error) {
+	if !IsCommitID(id) {
+		return false, nil
+	}
+	found, err := c.optional(ctx, "rev-parse", "--verify", "--quiet", id+"^{commit}")
+	return found == id, err
+}
+
+// Holds reports whether commit is tip or one of its ancestors.
+func (c Checkout) Holds(ctx context.Context, tip, commit string) (bool, error) {
+	forks, err := c.MergeBases(ctx, tip, commit)
+	return slices.Contains(forks, commit), err
 }
 
 // Refs returns the commit of each of the given full ref names that exists.
-// Unlike Lookup, it never takes a tag that is named like one of them.
+// Unlike Resolve, it never takes a tag that is named like one of them.
 func (c Checkout) Refs(ctx context.Context, names ...string) (map[string]string, error) {
 	out, err := c.line(ctx, append([]string{"for-each-ref", "--format=%(refname) %(objectname)"}, names...)...)
 	refs := make(map[string]string)
