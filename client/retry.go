@@ -40,8 +40,13 @@ func (c *Client) do(ctx context.Context, r request) (reply, error) {
 		}
 		pause, transient := c.pauseAfter(err)
 		pause += backoff/2 + rand.N(backoff/2)
-		if r.repeatable && transient && time.Until(deadline) > pause && sleep(ctx, pause) {
-			continue
+		if r.repeatable && transient && time.Until(deadline) > pause {
+			if sleep(ctx, pause) {
+				continue
+			}
+			if !errors.Is(err, ctx.Err()) {
+				err = fmt.Errorf("%w; %w", err, ctx.Err())
+			}
 		}
 		if uncertain {
 			err = fmt.Errorf("%w (%w)", err, ErrOutcomeUnknown)

@@ -1,0 +1,159 @@
+package client_test
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/internal/testdaemon"
+	"github.com/padlock-kit/padlock/internal/testproxy"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+func TestNoLieGetsAPayloadThrough(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t)
+	blocks := blocksOf("first", "second")
+	link := must(connect(daemon.URL).Deposit(t.Context(), blocks, client.DepositOptions{})).Link
+	for _, lie := range testproxy.ReadLies(blocks) {
+		t.Run(lie.Name, func(t *testing.T) {
+			c, _ := through(t, daemon.URL, lie.Layers...)
+			verified, err := c.Read(t.Context(), link.PadID, optionsOf(link))
+			wrong := errorAs[*client.VerificationError](t, err)
+			if verified != nil || string(wrong.Cause) != lie.Cause || strings.Contains(err.Error(), testproxy.Forged) {
+				t.Errorf("got %v and %v, want only %s", verified, err, lie.Cause)
+			}
+		})
+	}
+}
+
+func TestPagedReadsOfAnyShapeTakeFewRequests(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t)
+	full := strings.Repeat("\x01", pad.MaxBlockBytes)
+	shapes := [][]string{
+		nil, {full, full, full}, slices.Repeat([]string{"x"}, pad.MaxBlocks-1),
+		slices.Concat([]string{full, full, full}, slices.Repeat([]string{"x"}, pad.MaxBlocks-4)),
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 8 {
+		var shape []string
+		for room := pad.DefaultMaxPadBytes - len(envelope); room > 0; {
+			size := min(room, 1+random.IntN(1<<random.IntN(17)))
+			shape, room = append(shape, strings.Repeat("\xff", size)), room-size
+		}
+		shapes = append(shapes, shape)
+	}
+	for i, shape := range shapes {
+		blocks := blocksOf(shape...)
+		link := must(connect(daemon.URL).Deposit(t.Context(), blocks, client.DepositOptions{})).Link
+		c, proxy := through(t, daemon.URL, testproxy.BaseRoutes)
+		verified := must(c.Read(t.Context(), link.PadID, optionsOf(link)))
+		if requests := len(proxy.Requests("/blocks")); !samePayloads(verified.Blocks(), blocks) || requests > 40 {
+			t.Errorf("shape %d: %d of %d blocks in %d requests", i, len(verified.Blocks()), len(blocks), requests)
+		}
+	}
+}
+
+func TestAnHonestAppendDuringAReadIsNoFailure(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t)
+	writer, blocks := connect(daemon.URL), blocksOf("late")
+	created := must(writer.Create(t.Context(), client.CreateOptions{}))
+	must(writer.Append(t.Context(), created.PadID, created.WriteKey, blocks[0], nil))
+	reader, _ := through(t, daemon.URL, testproxy.BaseRoutes, testproxy.On("/blocks", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		must(writer.Append(r.Context(), created.PadID, created.WriteKey, blocks[1], nil))
+		next.ServeHTTP(w, r)
+	}))
+	verified := must(reader.Read(t.Context(), created.PadID, client.ReadOptions{Ticket: created.ReadTicket}))
+	if !samePayloads(verified.Blocks(), blocks[:1]) || verified.Sealed() || verified.Verdict() != client.InternalConsistencyOnly {
+		t.Errorf("got %+v, want the open prefix", verified)
+	}
+}
+
+func TestTheWriterReadsWithoutOpeningTheLease(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t)
+	for name, layers := range generations {
+		c, _ := through(t, daemon.URL, layers...)
+		receipt := must(c.Deposit(t.Context(), blocksOf("x"), client.DepositOptions{TicketType: pad.ReadOnce}))
+		must(c.Read(t.Context(), receipt.Link.PadID, client.ReadOptions{WriteKey: receipt.WriteKey}))
+		for _, ticket := range must(connect(daemon.URL).Tickets(t.Context(), receipt.Link.PadID, receipt.WriteKey)) {
+			if ticket.ID == pad.TicketID(pad.DigestOf(receipt.Link.Ticket)) && ticket.LeaseExpiresAt != nil {
+				t.Errorf("%s: the reader's lease is open", name)
+			}
+		}
+		if access := must(c.ReadLink(t.Context(), receipt.Link, nil)).Access(); access.TicketType != pad.ReadOnce || access.LeaseExpiresAt == 0 {
+			t.Errorf("%s: the reader was told %+v", name, access)
+		}
+	}
+}
+
+func TestAnEmptyPadStillNeedsItsTicket(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t)
+	for name, layers := range generations {
+		c, _ := through(t, daemon.URL, layers...)
+		created := must(c.Create(t.Context(), client.CreateOptions{}))
+		if verified := must(c.Read(t.Context(), created.PadID, client.ReadOptions{Ticket: created.ReadTicket})); verified.Head() != (pad.Hash{}) {
+			t.Errorf("%s: head %s", name, verified.Head())
+		}
+		_, err := c.Read(t.Context(), created.PadID, client.ReadOptions{Ticket: "wrong"})
+		if errorAs[*client.APIError](t, err).Status != http.StatusUnauthorized {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func demoArchive() ([]byte, pad.Hash) {
+	blocks, chain := pad.Demo()
+	return pad.EncodeArchive(pad.Manifest{PadID: pad.DemoID, State: pad.Sealed, BlockCount: chain.Blocks, TotalBytes: chain.Bytes, HeadHash: chain.Head}, blocks), chain.Head
+}
+
+func TestAnArchiveSurvivesReencoding(t *testing.T) {
+	archive, head := demoArchive()
+	verified := must(client.VerifyArchive(archive, &head))
+	var written bytes.Buffer
+	if err := verified.WriteArchive(&written); err != nil || !bytes.Equal(written.Bytes(), archive) || !bytes.Equal(verified.Archive(), archive) {
+		t.Errorf("the archive changed: %v", err)
+	}
+}
+
+func FuzzOnlyTheTruePayloadsVerify(f *testing.F) {
+	archive, head := demoArchive()
+	f.Add(archive)
+	f.Add(bytes.Replace(archive, []byte("freely"), []byte("warily"), 1))
+	blocks, _ := pad.Demo()
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if verified, err := client.VerifyArchive(data, &head); err == nil && !samePayloads(verified.Blocks(), blocks) {
+			t.Errorf("verified %q", data)
+		}
+	})
+}
+
+func largestPad() []pad.Block {
+	return blocksOf(slices.Repeat([]string{strings.Repeat("x", pad.MaxBlockBytes)}, pad.LargestMaxPadBytes/pad.MaxBlockBytes-1)...)
+}
+
+func BenchmarkLargestPad(b *testing.B) {
+	c, blocks := connect(testdaemon.Start(b, "LOCKER_MAX_PAD_BYTES=67108864").URL), largestPad()
+	link := must(c.Deposit(b.Context(), blocks, client.DepositOptions{})).Link
+	archive := must(c.ReadLink(b.Context(), link, nil)).Archive()
+	run := func(name string, work func()) {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(archive)))
+			b.ReportAllocs()
+			for b.Loop() {
+				work()
+			}
+		})
+	}
+	run("sha256", func() { pad.Hash{}.Next(archive) })
+	run("verify", func() { must(client.VerifyArchive(archive, &link.Head)) })
+	run("read", func() { must(c.ReadLink(b.Context(), link, nil)) })
+	run("deposit", func() { must(c.Deposit(b.Context(), blocks, client.DepositOptions{})) })
+}
