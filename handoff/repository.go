@@ -1,10 +1,13 @@
 package handoff
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -38,7 +41,9 @@ func gitIgnored(folder string) (map[string]bool, error) {
 		return ignored, nil
 	}
 	listing, err := git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").Output()
-	if err != nil {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && bytes.Contains(exit.Stderr, []byte("not a git repository")) {
+		return ignored, nil // a leftover .git
+	} else if err != nil {
 		return nil, fmt.Errorf("git cannot say which files in %s are ignored (%w); name the files, or send them all with --ignored", folder, err)
 	}
 	for name := range strings.SplitSeq(string(listing), "\x00") {
@@ -49,7 +54,13 @@ func gitIgnored(folder string) (map[string]bool, error) {
 
 func git(folder string, args ...string) *exec.Cmd {
 	// A repository's own settings could name a program to run as its monitor.
-	return exec.Command("git", append([]string{"-C", folder, "-c", "core.fsmonitor=false"}, args...)...)
+	cmd := exec.Command("git", append([]string{"-C", folder, "-c", "core.fsmonitor=false"}, args...)...)
+	// Inside a hook, these variables describe the hook's repository.
+	cmd.Env = slices.DeleteFunc(append(os.Environ(), "LC_ALL=C"), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return name == "GIT_DIR" || name == "GIT_WORK_TREE" || name == "GIT_INDEX_FILE"
+	})
+	return cmd
 }
 
 func hasGit(folder string) bool {

@@ -9,12 +9,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"unicode/utf8"
 )
 
-// ErrExists means that saving would replace a file that has other content.
-var ErrExists = errors.New("already exists with other content")
+// ErrExists means that saving would replace a file that differs.
+var ErrExists = errors.New("already exists, and differs")
 
 // SaveOptions adjust [Save].
 type SaveOptions struct {
@@ -165,7 +166,8 @@ func (p *savePlan) lookUp(name string) (fs.FileInfo, error) {
 }
 
 func (p *savePlan) holds(item Item, existing fs.FileInfo) bool {
-	if existing.Size() != int64(len(item.Data)) || item.Executable != (existing.Mode()&0o100 != 0) {
+	sameMode := runtime.GOOS == "windows" || item.Executable == (existing.Mode()&0o100 != 0)
+	if existing.Size() != int64(len(item.Data)) || !sameMode {
 		return false
 	}
 	data, err := p.root.ReadFile(item.Path)

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/internal/cli"
 )
 
@@ -31,13 +31,15 @@ type mcpHost struct {
 	id, name, file string
 	// key holds the servers in the host's JSON. It is empty for Codex's TOML.
 	key string
+	// workdir names the open project, for hosts that start servers elsewhere.
+	workdir string
 }
 
 var mcpHosts = []mcpHost{
-	{"claude-code", "Claude Code", ".mcp.json", "mcpServers"},
-	{"codex", "Codex", "~/.codex/config.toml", ""},
-	{"cursor", "Cursor", ".cursor/mcp.json", "mcpServers"},
-	{"vscode", "VS Code", ".vscode/mcp.json", "servers"},
+	{"claude-code", "Claude Code", ".mcp.json", "mcpServers", ""},
+	{"codex", "Codex", "~/.codex/config.toml", "", ""},
+	{"cursor", "Cursor", ".cursor/mcp.json", "mcpServers", "${workspaceFolder}"},
+	{"vscode", "VS Code", ".vscode/mcp.json", "servers", "${workspaceFolder}"},
 }
 
 func mcpConfigCommand() *cobra.Command {
@@ -96,7 +98,7 @@ func describeServer(cmd *cobra.Command, tools string) (mcpServer, error) {
 	if tools != "" {
 		server.Args = []string{"--tools", tools}
 	}
-	if config, _ := client.ConfigFromEnv(); config.CreateToken != "" {
+	if os.Getenv("LOCKER_CREATE_TOKEN") != "" {
 		printNote(cmd, "LOCKER_CREATE_TOKEN is a secret and is not printed; add it to the server's environment yourself")
 	}
 	return server, nil
@@ -115,15 +117,17 @@ func findLockermcp(cmd *cobra.Command) string {
 }
 
 func (h mcpHost) render(server mcpServer) string {
+	if h.workdir != "" {
+		server.Env = maps.Clone(server.Env)
+		server.Env["LOCKER_WORKDIR"] = h.workdir
+	}
 	if h.key != "" {
 		text, _ := json.MarshalIndent(map[string]map[string]mcpServer{h.key: {"padlock": server}}, "", "  ") // always encodes
 		return string(text)
 	}
 	text := fmt.Sprintf("[mcp_servers.padlock]\ncommand = %s\nargs = %s\n\n[mcp_servers.padlock.env]", tomlValue(server.Command), tomlValue(server.Args))
-	for _, name := range []string{"LOCKER_URL", "LOCKER_PUBLIC_URL"} {
-		if value, set := server.Env[name]; set {
-			text += fmt.Sprintf("\n%s = %s", name, tomlValue(value))
-		}
+	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
+		text += fmt.Sprintf("\n%s = %s", name, tomlValue(server.Env[name]))
 	}
 	return text
 }
