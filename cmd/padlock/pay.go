@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"crypto/ecdsa"
 	"errors"
 	"fmt"
@@ -22,13 +21,13 @@ func init() { commands = append(commands, payCommand) }
 
 // payRun holds the flags of 'padlock pay'.
 type payRun struct {
-	cmd                          *cobra.Command
-	daemon                       *client.Client
-	url, rpcURL, token, stateDir string
-	keystore, passwordFile, tx   string
-	max, maxFee                  string
-	timeout                      time.Duration
-	yes, afresh, list, asJSON    bool
+	cmd                        *cobra.Command
+	daemon                     *client.Client
+	rpcURL, token, stateDir    string
+	keystore, passwordFile, tx string
+	max, maxFee                string
+	timeout                    time.Duration
+	yes, afresh, list, asJSON  bool
 }
 
 func payCommand() *cobra.Command {
@@ -39,7 +38,7 @@ func payCommand() *cobra.Command {
 		Long: "Pay shows a daemon's price, asks, sends the USDC and prints a proof that buys one pad.\n" +
 			"Keep the proof secret until it is used. It is saved before any money moves, and an\n" +
 			"interrupted payment is finished, not repeated, when you run the command again.",
-		Example: "  proof=$(padlock pay --keystore wallet.json)\n  padlock send --payment \"$proof\" notes.md",
+		Example: "  proof=$(padlock pay --keystore wallet.json)\n  padlock send --payment \"$proof\" --task fix-login --to worker plan.md",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return p.run() },
 	}
@@ -49,25 +48,26 @@ func payCommand() *cobra.Command {
 	flags.StringVar(&p.max, "max", "0.05", "most `USDC` to pay")
 	flags.StringVar(&p.maxFee, "max-fee", "0.0001", "most `ETH` to spend on gas")
 	flags.BoolVarP(&p.yes, "yes", "y", false, "pay without asking")
-	flags.StringVar(&p.url, "url", "", "the daemon (default "+client.DefaultURL+")")
+	flags.String("create-token", "", "the daemon's `token`, if it needs one too")
 	flags.StringVar(&p.rpcURL, "rpc-url", "", "the node to send through (default: the network's public one)")
-	flags.StringVar(&p.token, "token", "", "trust this token `address` in place of USDC")
+	flags.StringVar(&p.token, "usdc-contract", "", "trust this token `address` in place of USDC")
 	flags.DurationVar(&p.timeout, "timeout", 2*time.Minute, "how long to wait for a block")
 	flags.BoolVar(&p.afresh, "new", false, "make a new payment although an earlier one is unfinished")
 	flags.StringVar(&p.tx, "tx", "", "pay nothing, and print the proof for the payment with this `hash`")
 	flags.BoolVar(&p.list, "list", false, "pay nothing, and list the saved proofs")
 	flags.BoolVar(&p.asJSON, "json", false, "print the result as JSON")
+	bindDaemonFlags(p.cmd)
 	settings.BindStateDir(flags, &p.stateDir)
 	cli.BindEnv(flags, "keystore", "PADLOCK_KEYSTORE")
 	cli.BindEnv(flags, "password-file", "PADLOCK_KEYSTORE_PASSWORD_FILE")
 	cli.BindEnv(flags, "max", "PADLOCK_PAY_MAX")
-	cli.BindEnv(flags, "url", "LOCKER_URL")
+	cli.BindEnv(flags, "create-token", "LOCKER_CREATE_TOKEN")
 	cli.BindEnv(flags, "rpc-url", "BASE_RPC_URL")
 	p.cmd.MarkFlagsMutuallyExclusive("new", "tx", "list")
 	return p.cmd
 }
 
-func (p *payRun) run() error {
+func (p *payRun) run() (err error) {
 	journal := pay.Journal{Dir: state.Open(p.stateDir).Dir()}
 	if p.list {
 		return p.printTransfers(journal)
@@ -75,12 +75,7 @@ func (p *payRun) run() error {
 	if p.keystore == "" {
 		return errors.New("--keystore is required: the encrypted key file of the account that pays")
 	}
-	config, err := client.ConfigFromEnv()
-	if err != nil {
-		return err
-	}
-	config.URL = cmp.Or(p.url, config.URL)
-	if p.daemon, err = client.New(config); err != nil {
+	if p.daemon, err = connectDaemon(p.cmd); err != nil {
 		return err
 	}
 	// Even an empty --tx, from an unset shell variable, must not lead to a payment.

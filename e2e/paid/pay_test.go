@@ -50,7 +50,7 @@ func TestPayStopsBeforeMoneyMoves(t *testing.T) {
 	for _, c := range []struct{ want, setting string }{
 		{"cannot check payments", "BASE_RPC_URL=" + otherChain.URL},
 		{"holds 1 USDC on base and needs 2.000001", "REQUIRED_USDC_UNITS=2000000"},
-		{"name it with --token", "USDC_CONTRACT=" + s.chain.Payer.Hex()},
+		{"name it with --usdc-contract", "USDC_CONTRACT=" + s.chain.Payer.Hex()},
 		{"LOCKER_CREATE_TOKEN", "LOCKER_CREATE_TOKEN=" + strings.Repeat("t", 40)},
 	} {
 		s.daemon.Restart(c.setting)
