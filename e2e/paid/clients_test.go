@@ -34,8 +34,9 @@ func TestPaySendReceive(t *testing.T) {
 	s.expect(s.create(hash), 402, "signature required") // all that a watcher has
 
 	link := s.padlock(s.send("--payment", proof)...)
-	if got := s.padlock("receive", link); !strings.Contains(got, "the plan") {
-		t.Errorf("received %q", got)
+	s.padlock("receive", link, "--out", "received")
+	if got, err := os.ReadFile(filepath.Join(s.home, "received", "plan.md")); string(got) != "the plan" {
+		t.Errorf("received %q, %v", got, err)
 	}
 	s.expect(s.create(proof), 409, redeemed)
 }
@@ -60,7 +61,7 @@ func TestRunningSendAgainRecoversAPaidPad(t *testing.T) {
 	s.padlockFails("504", s.send("--payment", proof)...)
 	s.expect(s.create(proof), 409, redeemed)
 	s.daemon.Restart()
-	s.padlock("verify", s.padlock(s.send("--payment", proof)...))
+	s.padlock("receive", s.padlock(s.send("--payment", proof)...))
 }
 
 func TestMCPToolsSurfaceTheChallengeAndTakeTheProof(t *testing.T) {
