@@ -30,7 +30,7 @@ import (
 const (
 	DefaultURL      = "http://127.0.0.1:8000"
 	DefaultRetryFor = 15 * time.Second
-	DefaultTimeout  = 30 * time.Second
+	DefaultTimeout  = 25 * time.Second // two stalled attempts fit in an MCP host's minute
 )
 
 // Config describes a daemon and how to reach it. A zero field takes its default.

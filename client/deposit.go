@@ -42,8 +42,10 @@ func (c *Client) Deposit(ctx context.Context, blocks []pad.Block, options Deposi
 	options.TicketType = cmp.Or(options.TicketType, pad.ReadUnlimited)
 	d := deposit{client: c, blocks: slices.Clone(blocks), options: options}
 	health, err := d.prepare(ctx)
-	if err != nil {
+	if errors.Is(err, ErrInvalid) {
 		return Receipt{}, d.creationFailed(err)
+	} else if err != nil {
+		return Receipt{}, &DepositError{Outcome: NotCreated, Cause: DaemonUnreachable, Err: err}
 	}
 	if health.Offers(pad.FeatureDeposit) {
 		return d.atOnce(ctx, health)

@@ -54,8 +54,11 @@ func (e *APIError) transient() bool {
 // storedNothing reports whether the reply rules out that a write was kept.
 func (e *APIError) storedNothing() bool {
 	return e.Status < 500 || e.Status == http.StatusInsufficientStorage || e.Code == "overloaded" ||
-		strings.HasPrefix(e.Detail, "rpc provider unreachable")
+		strings.HasPrefix(e.Detail, paymentNodeDown)
 }
+
+// paymentNodeDown opens the only 502 that comes from a daemon and not from a proxy.
+const paymentNodeDown = "rpc provider unreachable"
 
 const maxDetailRunes = 600
 
@@ -75,8 +78,8 @@ func newAPIError(reply reply, credential string) *APIError {
 		detail = cmp.Or(body.Detail, fmt.Sprintf("a pad costs %s USDC on %s, paid to %s; 'padlock pay' pays and prints the proof", body.Amount, body.Network, body.Recipient))
 	case reply.status/100 == 3:
 		detail += "; redirects are not followed, so use the daemon's final address"
-	case body.Detail == "" && failure.transient():
-		detail += "; the edge answers but lockerd behind it may be down: start it with 'docker compose up'"
+	case reply.status == http.StatusBadGateway && !strings.HasPrefix(detail, paymentNodeDown):
+		detail += "; if lockerd is down behind its edge, start it with 'docker compose up'"
 	}
 	if len(credential) >= 16 { // a shorter one could be part of any word
 		detail = strings.ReplaceAll(detail, credential, "[credential]")

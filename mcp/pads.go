@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -18,8 +17,10 @@ func init() { toolsets["pads"] = func() Toolset { return &padTools{} } }
 
 // padTools are the locker_* tools.
 type padTools struct {
+	flags          *pflag.FlagSet
 	url, publicURL string
-	workdir        string
+	createToken    string
+	from, workdir  string
 	hosts          linkHosts
 	writer         settings.Writer
 	reader         settings.Reader
@@ -31,12 +32,17 @@ type padTools struct {
 }
 
 func (p *padTools) Flags(flags *pflag.FlagSet) {
+	p.flags = flags
 	flags.StringVar(&p.url, "url", "", "the daemon's `URL` (default "+client.DefaultURL+")")
 	flags.StringVar(&p.publicURL, "public-url", "", "the daemon's `URL` in links, where that differs")
+	flags.StringVar(&p.createToken, "create-token", "", "the `token` that the daemon's operator chose")
+	flags.StringVar(&p.from, "from", "", "the `agent` that locker_send names as the writer if the call names none")
 	flags.Var(&p.hosts, "allowed-hosts", "other daemons whose links may be followed, separated by commas")
 	flags.StringVar(&p.workdir, "workdir", "", "the only `folder` whose files may be sent or saved (default: the working directory)")
 	cli.BindEnv(flags, "url", "LOCKER_URL")
 	cli.BindEnv(flags, "public-url", "LOCKER_PUBLIC_URL")
+	cli.BindEnv(flags, "create-token", "LOCKER_CREATE_TOKEN")
+	cli.BindEnv(flags, "from", "PADLOCK_FROM")
 	cli.BindEnv(flags, "allowed-hosts", "LOCKER_ALLOWED_HOSTS")
 	cli.BindEnv(flags, "workdir", "LOCKER_WORKDIR")
 	p.writer.Bind(flags)
@@ -48,7 +54,10 @@ func (p *padTools) Open(context.Context) error {
 	if err != nil {
 		return err
 	}
-	config.URL, config.PublicURL = cmp.Or(p.url, config.URL), cmp.Or(p.publicURL, config.PublicURL)
+	config.URL, config.PublicURL, config.CreateToken = p.url, p.publicURL, p.createToken
+	if p.flags.Changed("url") && !p.flags.Changed("public-url") {
+		config.PublicURL = "" // the variable belongs with LOCKER_URL, which the flag has replaced
+	}
 	if p.client, err = client.New(config); err != nil {
 		return err
 	}

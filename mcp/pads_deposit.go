@@ -85,13 +85,12 @@ func (p *padTools) deposit(ctx context.Context, args depositArguments) (depositR
 }
 
 func (p *padTools) describe(sent handoff.Sent) sentPad {
-	protection := p.sender.Protection
 	described := sentPad{
 		Status: pad.Sealed, Link: sent.Link.String(), PadID: sent.Link.PadID, HeadHash: sent.Link.Head,
-		Encrypted: protection.Encrypt || len(protection.Recipients) > 0, Recovered: sent.Recovered,
+		Encrypted: p.encrypts(), Recovered: sent.Recovered,
 	}
-	if protection.Signer != nil {
-		described.SignedBy = keys.Fingerprint(protection.Signer.PublicKey())
+	if signer := p.sender.Protection.Signer; signer != nil {
+		described.SignedBy = keys.Fingerprint(signer.PublicKey())
 	}
 	if sent.NotKept != nil {
 		described.Warnings = []string{sent.NotKept.Error()}

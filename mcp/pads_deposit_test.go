@@ -86,6 +86,16 @@ func TestADefiniteRefusalCreatesNothing(t *testing.T) {
 	expectText(t, down, "error.detail", "go run ./cmd/lockerd")
 }
 
+func TestTheCreateTokenIsSentAndAskedFor(t *testing.T) {
+	t.Parallel()
+	setting := "LOCKER_CREATE_TOKEN=" + pad.NewSecret()
+	url := testdaemon.Start(t, setting).URL
+	padAgent(t, url, setting).OK("locker_deposit", depositOf("x"))
+	refused := padAgent(t, url).Fail("locker_deposit", depositOf("x"))
+	refused.Expect(t, padWant{"error.status": 401, "partial.status": "not_created"})
+	expectText(t, refused, "error.detail", "LOCKER_CREATE_TOKEN")
+}
+
 func TestArgumentsSentAsStringsKeepTheirBytes(t *testing.T) {
 	t.Parallel()
 	stateDir, spaced := t.TempDir(), strings.ReplaceAll(padEnvelope, ",", ", ")

@@ -65,7 +65,7 @@ func (p *padTools) send(ctx context.Context, args sendArguments) (sendResult, er
 	if args.Note != "" {
 		draft.Items = append([]handoff.Item{{Data: []byte(args.Note)}}, draft.Items...)
 	}
-	if draft.Envelope, err = args.envelope(draft.Items, cmp.Or(p.reader.As, "agent")); err != nil {
+	if draft.Envelope, err = args.envelope(draft.Items, cmp.Or(p.from, p.reader.As, "agent")); err != nil {
 		return sendResult{}, invalidDeposit(err)
 	}
 	sent, err := p.sender.Send(ctx, draft, handoff.SendOptions{Once: args.Once, PaymentProof: args.Payment})

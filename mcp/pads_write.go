@@ -41,13 +41,17 @@ func (p *padTools) create(ctx context.Context, args createArguments) (pad.Create
 // refuseUnprotected keeps single blocks from going out plain or unsigned when
 // the user has asked for more: only a whole handoff can be signed or encrypted.
 func (p *padTools) refuseUnprotected() error {
-	if protection := p.sender.Protection; protection.Signer == nil && !protection.Encrypt && len(protection.Recipients) == 0 {
+	if p.sender.Protection.Signer == nil && !p.encrypts() {
 		return nil
 	}
 	return Problem{
 		Kind:   kindRefusedBySettings,
 		Detail: "this server is set to sign or encrypt what it writes, which cannot be done block by block; use locker_deposit or locker_send",
 	}.Err()
+}
+
+func (p *padTools) encrypts() bool {
+	return p.sender.Protection.Encrypt || len(p.sender.Protection.Recipients) > 0
 }
 
 func (p *padTools) appendTool() Tool {

@@ -1,13 +1,21 @@
 package mcp_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/internal/mcptest"
 	"github.com/padlock-kit/padlock/internal/testdaemon"
+	"github.com/padlock-kit/padlock/internal/testproxy"
+	"github.com/padlock-kit/padlock/pad"
 )
 
 type wireReply struct {
@@ -78,6 +86,29 @@ func TestPipelinedAppendsKeepTheirOrderAndOutliveTheInput(t *testing.T) {
 		if reply, answered := replies[100+seq]; !answered || reply.Result.IsError || reply.Result.StructuredContent.Seq != seq {
 			t.Fatalf("append %d: %+v", seq, reply)
 		}
+	}
+}
+
+func TestAStuckCallBlocksNoOtherAndCanBeCancelled(t *testing.T) {
+	t.Parallel()
+	arrived, abandoned := make(chan struct{}), make(chan struct{})
+	proxy := testproxy.Start(t, testdaemon.Start(t).URL, testproxy.On("/stuck/manifest", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
+		close(arrived)
+		<-r.Context().Done()
+		close(abandoned)
+	}))
+	agent := padAgent(t, proxy.URL)
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		_, _ = agent.CallTool(ctx, &sdk.CallToolParams{Name: "locker_manifest", Arguments: mcptest.Args{"pad_id": "stuck"}})
+	}()
+	<-arrived
+	agent.OK("locker_manifest", mcptest.Args{"pad_id": pad.DemoID})
+	cancel()
+	select {
+	case <-abandoned:
+	case <-time.After(client.DefaultTimeout / 2):
+		t.Error("the request outlived its call")
 	}
 }
 
