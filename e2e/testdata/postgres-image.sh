@@ -15,6 +15,7 @@ mapfile -t libraries < <(ldd "${programs[@]}" | grep -v ':$' | grep -o '/[^ ]*' 
 cp --dereference --parents --recursive "${programs[@]}" "${libraries[@]}" "/usr/share/postgresql/$version" "$root"
 
 mkdir -p "$root"/{etc,tmp,var/run/postgresql,var/lib/postgresql/data,usr/share/zoneinfo}
+chmod 1777 "$root"/{tmp,var/run/postgresql}
 cp --dereference /usr/share/zoneinfo/{UTC,GMT} "$root/usr/share/zoneinfo"
 echo 'postgres:x:999:999::/var/lib/postgresql:/bin/sh' >"$root/etc/passwd"
 echo 'postgres:x:999:' >"$root/etc/group"
