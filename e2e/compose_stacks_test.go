@@ -91,7 +91,7 @@ func TestStackSampleOnHTTPS(t *testing.T) {
 
 func TestStackSelfHostedOnHTTPS(t *testing.T) {
 	t.Parallel()
-	p, reach := httpsProject(t, "docker-compose.yml", "LOCKER_CREATES_PER_MINUTE=2")
+	p, reach := httpsProject(t, "docker-compose.yml", "LOCKER_CREATES_PER_MINUTE=3")
 	if _, err := p.try(nil, upArgs...); err == nil || !strings.Contains(p.run(t, "logs", "lockerd"), "LOCKER_CREATE_TOKEN") {
 		t.Fatalf("a public stack with no token: %v", err)
 	}
@@ -103,12 +103,10 @@ func TestStackSelfHostedOnHTTPS(t *testing.T) {
 	p.set(t, "LOCKER_CREATE_TOKEN="+token)
 	p.up(t)
 	edge := reach(domain)
+	edge.expect(t, http.StatusUnauthorized, http.MethodPost, "/v1/pads", "")
 	c := edge.client(t, token)
 	verify(t, c, deposit(t, c, []byte("over TLS")))
 	edge.checkOneCreateAllowed(t, bearer(token))
-	if got, err := edge.try(http.MethodPost, "/v1/pads", ""); err != nil || got.status == http.StatusCreated {
-		t.Errorf("create with no token: %d, %v", got.status, err)
-	}
 }
 
 func TestStackAsksThePaymentNode(t *testing.T) {

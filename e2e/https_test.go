@@ -11,6 +11,8 @@ import (
 
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
+
+	"github.com/padlock-kit/padlock/pad"
 )
 
 func TestSampleOverHTTPS(t *testing.T) {
@@ -36,6 +38,18 @@ func TestSampleOverHTTPS(t *testing.T) {
 	t.Run("certificate is kept", func(t *testing.T) {
 		s.checkCertificateSurvives(t, func() { s.edge.kill(t); s.edge.start(t) })
 	})
+}
+
+func TestSelfHostedOverHTTPS(t *testing.T) {
+	t.Parallel()
+	token := pad.NewSecret()
+	s := startStack(t, newPlatform(t), stackOptions{topology: "self-hosted", https: true,
+		daemon: settings{"PADLOCK_DOMAIN": domain, "LOCKER_CREATE_TOKEN": token, "LOCKER_MAX_PAD_BYTES": "67108864"}})
+
+	large := strings.Repeat("x", 16<<20)
+	s.expect(t, http.StatusUnauthorized, http.MethodPost, "/v1/deposits", large, bearer("wrong"))
+	c := s.client(t, token)
+	verify(t, c, deposit(t, c, []byte(large)))
 }
 
 func (e endpoint) sendShapesOver(t *testing.T, proto string) {
