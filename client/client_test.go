@@ -96,7 +96,7 @@ func TestAReadOnlyDaemonServesTheDemoAndExplainsItsRefusal(t *testing.T) {
 	_, demo := pad.Demo()
 	must(c.ReadLink(t.Context(), c.Link(pad.DemoID, "", demo.Head), nil))
 	_, err := c.Deposit(t.Context(), blocksOf(), client.DepositOptions{})
-	if errorAs[*client.DepositError](t, err).Outcome != client.NotCreated || !strings.Contains(err.Error(), "start your own") || len(proxy.Requests("/export")) > 0 {
+	if errorAs[*client.DepositError](t, err).Outcome != client.NotCreated || !strings.Contains(err.Error(), "read-only") || len(proxy.Requests("/export")) > 0 {
 		t.Error(err)
 	}
 }

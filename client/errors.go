@@ -79,7 +79,7 @@ func newAPIError(reply reply, credential string) *APIError {
 	case reply.status/100 == 3:
 		detail += "; redirects are not followed, so use the daemon's final address"
 	case reply.status == http.StatusBadGateway && !strings.HasPrefix(detail, paymentNodeDown):
-		detail += "; if lockerd is down behind its edge, start it with 'docker compose up'"
+		detail = "the edge got no answer from a daemon; if lockerd is down, start it with 'docker compose up'"
 	}
 	if len(credential) >= 16 { // a shorter one could be part of any word
 		detail = strings.ReplaceAll(detail, credential, "[credential]")

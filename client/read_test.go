@@ -109,13 +109,13 @@ func TestAnEmptyPadStillNeedsItsTicket(t *testing.T) {
 	}
 }
 
-func demoArchive() ([]byte, pad.Hash) {
-	blocks, chain := pad.Demo()
+func archiveOf(blocks []pad.Block) ([]byte, pad.Hash) {
+	chain := pad.Stamp(blocks)
 	return pad.EncodeArchive(pad.Manifest{PadID: pad.DemoID, State: pad.Sealed, BlockCount: chain.Blocks, TotalBytes: chain.Bytes, HeadHash: chain.Head}, blocks), chain.Head
 }
 
 func TestAnArchiveSurvivesReencoding(t *testing.T) {
-	archive, head := demoArchive()
+	archive, head := archiveOf(blocksOf(strings.Repeat("x", pad.MaxBlockBytes), "y"))
 	verified := must(client.VerifyArchive(archive, &head))
 	var written bytes.Buffer
 	if err := verified.WriteArchive(&written); err != nil || !bytes.Equal(written.Bytes(), archive) || !bytes.Equal(verified.Archive(), archive) {
@@ -124,10 +124,10 @@ func TestAnArchiveSurvivesReencoding(t *testing.T) {
 }
 
 func FuzzOnlyTheTruePayloadsVerify(f *testing.F) {
-	archive, head := demoArchive()
+	blocks, _ := pad.Demo()
+	archive, head := archiveOf(blocks)
 	f.Add(archive)
 	f.Add(bytes.Replace(archive, []byte("freely"), []byte("warily"), 1))
-	blocks, _ := pad.Demo()
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if verified, err := client.VerifyArchive(data, &head); err == nil && !samePayloads(verified.Blocks(), blocks) {
 			t.Errorf("verified %q", data)

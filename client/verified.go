@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bufio"
 	"errors"
 	"io"
 
@@ -61,14 +60,18 @@ func (v *Verified) Archive() []byte { return pad.EncodeArchive(v.manifest, v.blo
 
 // WriteArchive writes [Verified.Archive] without holding a second copy.
 func (v *Verified) WriteArchive(w io.Writer) error {
-	out := bufio.NewWriterSize(w, 2*pad.MaxBlockBytes)
-	frame := pad.AppendArchiveHeader(nil, v.manifest)
-	out.Write(frame) // the first error sticks, and Flush returns it
+	pending := pad.AppendArchiveHeader(nil, v.manifest)
 	for _, block := range v.blocks {
-		frame = pad.AppendArchiveBlock(frame[:0], block)
-		out.Write(frame)
+		if len(pending) >= pad.MaxBlockBytes {
+			if _, err := w.Write(pending); err != nil {
+				return err
+			}
+			pending = pending[:0]
+		}
+		pending = pad.AppendArchiveBlock(pending, block)
 	}
-	return out.Flush()
+	_, err := w.Write(pending)
+	return err
 }
 
 // VerifyArchive checks an exported pad offline, against head unless that is

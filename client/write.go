@@ -94,7 +94,7 @@ func checkCreated(r request, created pad.Created) error {
 func (c *Client) explainRefusal(health pad.Health, err error) error {
 	refusal, ok := errors.AsType[*APIError](err)
 	switch {
-	case !ok:
+	case !ok || strings.Contains(refusal.Detail, "LOCKER_"): // it names a next step already
 	case refusal.Status == http.StatusUnauthorized:
 		refusal.Detail += "; set LOCKER_CREATE_TOKEN to the token that the daemon's operator chose"
 	case refusal.Status == http.StatusForbidden && health.Status == "ok" && !health.Database.Writable:

@@ -84,7 +84,7 @@ func On(suffix string, handle func(w http.ResponseWriter, r *http.Request, next 
 func Answer(suffix string, status int, body string) Layer {
 	return On(suffix, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.WriteHeader(status)
-		w.Write([]byte(body))
+		_, _ = w.Write([]byte(body))
 	})
 }
 
@@ -98,7 +98,7 @@ func Edit(suffix string, edit func(body []byte) []byte) Layer {
 			body = edit(body)
 		}
 		w.WriteHeader(recorded.Code)
-		w.Write(body)
+		_, _ = w.Write(body)
 	})
 }
 
