@@ -23,8 +23,9 @@ import (
 const (
 	driverName = "sqlite"
 	// fullfsync matters on macOS, whose fsync stops at the drive's cache.
-	writerSettings = "_synchronous=FULL&_busy_timeout=10000&_pragma=fullfsync(1)&_pragma=secure_delete(1)" +
-		"&_pragma=cache_size(-8192)&_pragma=journal_size_limit(33554432)&_pragma=temp_store(memory)&_pragma=max_page_count(200000000)"
+	writerPragmas = `PRAGMA synchronous = FULL; PRAGMA fullfsync = 1; PRAGMA secure_delete = 1; PRAGMA cache_size = -8192;
+		PRAGMA journal_size_limit = 33554432; PRAGMA temp_store = MEMORY; PRAGMA max_page_count = 200000000`
+	writerSettings = "_busy_timeout=10000"
 	readerSettings = "mode=ro&_busy_timeout=10000&_pragma=cache_size(-2048)"
 )
 
@@ -98,7 +99,10 @@ func (s *Store) start(path string, options Options) error {
 	}
 	writer := <-s.writer
 	s.writer <- writer
-	err := writer.migrate()
+	err := writer.script(writerPragmas)
+	if err == nil {
+		err = writer.migrate()
+	}
 	if err != nil {
 		return fmt.Errorf("prepare %s: %w", path, err)
 	}
