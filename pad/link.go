@@ -79,6 +79,16 @@ func parseLink(text string) (Link, error) {
 	return link, nil
 }
 
+// RedactLinks removes the ticket, head and key of every link in text, for a
+// message that may quote what a user typed.
+func RedactLinks(text string) string {
+	parts := strings.Split(text, "#t=")
+	for i := 1; i < len(parts); i++ {
+		parts[i] = strings.TrimLeftFunc(parts[i], func(r rune) bool { return r == '&' || r == '=' || r == '%' || IsID(string(r)) })
+	}
+	return strings.Join(parts, "#…")
+}
+
 // IsID reports whether text could name a pad: it is safe in a URL's path and
 // as a file name.
 func IsID(text string) bool {

@@ -3,15 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
-	"github.com/padlock-kit/padlock/handoff/keys"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/pad"
@@ -56,11 +53,14 @@ func connectDaemon(cmd *cobra.Command) (*client.Client, error) {
 // out of the list of processes.
 func linkArgument(cmd *cobra.Command, text string) (pad.Link, error) {
 	if text == "-" {
-		data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxLinkBytes))
+		data, err := readArgumentFile(cmd, text, maxLinkBytes)
 		if err != nil {
-			return pad.Link{}, err
+			return pad.Link{}, fmt.Errorf("the link on standard input: %w", err)
 		}
 		text = string(data)
+	}
+	if strings.TrimSpace(text) == "" {
+		return pad.Link{}, errors.New("the link is empty; did the command that should have printed it fail?")
 	}
 	return pad.ParseLink(text)
 }
@@ -85,30 +85,4 @@ func markFinding(err error) error {
 
 func printNote(cmd *cobra.Command, format string, values ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), terminal.EscapeLine(fmt.Sprintf(format, values...)))
-}
-
-func streamIsTerminal[Stream any](stream Stream) bool {
-	file, ok := any(stream).(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// passphrasePrompt asks at the terminal, even when standard input is a pipe.
-// It is nil if nobody is watching.
-func passphrasePrompt(cmd *cobra.Command) keys.Prompt {
-	if !streamIsTerminal(cmd.ErrOrStderr()) {
-		return nil
-	}
-	return func(path string) ([]byte, error) {
-		keyboard := os.Stdin
-		if !streamIsTerminal(keyboard) {
-			var err error
-			if keyboard, err = os.Open("/dev/tty"); err != nil {
-				return nil, fmt.Errorf("ask for the passphrase of %s: %w", path, err)
-			}
-			defer keyboard.Close()
-		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Passphrase for %s: ", terminal.EscapeLine(path))
-		defer fmt.Fprintln(cmd.ErrOrStderr())
-		return term.ReadPassword(int(keyboard.Fd()))
-	}
 }

@@ -1,14 +1,10 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/handoff/settings"
 	"github.com/padlock-kit/padlock/internal/cli"
@@ -72,30 +68,23 @@ pass "-" to read it from standard input.`,
 	in.bind(cmd)
 	out.bind(cmd)
 	cmd.Flags().BoolVar(&recordsScope, "scope", false, "hold this project to the handoff's allowed_paths, until 'padlock files scope clear'")
+	cmd.Flags().String("project", ".", "for --scope, a folder in the project")
+	cmd.Flags().String("actor", "", "for --scope, your name in the history (default: your user name)")
+	cli.BindEnv(cmd.Flags(), "project", "PADLOCK_PROJECT")
+	cli.BindEnv(cmd.Flags(), "actor", "PADLOCK_ACTOR")
 	return cmd
 }
 
 func recordScope(cmd *cobra.Command, padID string, allowedPaths []string) error {
-	project, err := filelock.Open(".")
-	if err != nil {
-		return err
-	}
-	defer project.Close()
-	actor := filelock.Actor{Name: cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), "padlock")}
-	if err := project.SetScope(cmd.Context(), actor, "pad "+padID, allowedPaths); err != nil {
-		return markLockFinding(fmt.Errorf("--scope: %w", err))
-	}
-	if allowedPaths == nil {
-		printNote(cmd, "the handoff has no allowed_paths, so no scope was recorded")
-	} else {
-		printNote(cmd, "recorded the handoff's scope in %s; 'padlock files install' adds the hooks that enforce it", project.Dir())
-	}
-	return nil
-}
-
-func markLockFinding(err error) error {
-	if errors.Is(err, filelock.ErrRefused) || errors.Is(err, filelock.ErrDamaged) {
-		return cli.Finding(err)
-	}
-	return err
+	return withProject(func(f filesRun) error {
+		if err := f.SetScope(cmd.Context(), f.actor(), "pad "+padID, allowedPaths); err != nil {
+			return fmt.Errorf("--scope: %w", err)
+		}
+		if allowedPaths == nil {
+			printNote(cmd, "the handoff has no allowed_paths, so no scope was recorded")
+		} else {
+			printNote(cmd, "recorded the handoff's scope in %s; 'padlock files install' adds the hooks that enforce it", f.Dir())
+		}
+		return nil
+	})(cmd, nil)
 }

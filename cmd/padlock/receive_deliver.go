@@ -28,6 +28,15 @@ func (f *deliveryFlags) bind(cmd *cobra.Command) {
 	flags.BoolVarP(&f.overwrite, "force", "f", false, "overwrite files that differ")
 	flags.BoolVar(&f.asJSON, "json", false, "print the result as JSON")
 	_ = cmd.MarkFlagDirname("out") // it was just defined
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case f.folder == "" && flags.Changed("out"):
+			return errors.New(`--out is empty; name a folder, or "." for this one`)
+		case f.folder == "-" && f.asJSON:
+			return errors.New(`"--out -" and --json both need standard output; choose one`)
+		}
+		return nil
+	}
 }
 
 func (f *deliveryFlags) fail(cmd *cobra.Command, err error) error {
@@ -53,29 +62,33 @@ func (f *deliveryFlags) deliver(cmd *cobra.Command, received *handoff.Received) 
 }
 
 func (f *deliveryFlags) save(cmd *cobra.Command, items []handoff.Item) ([]handoff.Saved, error) {
-	folder, err := filepath.Abs(f.folder)
-	if err != nil {
-		return nil, err
-	}
-	_, absent := os.Lstat(folder)
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return nil, fmt.Errorf("--out: %w", err)
-	}
-	root, err := os.OpenRoot(folder)
+	root, folder, err := openNearest(f.folder)
 	if err != nil {
 		return nil, fmt.Errorf("--out: %w", err)
 	}
-	saved, err := handoff.Save(cmd.Context(), root, ".", items, handoff.SaveOptions{
-		Overwrite: f.overwrite, MayReplace: func(location string) error { return filelock.Guard(folder, location) },
+	defer root.Close()
+	saved, err := handoff.Save(cmd.Context(), root, folder, items, handoff.SaveOptions{
+		Overwrite: f.overwrite, MayReplace: func(location string) error { return filelock.Guard(root.Name(), location) },
 	})
-	root.Close()
-	if err != nil && errors.Is(absent, fs.ErrNotExist) {
-		_ = os.Remove(folder) // only if it is still empty
-	}
 	if errors.Is(err, handoff.ErrExists) {
 		return nil, fmt.Errorf("%w; choose another --out, or overwrite it with --force", err)
 	}
-	return saved, markLockFinding(err)
+	if errors.Is(err, filelock.ErrRefused) || errors.Is(err, filelock.ErrDamaged) {
+		return nil, cli.Finding(err)
+	}
+	return saved, err
+}
+
+// openNearest opens folder or, if it is yet to be made, the nearest one above
+// it, so that a failed save leaves no new folder behind.
+func openNearest(folder string) (root *os.Root, rest string, err error) {
+	existing, err := filepath.Abs(folder)
+	for rest = "."; err == nil; existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest) {
+		if root, err := os.OpenRoot(existing); !errors.Is(err, fs.ErrNotExist) || existing == filepath.Dir(existing) {
+			return root, rest, err
+		}
+	}
+	return nil, "", err
 }
 
 func writeOnlyItem(cmd *cobra.Command, received *handoff.Received) error {

@@ -74,7 +74,7 @@ func (r *handoffReport) addItems(items []handoff.Item, folder string, saved []ha
 			entry.Kind = "file"
 		}
 		if saved != nil {
-			entry.SavedAs, entry.Status = filepath.Join(folder, saved[i].Path), saved[i].Status
+			entry.SavedAs, entry.Status = filepath.Join(folder, name), saved[i].Status
 		} else if !item.IsFile() && utf8.Valid(item.Data) {
 			entry.Text = new(string(item.Data))
 		}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -114,8 +115,8 @@ func (s *sendRun) collect(cmd *cobra.Command, paths []string) error {
 }
 
 func (s *sendRun) add(cmd *cobra.Command, path string) error {
-	if path == "-" {
-		item := handoff.Item{Path: filepath.ToSlash(s.stdinName)}
+	if path == "-" || path == "/dev/stdin" {
+		item := handoff.Item{Path: strings.TrimPrefix(filepath.ToSlash(s.stdinName), "./")}
 		s.stdinName = ""
 		return untilInterrupted(cmd, func() error { return s.collector.AddReader(item, cmd.InOrStdin()) })
 	}
@@ -140,18 +141,6 @@ func (s *sendRun) addPipe(path string) error {
 	}
 	defer pipe.Close()
 	return s.collector.AddReader(handoff.Item{}, pipe)
-}
-
-// untilInterrupted lets Ctrl-C end a command that is blocked in read.
-func untilInterrupted(cmd *cobra.Command, read func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- read() }()
-	select {
-	case err := <-done:
-		return err
-	case <-cmd.Context().Done():
-		return errors.New("interrupted; nothing was sent")
-	}
 }
 
 // arrivalPath is the path from the working directory or, for what lies outside

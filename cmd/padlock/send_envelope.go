@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -109,7 +108,9 @@ func (f *envelopeFlags) readFile(cmd *cobra.Command) (envelope handoff.Envelope,
 	if bytes.IndexByte(written, 0) >= 0 {
 		return envelope, nil, errors.New("it is UTF-16 or binary; save it as UTF-8")
 	}
-	written = bytes.TrimPrefix(written, []byte("\ufeff"))
+	if written = bytes.TrimPrefix(written, []byte("\ufeff")); len(bytes.TrimSpace(written)) == 0 {
+		return envelope, nil, errors.New("it is empty; it must hold a JSON object")
+	}
 	if problem := pad.CheckEnvelope(written); problem != nil && strings.HasPrefix(problem.Error(), "payload must be") {
 		return envelope, nil, problem
 	}
@@ -121,37 +122,15 @@ func (f *envelopeFlags) readFile(cmd *cobra.Command) (envelope handoff.Envelope,
 
 // checkSpelling refuses a key such as "allowedPaths", which readers would ignore.
 func checkSpelling(extra map[string]json.RawMessage) error {
-	letters := strings.NewReplacer("_", "", "-", "", " ", "").Replace
+	stem := func(key string) string {
+		return strings.TrimSuffix(strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(key)), "s")
+	}
 	for key := range extra {
 		for field := range strings.FieldsSeq("schema task_id from_agent to_agent constraints artifacts budget_usd allowed_paths") {
-			if strings.EqualFold(letters(key), letters(field)) {
+			if stem(key) == stem(field) {
 				return fmt.Errorf("readers would ignore the key %q; write it %q", key, field)
 			}
 		}
 	}
 	return nil
-}
-
-// readArgumentFile reads a file, or standard input for "-", of at most limit bytes.
-func readArgumentFile(cmd *cobra.Command, path string, limit int64) ([]byte, error) {
-	source, size := cmd.InOrStdin(), int64(0)
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, errors.Unwrap(err)
-		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil {
-			size = min(info.Size(), limit)
-		}
-		source = file
-	}
-	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(source, limit+1)); err != nil {
-		return nil, err
-	}
-	if int64(data.Len()) > limit {
-		return nil, fmt.Errorf("it is larger than the limit of %d bytes", limit)
-	}
-	return data.Bytes(), nil
 }
