@@ -17,6 +17,7 @@ import (
 // Limits of the format.
 const (
 	MaxItems     = 100_000
+	maxFolders   = 100_000
 	maxPathBytes = 4096
 	maxPathParts = 128
 	maxPartBytes = 255
@@ -76,6 +77,7 @@ func checkItems(items []Item) error {
 		return fmt.Errorf("there are %d items and the limit is %d", len(items), MaxItems)
 	}
 	isFolder := make(map[string]bool, len(items))
+	folders := 0
 	for _, item := range items {
 		if !item.IsFile() {
 			continue
@@ -90,6 +92,9 @@ func checkItems(items []Item) error {
 		for folder := parent(item.Path); folder != "" && !isFolder[folder]; folder = parent(folder) {
 			if _, taken := isFolder[folder]; taken {
 				return fmt.Errorf("the path %.200q is both a file and a folder", folder)
+			}
+			if folders++; folders > maxFolders {
+				return fmt.Errorf("the files lie in more than %d folders", maxFolders)
 			}
 			isFolder[folder] = true
 		}

@@ -176,7 +176,12 @@ func TestMalformedIndexIsRefused(t *testing.T) {
 
 func TestPackRefuses(t *testing.T) {
 	signed := mustPack(t, Protection{Signer: testSigner(1)})
+	deep := make([]Item, 1001)
+	for i := range deep {
+		deep[i].Path = fmt.Sprint(i) + strings.Repeat("/a", 100)
+	}
 	for want, draft := range map[string]Draft{
+		"100000 folders":         {Envelope: []byte(testEnvelope), Items: deep},
 		"missing required field": {Envelope: []byte(`{"schema":"locker.handoff.v1"}`)},
 		"cover":                  {Envelope: []byte(cover)},
 		"control character":      {Envelope: []byte(testEnvelope), Items: []Item{{Path: "a\nfile 0 b"}}},

@@ -24,6 +24,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/handoff/state"
 	"github.com/padlock-kit/padlock/internal/testbin"
 	"github.com/padlock-kit/padlock/internal/testdaemon"
 	"github.com/padlock-kit/padlock/pad"
@@ -180,8 +182,21 @@ func TestPaidPadSurvivesLostReplies(t *testing.T) {
 	if got := user.run("receive", user.run(strings.Fields(advice)...), "--out", "-"); got != "first" {
 		t.Errorf("the recovered pad holds %q", got)
 	}
+
+	// An open pad, as the MCP server creates one, is recovered in the same way.
+	c, _ := client.New(client.Config{URL: proxy, RetryFor: -1})
+	sender := handoff.Sender{Client: c, State: state.Open(filepath.Join(user.dir, "state"))}
+	options := client.CreateOptions{PaymentProof: node.Pay(common.Address{1}, 2000).Hex()}
+	losing.Store(true)
+	if _, err := sender.Create(t.Context(), options); !errors.Is(err, client.ErrOutcomeUnknown) {
+		t.Fatalf("Create() = %v", err)
+	}
+	losing.Store(false)
+	if created, err := sender.Create(t.Context(), options); err != nil || created.WriteKey == "" || created.ReadTicket == "" {
+		t.Errorf("Create() again = %v", err)
+	}
 	left, _ := filepath.Glob(filepath.Join(user.dir, "state", "purchases", "*", "*.request"))
-	if made := padsMade(t, daemon); made.Total != 2 || len(left) > 0 {
+	if made := padsMade(t, daemon); made.Total != 3 || len(left) > 0 {
 		t.Errorf("%+v, with saved requests %q", made, left)
 	}
 }
@@ -205,6 +220,26 @@ func TestRealWorkArrivesUnchanged(t *testing.T) {
 	for name, data := range files {
 		user.expectFile("in/"+name, data)
 	}
+}
+
+// A daemon that advertises nothing, as the Python package's, gets only the base routes.
+func TestHandoffOverTheBaseRoutes(t *testing.T) {
+	t.Parallel()
+	target, _ := url.Parse(testdaemon.Start(t).URL)
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"status":"ok"}`) })
+	for _, route := range []string{"POST /v1/pads", "POST /v1/pads/{id}/{verb}", "GET /v1/pads/{id}/manifest", "GET /v1/pads/{id}/blocks"} {
+		routes.Handle(route, httputil.NewSingleHostReverseProxy(target))
+	}
+	old := httptest.NewServer(routes)
+	defer old.Close()
+	user, data := newHandoffUser(t, old.URL), bytes.Repeat([]byte("plan\n"), 40_000)
+	user.write("plan", data)
+	link := user.run("send", "--task", "t", "--to", "w", "--encrypt", "plan")
+	user.run("inspect", link)
+	user.run("receive", user.run("tickets", "mint", link), "--out", "in")
+	user.expectFile("in/plan", data)
+	user.fails("cannot list or revoke", "tickets", "revoke", link)
 }
 
 func TestFiftyMiBPad(t *testing.T) {

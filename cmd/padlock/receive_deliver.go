@@ -95,7 +95,7 @@ func writeOnlyItem(cmd *cobra.Command, received *handoff.Received) error {
 	if len(received.Items) != 1 {
 		return fmt.Errorf(`"--out -" needs a handoff of one item, and this has %d; name a folder`, len(received.Items))
 	}
-	printNote(cmd, "%s; %s", verdictText(received.Pad.Verdict()), received.Signature)
+	printNote(cmd, "%s; %s", verdictText(received.Pad.Verdict(), received.Signature), received.Signature)
 	data := received.Items[0].Data
 	if streamIsTerminal(cmd.OutOrStdout()) {
 		data = []byte(terminal.EscapeText(string(data)))

@@ -81,9 +81,12 @@ func (r *handoffReport) addItems(items []handoff.Item, folder string, saved []ha
 	}
 }
 
-func verdictText(verdict client.Verdict) string {
-	if verdict == client.TrustedHeadMatch {
+func verdictText(verdict client.Verdict, signature *handoff.Signature) string {
+	switch {
+	case verdict == client.TrustedHeadMatch:
 		return "VERIFIED: every block matches the writer's head"
+	case signature != nil && signature.Vouched:
+		return "SIGNED: an allowed signer wrote this; with no head given, it could be any of their pads"
 	}
 	return "CONSISTENT ONLY: the blocks agree with each other, as those of a rewritten pad would too"
 }
@@ -108,7 +111,7 @@ func (r *handoffReport) print(destination io.Writer) error {
 	if r.Verdict == client.TrustedHeadMatch {
 		colour = inkGreen
 	}
-	fmt.Fprintf(out, "%s\n\n", inked(destination, colour, verdictText(r.Verdict)))
+	fmt.Fprintf(out, "%s\n\n", inked(destination, colour, verdictText(r.Verdict, r.Signature)))
 	for _, field := range r.fields() {
 		fmt.Fprintf(out, "%-11s %s\n", field[0], terminal.EscapeLine(field[1]))
 	}
