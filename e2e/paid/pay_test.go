@@ -66,8 +66,7 @@ func TestAnInterruptedPaymentIsFinishedNotRepeated(t *testing.T) {
 	s := openShop(t)
 	for i, fault := range []sendFault{loseRequest, loseReply} {
 		s.fault.Store(int32(fault))
-		// The wait is long enough for the transaction to be sent on a slow machine.
-		s.padlockFails("will not pay twice", "pay", "--yes", "--timeout", "1s")
+		s.padlockFails("will not pay twice", "pay", "--yes", "--timeout", "500ms")
 		unfinished := s.saved()[i]
 		s.fault.Store(int32(noFault))
 		proof := s.padlock("pay", "--yes")
@@ -101,7 +100,7 @@ func TestAnUnsentPaymentIsNotSentAtANewPrice(t *testing.T) {
 	s.padlockFails("unfinished", "pay", "--yes", "--timeout", "10ms")
 	s.fault.Store(int32(noFault))
 	s.daemon.Restart("REQUIRED_USDC_UNITS=3000")
-	s.padlockFails("--new", "pay", "--yes", "--timeout", "200ms")
+	s.padlockFails("terms have changed", "pay", "--yes", "--timeout", "200ms")
 	s.expectTakings(0)
 	s.expect(s.create(s.padlock("pay", "--yes", "--new")), 201, "pad_id")
 	s.expectTakings(3001)

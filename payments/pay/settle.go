@@ -24,7 +24,10 @@ const (
 // ErrFailed means that a transfer moved no USDC and never will.
 var ErrFailed = errors.New("no USDC was paid")
 
-var errNotMined = errors.New("the transfer is not in a block yet")
+var (
+	errNotMined   = errors.New("it is not in a block yet")
+	errOtherTerms = errors.New("it is in no block, and is not sent again because the daemon's terms have changed; --new pays afresh")
+)
 
 // Settle sends a saved transfer and waits until it is in a block, outlasting any
 // failure of the node until ctx ends. After an error other than [ErrFailed] the
@@ -38,8 +41,11 @@ func (w *Wallet) Settle(ctx context.Context, transfer Transfer) error {
 	}
 	var sendErr error
 	var nonceUsedAt time.Time
-	trouble := errNotMined
-	for unsent, pause := transfer.Bill == w.bill, firstPause; ; pause = min(2*pause, longPause) {
+	unsent, waiting := true, errNotMined
+	if transfer.Bill != w.bill {
+		unsent, waiting = false, errOtherTerms
+	}
+	for trouble, pause := waiting, firstPause; ; pause = min(2*pause, longPause) {
 		if unsent {
 			_, sendErr = node.Require[common.Hash](ctx, w.node, "eth_sendRawTransaction", transfer.Raw)
 			unsent = sendErr != nil
@@ -55,11 +61,11 @@ func (w *Wallet) Settle(ctx context.Context, transfer Transfer) error {
 			nonceUsedAt = time.Time{}
 		case nonceUsedAt.IsZero():
 			nonceUsedAt = time.Now()
-		case time.Since(nonceUsedAt) > replacedAfter:
+		case time.Since(nonceUsedAt) > w.replacedAfter:
 			return fmt.Errorf("%w: another transaction from this account took its place", ErrFailed)
 		}
 		if ctx.Err() == nil {
-			trouble = cmp.Or(err, sendErr, errNotMined)
+			trouble = cmp.Or(err, sendErr, waiting)
 		}
 		select {
 		case <-ctx.Done():

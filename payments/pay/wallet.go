@@ -24,6 +24,8 @@ type Wallet struct {
 	bill    Bill
 	key     *ecdsa.PrivateKey
 	node    *node.Client
+
+	replacedAfter time.Duration
 }
 
 // Connect checks that the node at rpcURL, or else the network's public one, is on
@@ -41,7 +43,7 @@ func Connect(ctx context.Context, rpcURL string, bill Bill, key *ecdsa.PrivateKe
 	if id != network.ChainID {
 		return nil, fmt.Errorf("the node is on chain %d, and the daemon asks for payment on %s (%d); check --rpc-url", id, network.Name, network.ChainID)
 	}
-	return &Wallet{Address: crypto.PubkeyToAddress(key.PublicKey), bill: bill, key: key, node: client}, nil
+	return &Wallet{Address: crypto.PubkeyToAddress(key.PublicKey), bill: bill, key: key, node: client, replacedAfter: replacedAfter}, nil
 }
 
 // Prove returns the proof string for a payment of the bill that key has made.

@@ -37,6 +37,7 @@ type (
 // State is all that a node knows.
 type State struct {
 	ChainID  uint64
+	Nonce    uint64 // of every account
 	Receipts map[common.Hash]*Receipt
 	Pool     map[common.Hash]bool // transactions that are known and not mined
 	Blocks   map[string]*Block    // by hexadecimal number or tag
@@ -134,6 +135,8 @@ func (s *State) answer(method, subject string) (result json.RawMessage) {
 	switch method {
 	case "eth_chainId":
 		result, _ = json.Marshal(hexutil.Uint64(s.ChainID))
+	case "eth_getTransactionCount":
+		result, _ = json.Marshal(hexutil.Uint64(s.Nonce))
 	case "eth_getTransactionReceipt":
 		result, _ = json.Marshal(s.Receipts[hash])
 	case "eth_getBlockByNumber":

@@ -234,16 +234,26 @@ func TestErrorsNeverHoldThePassword(t *testing.T) {
 	}
 }
 
-func TestAFullPoolIsBusyAndStillHealthy(t *testing.T) {
+func TestAWriteThatCannotGetItsTurnIsBusy(t *testing.T) {
 	t.Parallel()
-	s := open(t, testpg.Start(t).URL+"&pool_max_conns=1")
-	must(t, s.View(t.Context(), func(r store.Reader) error {
-		_, err := r.Terms()
-		if err := create(t.Context(), s, "a", 0, 0); !errors.Is(err, store.ErrBusy) {
-			t.Errorf("got %v, want ErrBusy", err)
+	url := testpg.Start(t).URL + "&pool_max_conns=1"
+	s, other := open(t, url), open(t, url)
+	must(t, create(t.Context(), s, "a", 0, 0))
+	must(t, change(t.Context(), s, "a", func(*store.Pad) []store.Block {
+		// The first has no connection left, and the second finds the pad locked.
+		var group sync.WaitGroup
+		for i, daemon := range []store.Store{s, other} {
+			group.Go(func() {
+				if err := errors.Join(daemon.Probe(t.Context()), daemon.Expire(t.Context(), time.Unix(100, 0))); err != nil {
+					t.Errorf("daemon %d is unhealthy: %v", i, err)
+				}
+				if err := change(t.Context(), daemon, "a", appendKilobyte); !errors.Is(err, store.ErrBusy) {
+					t.Errorf("daemon %d: got %v, want ErrBusy", i, err)
+				}
+			})
 		}
-		must(t, s.Probe(t.Context()))
-		return err
+		group.Wait()
+		return nil
 	}))
 }
 
