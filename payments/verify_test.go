@@ -106,7 +106,7 @@ func TestNodeFailuresAreNotRefusalsAndHideTheURL(t *testing.T) {
 		"malformed reply":       reply(200, "<html>"+paytest.APIKey),
 		"malformed":             reply(200, `{"jsonrpc":"2.0","id":1}`),
 		"malformed r":           reply(200, `{"jsonrpc":"2.0","id":1,"result":null`+strings.Repeat(" ", 17<<20)+"}"),
-		"HTTP 307":              http.RedirectHandler(elsewhere.URL, 307).ServeHTTP,
+		"HTTP 307":              http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP,
 		"connection failed":     func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
 		base.With(func(s *paytest.State) { s.Fault = fault })

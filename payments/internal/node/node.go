@@ -46,11 +46,11 @@ func New(rawURL string) (*Client, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = MaxCalls
-	client, err := rpc.DialHTTPWithClient(rawURL, &http.Client{
+	client, err := rpc.DialOptions(context.Background(), rawURL, rpc.WithHTTPClient(&http.Client{
 		Transport: boundedReplies{transport},
 		// A redirect would pass the URL on, as the Referer.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	})
+	}))
 	if err != nil {
 		return nil, errURL
 	}
