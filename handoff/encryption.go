@@ -15,10 +15,15 @@ const (
 	coverPrefix = `{"schema":"locker.handoff.v1","task_id":"encrypted","from_agent":"encrypted","to_agent":"encrypted",` +
 		`"constraints":[],"artifacts":[],"budget_usd":null,"padlock_encryption":`
 	cover = coverPrefix + `"age/1"}`
+
+	maxRecipients = 1024 // age reads no header with more
 )
 
 // encrypt hides a chain in another. With no recipients it makes a key.
 func encrypt(inner []pad.Block, recipients []age.Recipient) (outer []pad.Block, key string, err error) {
+	if len(recipients) > maxRecipients {
+		return nil, "", fmt.Errorf("there are %d recipients and the limit is %d; name fewer, or put the key in the link", len(recipients), maxRecipients)
+	}
 	if len(recipients) == 0 {
 		identity, err := age.GenerateX25519Identity()
 		if err != nil {

@@ -49,6 +49,12 @@ func connectDaemon(cmd *cobra.Command) (*client.Client, error) {
 	return client.New(config)
 }
 
+func connectWithLink(cmd *cobra.Command, linkText string) (*client.Client, pad.Link, error) {
+	link, linkErr := linkArgument(cmd, linkText)
+	daemon, err := connectDaemon(cmd)
+	return daemon, link, errors.Join(linkErr, err)
+}
+
 // linkArgument parses a link. "-" reads it from standard input, which keeps it
 // out of the list of processes.
 func linkArgument(cmd *cobra.Command, text string) (pad.Link, error) {

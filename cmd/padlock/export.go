@@ -26,11 +26,7 @@ func (s *linkSource) bind(cmd *cobra.Command) {
 }
 
 func (s *linkSource) fetch(cmd *cobra.Command, linkText string) (*client.Verified, pad.Link, error) {
-	link, err := linkArgument(cmd, linkText)
-	if err != nil {
-		return nil, link, err
-	}
-	daemon, err := connectDaemon(cmd)
+	daemon, link, err := connectWithLink(cmd, linkText)
 	if err != nil {
 		return nil, link, err
 	}

@@ -1,6 +1,7 @@
 package main_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,10 +44,11 @@ func TestHandoffScripts(t *testing.T) {
 				ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
 			},
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-				code := 0
-				if exit, failed := ts.Exec("padlock", args[1:]...).(*exec.ExitError); failed {
-					code = exit.ExitCode()
+				code, err := 0, ts.Exec("padlock", args[1:]...)
+				if exit, failed := errors.AsType[*exec.ExitError](err); failed {
+					code, err = exit.ExitCode(), nil
 				}
+				ts.Check(err)
 				if strconv.Itoa(code) != args[0] {
 					ts.Fatalf("exit code %d, want %s", code, args[0])
 				}

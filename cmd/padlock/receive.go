@@ -22,11 +22,7 @@ func (f *receiveFlags) bind(cmd *cobra.Command) {
 }
 
 func (f *receiveFlags) receive(cmd *cobra.Command, linkText string) (*handoff.Received, pad.Link, error) {
-	link, err := linkArgument(cmd, linkText)
-	if err != nil {
-		return nil, link, err
-	}
-	daemon, err := connectDaemon(cmd)
+	daemon, link, err := connectWithLink(cmd, linkText)
 	if err != nil {
 		return nil, link, err
 	}
