@@ -1,0 +1,4 @@
+// Command empty does nothing. Its run is the floor for the start-up of a command.
+package main
+
+func main() {}
