@@ -22,13 +22,19 @@ import (
 
 const guardedProxy = "padlock_sample\nreverse_proxy DAEMON"
 
+type answer struct {
+	status int
+	header http.Header
+	body   string
+}
+
 func adapt(text string) ([]byte, error) {
 	config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt([]byte(text), nil)
 	return config, err
 }
 
 // serve runs Caddy with a site's directives, in which DAEMON stands for the daemon's address.
-func serve(t *testing.T, directives string, daemon http.HandlerFunc) (get func(path string) (*http.Response, string)) {
+func serve(t *testing.T, directives string, daemon http.HandlerFunc) (get func(path string) answer) {
 	t.Helper()
 	upstream := httptest.NewServer(daemon)
 	t.Cleanup(upstream.Close)
@@ -47,7 +53,7 @@ func serve(t *testing.T, directives string, daemon http.HandlerFunc) (get func(p
 
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true,
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}}
-	return func(path string) (*http.Response, string) {
+	return func(path string) answer {
 		t.Helper()
 		response, err := client.Get("http://sample.test" + path)
 		if err != nil {
@@ -58,7 +64,7 @@ func serve(t *testing.T, directives string, daemon http.HandlerFunc) (get func(p
 		if err != nil {
 			t.Fatal(err)
 		}
-		return response, string(body)
+		return answer{response.StatusCode, response.Header, string(body)}
 	}
 }
 
@@ -76,11 +82,11 @@ func TestGuardComesFirst(t *testing.T) {
 				w.Header().Set("Set-Cookie", "from=daemon")
 				fmt.Fprint(w, "{}")
 			})
-			if response, _ := get("/other"); response.StatusCode != http.StatusForbidden || calls.Load() != 0 {
-				t.Errorf("/other got %s after %d upstream requests", response.Status, calls.Load())
+			if got := get("/other"); got.status != http.StatusForbidden || calls.Load() != 0 {
+				t.Errorf("/other got %d after %d upstream requests", got.status, calls.Load())
 			}
-			if response, body := get("/health"); body != "{}" || len(response.Cookies()) > 0 {
-				t.Errorf("/health got %s %v %s", response.Status, response.Header, body)
+			if got := get("/health"); got.body != "{}" || got.header.Get("Set-Cookie") != "" {
+				t.Errorf("/health got %v", got)
 			}
 		})
 	}
@@ -101,8 +107,8 @@ func TestOddDaemon(t *testing.T) {
 					conn.Close()
 				}
 			})
-			if response, body := get("/health"); response.StatusCode != http.StatusBadGateway || !strings.Contains(body, `"unavailable"`) {
-				t.Errorf("got %s %.100s", response.Status, body)
+			if got := get("/health"); got.status != http.StatusBadGateway || !strings.Contains(got.body, `"unavailable"`) {
+				t.Errorf("got %d %.100s", got.status, got.body)
 			}
 		})
 	}
@@ -114,14 +120,14 @@ func TestDaemonErrorsPass(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		fmt.Fprint(w, `{"status":"unavailable"}`)
 	})
-	if response, body := get("/health"); response.StatusCode != http.StatusServiceUnavailable || body != `{"status":"unavailable"}` {
-		t.Errorf("got %s %s", response.Status, body)
+	if got := get("/health"); got.status != http.StatusServiceUnavailable || got.body != `{"status":"unavailable"}` {
+		t.Errorf("got %v", got)
 	}
 }
 
 func TestMissingProxyIsNotHealthy(t *testing.T) {
-	if response, _ := serve(t, "padlock_sample", nil)("/health"); response.StatusCode != http.StatusBadGateway {
-		t.Errorf("got %s", response.Status)
+	if got := serve(t, "padlock_sample", nil)("/health"); got.status != http.StatusBadGateway {
+		t.Errorf("got %v", got)
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -23,11 +24,13 @@ func probeCommand() *cobra.Command {
 			"verifies, and a spread of other requests is refused. It stores nothing, even on a\n" +
 			"daemon that takes writes. It exits 1 if a check fails and 2 if there is no answer.",
 		Example: "  padlock probe http://localhost:8080",
-		Args:    cobra.ExactArgs(1),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the report as JSON")
 	timeout := cmd.Flags().Duration("timeout", 10*time.Second, "time allowed for each request")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New("give the address of one sample, such as http://localhost:8080")
+		}
 		report, err := probe.Run(cmd.Context(), args[0], *timeout)
 		if err != nil {
 			return err
