@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/ethereum/go-ethereum/accounts/keystore"
 )
@@ -44,13 +45,17 @@ func Unlock(path string, password func() (string, error)) (*ecdsa.PrivateKey, er
 		return nil, err
 	}
 	key, err := decrypt(data, secret)
-	if errors.Is(err, keystore.ErrDecrypt) {
-		return nil, fmt.Errorf("%s: wrong password", path)
-	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return key.PrivateKey, nil
+	case !errors.Is(err, keystore.ErrDecrypt):
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	case secret == "":
+		return nil, fmt.Errorf("%s: wrong password: the one given is empty", path)
+	case secret != strings.TrimSpace(secret):
+		return nil, fmt.Errorf("%s: wrong password: the one given begins or ends with a space, which counts", path)
 	}
-	return key.PrivateKey, nil
+	return nil, fmt.Errorf("%s: wrong password", path)
 }
 
 func decrypt(data []byte, password string) (key *keystore.Key, err error) {

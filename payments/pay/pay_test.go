@@ -68,6 +68,8 @@ func TestUnlock(t *testing.T) {
 		{good, " pass word ", ""},
 		{"\ufeff" + good + "\r\n", "\ufeff pass word \r\n\r\n", ""},
 		{good, "pass word", "wrong password"},
+		{good, " pass word  \n", "ends with a space"},
+		{good, "\n pass word ", "is empty"},
 		{good, "\xff\xfe \x00p\x00", "not UTF-8"},
 		{common.Bytes2Hex(crypto.FromECDSA(key)), "", "not an encrypted keystore"},
 		{strings.Replace(good, `"salt"`, `"pepper"`, 1), "", "damaged"},
