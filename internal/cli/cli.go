@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/internal/terminal"
+	"github.com/padlock-kit/padlock/pad"
 )
 
 // Version is the release that every program reports.
@@ -49,7 +50,7 @@ func Run(root *cobra.Command) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), terminal.EscapeText(err.Error()))
+	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), terminal.EscapeText(pad.RedactLinks(err.Error())))
 	if errors.As(err, new(findingError)) {
 		return ExitFinding
 	}
