@@ -2,6 +2,7 @@ package viewer_test
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -66,6 +67,18 @@ func TestThePageAndTheClientRefuseTheSameLayouts(t *testing.T) {
 		b.open(link.String(), "refused", "list of files is invalid")
 		b.expectNoContent()
 	}
+}
+
+func TestTheLimitOnFolders(t *testing.T) {
+	b, h := newTab(t), newHost(t)
+	const heading = "padlock-index/1 4\n"
+	payloads := []string{plainEnvelope, heading, heading, heading, heading}
+	for i := range 1000 { // in 100 folders each
+		payloads[1+i%4] += fmt.Sprintf("file 0 %d/%sf\n", i, strings.Repeat("d/", 99))
+	}
+	b.open(h.linkTo(blocksOf(payloads...)).String(), "verified", "")
+	payloads[4] += "file 0 one-more/f\n"
+	b.open(h.linkTo(blocksOf(payloads...)).String(), "refused", "more than 100000 folders")
 }
 
 func TestUnusableLinks(t *testing.T) {

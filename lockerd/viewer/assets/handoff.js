@@ -8,6 +8,7 @@ import { checkSignature } from "./signature.js";
 const COVER_PREFIX = '{"schema":"locker.handoff.v1","task_id":"encrypted","from_agent":"encrypted","to_agent":"encrypted",' +
   '"constraints":[],"artifacts":[],"budget_usd":null,"padlock_encryption":';
 const MAX_ITEMS = 100_000;
+const MAX_FOLDERS = 100_000;
 
 /** @typedef {import("./chain.js").Block} Block */
 /**
@@ -96,10 +97,23 @@ function cutItems(content, lines) {
     return { kind, path, bytes: content.subarray(offset - Number(size), offset) };
   });
   if (offset !== content.length) throw badIndex("its sizes do not add up to the content");
-  // With the lowest character as the separator, a folder sorts right before what it holds.
-  const paths = items.filter((item) => item.path).map((item) => `${item.path}/`.replaceAll("/", "\0")).sort();
-  if (paths.some((path, i) => i > 0 && path.startsWith(paths[i - 1]))) throw badIndex("a path appears twice, or is also a folder");
+  checkTree(items.filter((item) => item.path).map((item) => item.path));
   return items;
+}
+
+/** @param {string[]} paths */
+function checkTree(paths) {
+  let previous = [];
+  let folders = 0;
+  // With the lowest character as the separator, a folder sorts right before what it holds.
+  for (const path of paths.map((path) => path.replaceAll("/", "\0")).sort()) {
+    const parts = path.split("\0");
+    const shared = previous.length > 0 ? previous.findIndex((part, i) => part !== parts[i]) : 0;
+    if (shared < 0) throw badIndex("a path appears twice, or is also a folder");
+    folders += parts.length - 1 - shared;
+    if (folders > MAX_FOLDERS) throw badIndex(`its files lie in more than ${MAX_FOLDERS} folders`);
+    previous = parts;
+  }
 }
 
 /** @param {string} path @returns {boolean} */
