@@ -21,6 +21,9 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder in which to save pictures of the pages")
 
+// insecureHost is loopback under a name for which the browser withholds WebCrypto.
+const insecureHost = "pads.test"
+
 var stopBrowser = func() {}
 
 // sharedBrowser starts one Chromium, which can reach no host but 127.0.0.1.
@@ -30,7 +33,7 @@ var sharedBrowser = sync.OnceValues(func() (context.Context, error) {
 		chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+		chromedp.Flag("host-resolver-rules", "MAP "+insecureHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	ctx, cancel := chromedp.NewContext(allocator)
 	stopBrowser = func() { cancel(); stop() }
 	return ctx, chromedp.Do(ctx)
@@ -41,20 +44,18 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// tab is a browser tab whose methods fail the test on any error.
+// tab is the browser's one tab, which the tests use in turn. Its methods fail the test on any error.
 type tab struct {
 	t   *testing.T
 	ctx context.Context
 }
 
-func newTab(t *testing.T) tab {
+func useTab(t *testing.T) tab {
 	t.Helper()
 	if _, err := exec.LookPath("chromium"); err != nil {
 		testbin.Missing(t, "chromium")
 	}
-	ctx, closeTab := chromedp.NewContext(must(sharedBrowser())(t))
-	t.Cleanup(closeTab)
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	ctx, cancel := context.WithTimeout(must(sharedBrowser())(t), 3*time.Minute)
 	t.Cleanup(cancel)
 	return tab{t, ctx}
 }

@@ -38,7 +38,7 @@ func samplePNG(t *testing.T) []byte {
 }
 
 func TestFilesFromSendArriveUnchanged(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	files := []handoff.Item{
 		{Path: "fix.diff", Data: []byte(sampleDiff)},
 		{Path: "chart.png", Data: samplePNG(t)},
@@ -74,7 +74,7 @@ func TestFilesFromSendArriveUnchanged(t *testing.T) {
 }
 
 func TestMarkupStaysText(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	const markup = `<img src=x onerror="window.ran=true"><script>window.ran=true</script>`
 	envelope := must(handoff.Envelope{
 		TaskID: markup, FromAgent: markup, ToAgent: markup, Constraints: []string{markup}, AllowedPaths: []string{markup},
@@ -105,7 +105,7 @@ func TestMarkupStaysText(t *testing.T) {
 }
 
 func TestALongListIsDrawnInPages(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	items := make([]handoff.Item, 5000) // enough for an index of several blocks
 	for i := range items {
 		items[i] = handoff.Item{Path: fmt.Sprintf("src/package/file-%d.txt", i), Data: fmt.Append(nil, i)}

@@ -14,7 +14,7 @@ import (
 )
 
 func TestATamperedPadShowsNothing(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	link := h.linkTo(blocksOf(plainEnvelope, "pay 10", "to the usual account"))
 	archiveOf := func(payloads ...string) func([]byte) []byte {
 		return func([]byte) []byte {
@@ -41,7 +41,7 @@ func TestATamperedPadShowsNothing(t *testing.T) {
 }
 
 func TestThePageAndTheClientRefuseTheSameLayouts(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	for index, sound := range map[string]bool{
 		"padlock-index/1 1\nfile 1 a\ntext 0\nexec 3 a.b/c d\n": true,
 		"padlock-index/2 1\ntext 4\n":                           false,
@@ -70,7 +70,7 @@ func TestThePageAndTheClientRefuseTheSameLayouts(t *testing.T) {
 }
 
 func TestTheLimitOnFolders(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	const heading = "padlock-index/1 4\n"
 	payloads := []string{plainEnvelope, heading, heading, heading, heading}
 	for i := range 1000 { // in 100 folders each
@@ -82,17 +82,18 @@ func TestTheLimitOnFolders(t *testing.T) {
 }
 
 func TestUnusableLinks(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	receipt := h.deposit(blocksOf(plainEnvelope, "text"), pad.ReadUnlimited)
 	link := receipt.Link.String()
 	page, _, _ := strings.Cut(link, "#")
 	for address, cause := range map[string]string{
-		page:                                     "incomplete",
-		link[:len(link)-1]:                       "incomplete",
-		link[:strings.Index(link, "&")]:          "incomplete",
-		link + "&k=AGE-SECRET-KEY-1":             "holds a decryption key",
-		strings.Replace(link, "#t=", "#t=x", 1):  "ticket does not work",
-		strings.Replace(link, "/p/", "/p/no", 1): "No such pad",
+		page:                            "incomplete",
+		link[:len(link)-1]:              "incomplete",
+		link[:strings.Index(link, "&")]: "incomplete",
+		strings.Replace(link, "127.0.0.1", insecureHost, 1): "cannot verify over plain HTTP",
+		link + "&k=AGE-SECRET-KEY-1":                        "holds a decryption key",
+		strings.Replace(link, "#t=", "#t=x", 1):             "ticket does not work",
+		strings.Replace(link, "/p/", "/p/no", 1):            "No such pad",
 	} {
 		b.do(chromedp.Navigate("about:blank"))
 		b.open(address, "unchecked", cause)
@@ -101,7 +102,7 @@ func TestUnusableLinks(t *testing.T) {
 }
 
 func TestEditingTheLinkChecksItAgain(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	_, demo := pad.Demo()
 	link := h.Link(pad.DemoID, "", demo.Head)
 	link.Daemon = serve(t, http.StripPrefix("/team/padlock", h.proxy("/export", bytes.Clone))) + "/team/padlock"
@@ -112,7 +113,7 @@ func TestEditingTheLinkChecksItAgain(t *testing.T) {
 }
 
 func TestThePageAsksBeforeItStartsALease(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	receipt := h.deposit(blocksOf(plainEnvelope, "for one reader"), pad.ReadOnce)
 	leased := func() bool {
 		return must(h.Tickets(t.Context(), receipt.Link.PadID, receipt.WriteKey))(t)[0].LeaseExpiresAt != nil

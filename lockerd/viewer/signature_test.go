@@ -21,7 +21,7 @@ import (
 var note = handoff.Item{Path: "note.txt", Data: []byte("private words")}
 
 func TestSignaturesAreChecked(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	var signed []pad.Block
 	for _, key := range []crypto.Signer{
 		must(rsa.GenerateKey(rand.Reader, 2048))(t),
@@ -50,8 +50,19 @@ func TestSignaturesAreChecked(t *testing.T) {
 	}
 }
 
+func TestASignatureThatThePageCannotCheckIsNotPresentedAsOne(t *testing.T) {
+	b, h := useTab(t), newHost(t)
+	key := must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))(t)
+	certificate := &ssh.Certificate{Key: key.PublicKey(), CertType: ssh.UserCert, ValidBefore: ssh.CertTimeInfinity}
+	check(t, certificate.SignCert(rand.Reader, key))
+	b.open(h.linkTo(pack(t, handoff.Protection{Signer: must(ssh.NewCertSigner(certificate, key))(t)}, note)).String(), "verified", "")
+	if facts := b.text("dl"); !strings.Contains(facts, "Treat the pad as unsigned") || strings.Contains(facts, "SHA256:") {
+		t.Errorf("the page says %q", facts)
+	}
+}
+
 func TestAnEncryptedPadIsNamedAsSuch(t *testing.T) {
-	b, h := newTab(t), newHost(t)
+	b, h := useTab(t), newHost(t)
 	b.open(h.linkTo(pack(t, handoff.Protection{Encrypt: true}, note)).String(), "verified", "")
 	if title := b.text("h1"); title != "Encrypted handoff" || b.count(".items") > 0 {
 		t.Errorf("the page shows %q and %d lists of items", title, b.count(".items"))

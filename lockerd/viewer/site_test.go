@@ -34,7 +34,7 @@ func serveSite(t *testing.T, api http.Handler) string {
 }
 
 func TestTheSiteVerifiesTheDemo(t *testing.T) {
-	b, h := newTab(t), newHost(t, "LOCKER_READ_ONLY=true")
+	b, h := useTab(t), newHost(t, "LOCKER_READ_ONLY=true")
 	blocks, demo := pad.Demo()
 	b.open(serveSite(t, h.proxy("/blocks", bytes.Clone)), "verified", "3 blocks")
 	if head := b.text(".blocks li:last-child .hash"); head != demo.Head.String() {
