@@ -54,7 +54,7 @@ func (s *scan) addDecoded(start, end int, decoded []byte) bool {
 	if len(inner) == 0 {
 		return false
 	}
-	whole := merge(text, append(inner, span{0, len(text), named, text}))[0]
+	whole := merge(text, append(inner, span{0, len(text), field, text}))[0]
 	s.found = append(s.found, span{start, end, whole.class, whole.value})
 	return true
 }

@@ -53,7 +53,7 @@ func (s *scan) findFields() {
 			continue
 		}
 		name := nameBefore(s.text[:at])
-		c := named
+		c := field
 		switch {
 		case name == "" || !isLetter(name[len(name)-1]) && len(s.names) == 0:
 			continue

@@ -85,12 +85,33 @@ func (m *Masker) Value(value string) string {
 	return m.pseudonym(whole.class, whole.value)
 }
 
+// Conceals counts the bytes of text that masking hides although they are more
+// than a plain value: they hold, or decode to, the spaces and marks of code.
+func (m *Masker) Conceals(text string) (size int) {
+	for _, found := range m.find(text, 0) {
+		raw := text[found.start:found.end]
+		spaced := found.class == phone || found.class == card
+		if !spaced && strings.ContainsAny(raw+found.value, " \t\r\n'\"`;|&$()<>") {
+			size += len(raw)
+		}
+	}
+	return size
+}
+
+// Bracket restores the brackets of a pseudonym that was copied without them.
+func Bracket(pseudonym string) string {
+	return opening + strings.Trim(pseudonym, opening+closing+"[] ") + closing
+}
+
 // class is the first part of a pseudonym. Of two findings with the same extent,
 // the higher class wins.
 type class int
 
 const (
+	// An agent can have any text of its own masked. Were a column's values of the
+	// same class as a field's, it could try guesses until the pseudonyms matched.
 	named class = iota
+	field
 	phone
 	card
 	ip
@@ -98,7 +119,7 @@ const (
 	secret
 )
 
-var classNames = [...]string{"value", "phone", "card", "ip", "email", "secret"}
+var classNames = [...]string{"value", "field", "phone", "card", "ip", "email", "secret"}
 
 const (
 	opening, closing = "⟦", "⟧"

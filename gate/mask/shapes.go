@@ -147,7 +147,7 @@ func (s *scan) findNumbers() {
 		digits := len(digitsOf(s.text[start:end]))
 		if digits >= 8 {
 			s.addMatches(phonePattern(), start, end, phone)
-			s.addMatches(socialSecurityPattern(), start, end, named)
+			s.addMatches(socialSecurityPattern(), start, end, field)
 		}
 		if digits >= 13 {
 			for group := range runs(s.text[start:end], 4, isDigit) {
