@@ -41,7 +41,8 @@ type Kind struct {
 type Source interface {
 	// Flags defines the kind's flags of "add". A flag that carries a secret also
 	// gets a PADLOCK_GATE_* variable, through cli.BindEnv. These names are taken:
-	// dir, mode, read-only, sensitive, max-rows, max-bytes, timeout, replace.
+	// dir, managed, description, mode, read-only, sensitive,
+	// max-rows, max-bytes, timeout, replace.
 	Flags(flags *pflag.FlagSet)
 
 	// Probe runs once, in "add", with the flags parsed. It contacts the target

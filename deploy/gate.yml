@@ -1,0 +1,74 @@
+# The approval gate, with the console, the hub and an agent in separate containers.
+# docs/gate.md shows how to use it.
+#
+#   volume   holds                        console  hub  agent
+#   console  credentials, policy, audit   yes
+#   hub      the signing key                       yes
+#   link     the hub's socket             yes      yes
+#   agent    the console's socket         yes           read-only
+name: padlock-gate
+
+x-tools: &tools
+  extends: {file: services.yml, service: hardened}
+  image: padlock-tools:${PADLOCK_TAG:-local}
+  build: {context: .., dockerfile: deploy/Dockerfile, target: tools}
+  pull_policy: never
+  mem_limit: 1g
+  environment: {PADLOCK_GATE_DIR: /data/gate}
+
+services:
+  # For init and audit, which need both the console's and the hub's files.
+  admin:
+    <<: *tools
+    profiles: [admin]
+    restart: "no"
+    network_mode: none
+    entrypoint: [padlock, gate]
+    command: [init]
+    volumes: ["console:/data/gate/console", "hub:/data/gate/hub", "link:/data/gate/link", "agent:/data/gate/agent"]
+
+  console:
+    <<: *tools
+    command: [gate, console]
+    networks: [targets]
+    volumes:
+      - console:/data/gate/console
+      - link:/data/gate/link
+      - agent:/data/gate/agent
+      # SQLite files and logs. Keep this folder outside the agent's project.
+      - {type: bind, source: "${PADLOCK_GATE_SOURCES:?name a folder for the console's files and logs}", target: /sources}
+
+  hub:
+    <<: *tools
+    command: [gate, run]
+    stdin_open: true
+    tty: true
+    environment: {PADLOCK_GATE_DIR: /data/gate, TERM: xterm-256color}
+    logging: {driver: none}
+    network_mode: none
+    volumes: ["hub:/data/gate/hub", "link:/data/gate/link"]
+
+  # As it stands, this is the agent's MCP server alone. To confine a whole agent,
+  # use an image that has both it and lockermcp, and give it a network of its own.
+  agent:
+    <<: *tools
+    profiles: [agent]
+    restart: "no"
+    entrypoint: [lockermcp, --tools, gate]
+    stdin_open: true
+    working_dir: /project
+    environment: {PADLOCK_GATE_SOCKET: /run/gate/gate.sock}
+    group_add: ["65532"]
+    network_mode: none
+    volumes:
+      - agent:/run/gate:ro
+      - {type: bind, source: "${PADLOCK_GATE_PROJECT:?name the agent's project folder}", target: /project}
+
+networks:
+  targets:
+
+volumes:
+  console:
+  hub:
+  link:
+  agent:
