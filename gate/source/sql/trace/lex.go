@@ -1,0 +1,247 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// Dialect selects the rules by which SQL is read.
+type Dialect int
+
+// The dialects.
+const (
+	SQLite Dialect = iota
+	PostgreSQL
+)
+
+const (
+	maxStatement = 256 << 10
+	maxNesting   = 64
+	maxPGName    = 63 // PostgreSQL silently cuts a longer name
+	digits       = "0123456789"
+)
+
+// Fold returns the form in which the database compares a name from its catalogue.
+func (d Dialect) Fold(name string) string {
+	if d == PostgreSQL {
+		return name
+	}
+	return lowerASCII(name)
+}
+
+func lowerASCII(text string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, text)
+}
+
+// lexer splits SQL exactly where the database would. It refuses the rare
+// spellings for which that is in doubt, since a name that it took for part of a
+// string or comment would escape the analysis.
+type lexer struct {
+	dialect Dialect
+	text    string
+	at      int
+}
+
+func lex(dialect Dialect, text string) (nodes, error) {
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return nil, errors.New("the statement holds a NUL or is not UTF-8")
+	}
+	return (&lexer{dialect: dialect, text: text}).sequence("", 0)
+}
+
+// sequence reads up to the closing bracket, or to the end if closer is blank.
+func (l *lexer) sequence(closer string, depth int) (list nodes, err error) {
+	if depth > maxNesting {
+		return nil, fmt.Errorf("the statement nests brackets more than %d deep; simplify it", maxNesting)
+	}
+	for {
+		if err := l.skipBlanks(); err != nil {
+			return nil, err
+		}
+		if l.at == len(l.text) {
+			if closer != "" {
+				return nil, fmt.Errorf("the statement lacks a closing %q", closer)
+			}
+			return list, nil
+		}
+		next, err := l.token()
+		last := list.at(len(list) - 1)
+		switch {
+		case err != nil:
+		case next.is(closer):
+			return list, nil
+		case next.is(")", "]"):
+			err = fmt.Errorf("the statement has a stray %q", next.text)
+		case next.is("("):
+			next.kind = group
+			next.inner, err = l.sequence(")", depth+1)
+		case next.is("["):
+			next.kind = subscript
+			next.inner, err = l.sequence("]", depth+1)
+		case next.kind == word && last.is("."):
+			next.kind = quoted // never a keyword
+		case l.dialect == PostgreSQL && next.kind == literal && last.kind == literal:
+			err = errors.New("two strings stand side by side; join them with ||")
+		case l.dialect == PostgreSQL && next.isName() && len(next.text) > maxPGName:
+			err = fmt.Errorf("a name is longer than PostgreSQL's %d bytes; shorten it", maxPGName)
+		}
+		if err != nil {
+			return nil, err
+		}
+		next.end = l.at
+		list = append(list, next)
+	}
+}
+
+func (l *lexer) skipBlanks() error {
+	lineEnds := "\n"
+	if l.dialect == PostgreSQL {
+		lineEnds = "\n\r"
+	}
+	for {
+		l.skipAny(" \t\n\r\f")
+		switch {
+		case l.take("--"):
+			l.skipWhile(func(c byte) bool { return strings.IndexByte(lineEnds, c) < 0 })
+		case l.take("/*"):
+			if err := l.skipComment(); err != nil {
+				return err
+			}
+		default:
+			return nil
+		}
+	}
+}
+
+func (l *lexer) skipComment() error {
+	for depth := 1; depth > 0; {
+		switch {
+		case l.at == len(l.text):
+			return errors.New("a comment is not closed; end it with */")
+		case l.take("*/"):
+			depth--
+		case l.dialect == PostgreSQL && l.take("/*"):
+			depth++
+		default:
+			l.at++
+		}
+	}
+	return nil
+}
+
+func (l *lexer) token() (node, error) {
+	rest, postgres := l.text[l.at:], l.dialect == PostgreSQL
+	c := rest[0]
+	start := lowerASCII(rest[:min(3, len(rest))])
+	switch {
+	case l.take("'"):
+		return l.quotedUntil('\'', literal, false)
+	case postgres && (l.take("e'") || l.take("E'")):
+		return l.quotedUntil('\'', literal, true)
+	case l.take(`"`), !postgres && l.take("`"):
+		return l.quotedUntil(c, quoted, false)
+	case !postgres && l.take("["):
+		return l.quotedUntil(']', quoted, false)
+	case postgres && (start == `u&"` || start == "u&'"):
+		return node{}, errors.New("U& escapes are not supported; write the characters themselves")
+	case postgres && c == '$':
+		return l.dollarQuoted()
+	case isDigit(c) || c == '.' && len(rest) > 1 && isDigit(rest[1]):
+		return l.number()
+	case !postgres && strings.IndexByte("$@:?#", c) >= 0:
+		return node{}, errParameter
+	case c < ' ' || c == '\\' || start == "\uFEFF":
+		r, _ := utf8.DecodeRuneInString(rest)
+		return node{}, fmt.Errorf("the statement holds the character %U outside a string; remove it", r)
+	case isNamePart(c):
+		return node{kind: word, text: lowerASCII(l.skipWhile(isNamePart))}, nil
+	}
+	l.at++
+	return node{kind: symbol, text: rest[:1]}, nil
+}
+
+var (
+	errParameter = errors.New("parameters are not supported; write the values into the statement")
+	errUnclosed  = errors.New("a string or quoted name is not closed")
+)
+
+func (l *lexer) quotedUntil(quote byte, k kind, backslashes bool) (node, error) {
+	var text strings.Builder
+	for l.at < len(l.text) {
+		c := l.text[l.at]
+		l.at++
+		if backslashes && c == '\\' {
+			l.at++
+		} else if c == quote && (quote == ']' || !l.take(string(quote))) {
+			return node{kind: k, text: l.dialect.Fold(text.String())}, nil
+		}
+		text.WriteByte(c)
+	}
+	return node{}, errUnclosed
+}
+
+func (l *lexer) dollarQuoted() (node, error) {
+	l.at++
+	tag := l.skipWhile(func(c byte) bool { return c != '$' && isNamePart(c) })
+	if !l.take("$") || tag != "" && isDigit(tag[0]) {
+		return node{}, errParameter
+	}
+	_, after, closed := strings.Cut(l.text[l.at:], "$"+tag+"$")
+	if !closed {
+		return node{}, errUnclosed
+	}
+	l.at = len(l.text) - len(after)
+	return node{kind: literal}, nil
+}
+
+func (l *lexer) number() (node, error) {
+	start := l.at
+	if l.dialect == SQLite && (l.take("0x") || l.take("0X")) {
+		l.skipAny(digits + "abcdefABCDEF")
+	} else {
+		l.skipAny(digits)
+		l.take(".")
+		l.skipAny(digits)
+		if l.take("e") || l.take("E") {
+			_ = l.take("+") || l.take("-")
+			l.skipAny(digits)
+		}
+	}
+	if l.skipWhile(isNamePart) != "" || l.text[l.at-1] == '-' {
+		return node{}, fmt.Errorf("%q is not a plain number; put a space after a number", l.text[start:l.at])
+	}
+	return node{kind: number, text: l.text[start:l.at]}, nil
+}
+
+func (l *lexer) take(prefix string) bool {
+	found := strings.HasPrefix(l.text[l.at:], prefix)
+	if found {
+		l.at += len(prefix)
+	}
+	return found
+}
+
+func (l *lexer) skipAny(set string) {
+	l.skipWhile(func(c byte) bool { return strings.IndexByte(set, c) >= 0 })
+}
+
+func (l *lexer) skipWhile(belongs func(byte) bool) string {
+	start := l.at
+	for l.at < len(l.text) && belongs(l.text[l.at]) {
+		l.at++
+	}
+	return l.text[start:l.at]
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func isNamePart(c byte) bool {
+	return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z' || c == '_' || c == '$' || c >= utf8.RuneSelf
+}
