@@ -46,7 +46,9 @@ type gateWait struct {
 	WaitSeconds float64 `json:"wait_seconds"`
 }
 
-func (w gateWait) duration() time.Duration { return time.Duration(w.WaitSeconds * float64(time.Second)) }
+func (w gateWait) duration() time.Duration {
+	return time.Duration(w.WaitSeconds * float64(time.Second))
+}
 
 func gateWaitParam() Param {
 	return Number("wait_seconds", "How long to wait before returning pending.").Range(0, agent.MaxWait.Seconds()).Default("20")

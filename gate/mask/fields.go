@@ -77,28 +77,63 @@ func nameBefore(text string) string {
 	})):]
 }
 
-// fieldValue returns the bounds of the value after the separator at.
+// fieldValue returns the bounds of the value after a separator.
 func (s *scan) fieldValue(separator int, name string) (start, end int) {
 	text := s.text
 	start = skip(text, separator+1, func(c byte) bool { return c == ' ' || c == '\t' || c == '=' || c == '>' })
-	if start == len(text) || strings.IndexByte(`{[(:\`, text[start]) >= 0 {
+	if start == len(text) || text[start] == ':' || text[start] == '\\' { // a cast; escaped text, which has its own pass
 		return start, start
 	}
-	if quote := text[start]; quote == '"' || quote == '\'' {
-		for end = start + 1; end < len(text) && text[end] != quote && text[end] != '\n'; end++ {
-			if text[end] == '\\' {
-				end++
-			}
-		}
-		return start + 1, min(end, len(text))
+	switch text[start] {
+	case '"', '\'':
+		return start + 1, quotedEnd(text, start)
+	case '[', '{':
+		return start, bracketedEnd(text, start)
 	}
-	stops := " \t\r\n\"',;&})" + opening + closing
-	if endsIn(name, []string{"authorization", "cookie"}, nil) {
-		stops = "\r\n\"'" + opening + closing
+	// A bare password may hold any mark, so only its setting can say which ones end it.
+	stops := " \t\r\n\"'"
+	switch before := strings.TrimSuffix(text[:separator], name); {
+	case endsIn(name, []string{"authorization", "cookie"}, nil):
+		stops = "\r\n\"'"
+	case strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&"):
+		stops += "&"
+	case strings.HasSuffix(before, `"`) || !endsIn(name, secretEndings, secretWords):
+		stops += ",;&)}]"
 	}
-	length := strings.IndexAny(text[start:], stops)
+	length := strings.IndexAny(text[start:], stops+opening+closing)
 	if length < 0 {
 		return start, len(text)
 	}
 	return start, start + length
+}
+
+// quotedEnd returns the offset of the quote that closes the one at start, or
+// else of the end of the line.
+func quotedEnd(text string, start int) int {
+	for at := start + 1; at < len(text); at++ {
+		doubled := text[at] == text[start] && at+1 < len(text) && text[at+1] == text[start]
+		if text[at] == '\\' || doubled {
+			at++
+		} else if text[at] == text[start] || text[at] == '\n' {
+			return at
+		}
+	}
+	return len(text)
+}
+
+// bracketedEnd returns the offset just past the array or object at start.
+func bracketedEnd(text string, start int) int {
+	for at, depth := start, 0; at < len(text); at++ {
+		switch text[at] {
+		case '"':
+			at = quotedEnd(text, at)
+		case '[', '{':
+			depth++
+		case ']', '}':
+			if depth--; depth == 0 {
+				return at + 1
+			}
+		}
+	}
+	return len(text)
 }
