@@ -87,7 +87,7 @@ func (s *Service) make(ctx context.Context, plan blueprint, order Order) (pad.De
 			return attempt.made, err
 		}
 	}
-	change := attempt.draft()
+	change, cache := attempt.draft(), s.cacheView()
 	err := s.update(ctx, func(r store.Reader) (store.Change, error) {
 		// The key is read last: if a racing repeat has spent the payment, it is seen.
 		redemptions, unredeemable := attempt.redeem(r, *change.Pad)
@@ -100,6 +100,9 @@ func (s *Service) make(ctx context.Context, plan blueprint, order Order) (pad.De
 		change.Redemptions, attempt.made = redemptions, attempt.drafted
 		return change, s.admit(plan.chain.Bytes, len(plan.blocks)+3)
 	})
+	if err == nil && attempt.made.PadID == change.Pad.ID {
+		cache.offerDeposit(change)
+	}
 	return attempt.made, err
 }
 

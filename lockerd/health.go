@@ -67,7 +67,7 @@ func (s *Service) Maintain(ctx context.Context) {
 // Tend marks overdue pads, measures the store for its quota and, after a failed
 // write, finds out whether writing works again.
 func (s *Service) Tend(ctx context.Context) error {
-	s.reads.empty()
+	s.sealed.empty()
 	if s.failing.Load() {
 		if err := s.store.Probe(ctx); err != nil {
 			return err

@@ -39,6 +39,7 @@ type Reading struct {
 	// More says that an export goes on: see [Service.NextPage].
 	More bool
 
+	pad    store.Pad
 	ticket store.Ticket
 }
 
@@ -51,7 +52,7 @@ func (s *Service) manifestOf(p store.Pad) pad.Manifest {
 
 // Manifest describes a pad to anyone who knows its id.
 func (s *Service) Manifest(ctx context.Context, padID string) (manifest pad.Manifest, err error) {
-	err = s.store.View(ctx, func(r store.Reader) error {
+	err = s.viewPad(ctx, s.cacheView(), padID, func(r padReader) error {
 		p, err := findPad(r, padID)
 		manifest = s.manifestOf(p)
 		return err
@@ -62,35 +63,26 @@ func (s *Service) Manifest(ctx context.Context, padID string) (manifest pad.Mani
 // Read returns a slice, or the first page of an export. A lease that the read
 // opens is durable before any block is returned.
 func (s *Service) Read(ctx context.Context, query Query) (Reading, error) {
-	// The epoch is read first, so a revocation during the read discards its entry.
-	epoch, cacheable := s.store.Epoch()
-	if cacheable {
-		if reading, found := s.reads.get(epoch, query); found {
-			return reading, s.checkLease(reading.ticket)
-		}
-	}
 	var reading Reading
-	err := s.store.View(ctx, func(r store.Reader) (err error) {
+	cache := s.cacheView()
+	err := s.viewPad(ctx, cache, query.PadID, func(r padReader) (err error) {
 		reading, err = s.read(r, query)
 		return err
 	})
-	if err == nil && reading.ticket.Type == pad.ReadOnce && reading.ticket.LeaseStartedAt == 0 {
-		cacheable = false // most such tickets are used once
-		if len(reading.Blocks) > 0 && !query.Peek {
-			reading.ticket, err = s.openLease(ctx, query.PadID, query.Credential)
-		}
-	}
 	if err != nil {
 		return Reading{}, err
 	}
-	reading.TicketType, reading.LeaseEnd = reading.ticket.Type, s.leaseEnd(reading.ticket)
-	if cacheable && reading.Manifest.State == pad.Sealed {
-		s.reads.put(epoch, query, reading)
+	cache.offer(reading.pad, reading.Blocks, reading.ticket)
+	if reading.ticket.Type == pad.ReadOnce && reading.ticket.LeaseStartedAt == 0 && len(reading.Blocks) > 0 && !query.Peek {
+		if reading.ticket, err = s.openLease(ctx, query.PadID, query.Credential); err != nil {
+			return Reading{}, err
+		}
 	}
+	reading.TicketType, reading.LeaseEnd = reading.ticket.Type, s.leaseEnd(reading.ticket)
 	return reading, nil
 }
 
-func (s *Service) read(r store.Reader, query Query) (reading Reading, err error) {
+func (s *Service) read(r padReader, query Query) (reading Reading, err error) {
 	p, err := livePad(r, query.PadID)
 	if err != nil {
 		return reading, err
@@ -104,7 +96,7 @@ func (s *Service) read(r store.Reader, query Query) (reading Reading, err error)
 			return reading, err
 		}
 	}
-	reading.Manifest = s.manifestOf(p)
+	reading.pad, reading.Manifest = p, s.manifestOf(p)
 	if query.Export {
 		reading.Blocks, reading.More, err = readPage(r, p, 0, p.Blocks-1)
 	} else {
@@ -113,7 +105,7 @@ func (s *Service) read(r store.Reader, query Query) (reading Reading, err error)
 	return reading, err
 }
 
-func readSlice(r store.Reader, p store.Pad, from, to int64) ([]store.Block, error) {
+func readSlice(r padReader, p store.Pad, from, to int64) ([]store.Block, error) {
 	last := int64(p.Blocks - 1)
 	switch {
 	case p.Blocks == 0:
@@ -133,7 +125,7 @@ func readSlice(r store.Reader, p store.Pad, from, to int64) ([]store.Block, erro
 }
 
 // readUpTo stops after the block that takes the payload bytes past limit.
-func readUpTo(r store.Reader, p store.Pad, from, to, limit int) (blocks []store.Block, overflows bool, err error) {
+func readUpTo(r padReader, p store.Pad, from, to, limit int) (blocks []store.Block, overflows bool, err error) {
 	blocks = make([]store.Block, 0, min(to-from+1, 16))
 	err = r.Blocks(p, from, to, func(block store.Block) bool {
 		blocks = append(blocks, block)
@@ -143,7 +135,7 @@ func readUpTo(r store.Reader, p store.Pad, from, to, limit int) (blocks []store.
 	return blocks, limit < 0, err
 }
 
-func readPage(r store.Reader, p store.Pad, from, to int) (blocks []store.Block, more bool, err error) {
+func readPage(r padReader, p store.Pad, from, to int) (blocks []store.Block, more bool, err error) {
 	blocks, full, err := readUpTo(r, p, from, to, exportPageBytes)
 	return blocks, full && blocks[len(blocks)-1].Seq < to, err
 }

@@ -40,21 +40,16 @@ func Refuse(status int, format string, args ...any) *Refusal {
 }
 
 var (
-	errNoPad        = Refuse(http.StatusNotFound, "pad not found")
-	errWriteKey     = Refuse(http.StatusUnauthorized, "invalid write key")
-	errSealed       = Refuse(http.StatusConflict, "pad is sealed")
-	errDemo         = Refuse(http.StatusConflict, "pad is sealed: the demo pad takes no writes")
-	errExpired      = Refuse(http.StatusGone, "pad is expired")
-	errPurged       = Refuse(http.StatusGone, "pad is purged: the operator deleted its blocks")
-	errNoTicket     = Refuse(http.StatusUnauthorized, "missing read ticket")
-	errBadTicket    = Refuse(http.StatusUnauthorized, "invalid read ticket")
-	errRevoked      = Refuse(http.StatusUnauthorized, "invalid read ticket: the writer revoked it")
-	errLeaseOver    = Refuse(http.StatusForbidden, "read ticket lease expired")
-	errRedeemed     = Refuse(http.StatusConflict, "payment already redeemed")
-	errStoreFull    = Refuse(http.StatusInsufficientStorage, "the store has reached its quota; the operator can purge pads or raise LOCKER_STORE_QUOTA_BYTES")
-	errInconsistent = &Refusal{Status: http.StatusConflict, Code: "inconsistent_pad"}
+	errNoPad     = Refuse(http.StatusNotFound, "pad not found")
+	errWriteKey  = Refuse(http.StatusUnauthorized, "invalid write key")
+	errSealed    = Refuse(http.StatusConflict, "pad is sealed")
+	errDemo      = Refuse(http.StatusConflict, "pad is sealed: the demo pad takes no writes")
+	errExpired   = Refuse(http.StatusGone, "pad is expired")
+	errPurged    = Refuse(http.StatusGone, "pad is purged: the operator deleted its blocks")
+	errNoTicket  = Refuse(http.StatusUnauthorized, "missing read ticket")
+	errBadTicket = Refuse(http.StatusUnauthorized, "invalid read ticket")
+	errRevoked   = Refuse(http.StatusUnauthorized, "invalid read ticket: the writer revoked it")
+	errLeaseOver = Refuse(http.StatusForbidden, "read ticket lease expired")
+	errRedeemed  = Refuse(http.StatusConflict, "payment already redeemed")
+	errStoreFull = Refuse(http.StatusInsufficientStorage, "the store has reached its quota; the operator can purge pads or raise LOCKER_STORE_QUOTA_BYTES")
 )
-
-func (r *Refusal) withDetail(detail string) *Refusal {
-	return &Refusal{Status: r.Status, Code: r.Code, Detail: detail}
-}

@@ -3,6 +3,8 @@ package lockerd
 import (
 	"context"
 	"fmt"
+	"math"
+	"net/http"
 	"strings"
 
 	"github.com/padlock-kit/padlock/lockerd/store"
@@ -13,6 +15,8 @@ import (
 // ifMatch it does so only at that head, and a repeat gets the first answer.
 func (s *Service) Seal(ctx context.Context, w Writer, ifMatch *pad.Hash) (pad.Seal, error) {
 	var p store.Pad
+	var audited []store.Block
+	cache := s.cacheView()
 	err := s.update(ctx, func(r store.Reader) (_ store.Change, err error) {
 		if p, err = w.changeablePad(r); err != nil {
 			return store.Change{}, err
@@ -27,16 +31,30 @@ func (s *Service) Seal(ctx context.Context, w Writer, ifMatch *pad.Hash) (pad.Se
 		if err := checkOpen(p, now); err != nil {
 			return store.Change{}, err
 		}
-		problems, err := Audit(r, p)
-		if err != nil {
+		if audited, err = checkStored(r, p); err != nil {
 			return store.Change{}, err
-		}
-		if len(problems) > 0 {
-			return store.Change{}, errInconsistent.withDetail(fmt.Sprintf("refusing to seal: %d problem(s) in the stored chain: %s",
-				len(problems), strings.Join(problems[:min(len(problems), 3)], "; ")))
 		}
 		p.State, p.SealedAt = pad.Sealed, now
 		return store.Change{Pad: &p}, nil
 	})
+	if err == nil {
+		cache.offer(p, audited, store.Ticket{})
+	}
 	return pad.Seal{PadID: p.ID, State: p.State, SealedAt: p.SealedAt, HeadHash: p.Head}, err
+}
+
+// checkStored refuses an inconsistent pad. It returns the blocks of a small one.
+func checkStored(r store.Reader, p store.Pad) (blocks []store.Block, err error) {
+	var a auditor
+	err = r.Blocks(p, math.MinInt32, math.MaxInt32, func(block store.Block) bool {
+		if fitsCache(p) {
+			blocks = append(blocks, block)
+		}
+		return a.visit(block)
+	})
+	if problems := a.finish(p); err == nil && len(problems) > 0 {
+		err = &Refusal{Status: http.StatusConflict, Code: "inconsistent_pad", Detail: fmt.Sprintf(
+			"refusing to seal: %d problem(s) in the stored chain: %s", len(problems), strings.Join(problems[:min(len(problems), 3)], "; "))}
+	}
+	return blocks, err
 }

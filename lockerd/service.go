@@ -35,9 +35,9 @@ type Rules struct {
 // one that was not tried; any other error means that the store failed,
 // and a write may or may not have been kept.
 type Service struct {
-	rules Rules
-	store store.Store
-	reads readCache
+	rules  Rules
+	store  store.Store
+	sealed sealedCache
 	// usedBytes is the last measured size of the store, plus what was admitted since.
 	usedBytes atomic.Int64
 	// failing is set by a failed write and cleared by a successful probe.
@@ -110,7 +110,7 @@ func (s *Service) admit(payloadBytes int64, records int) error {
 	return nil
 }
 
-func findPad(r store.Reader, id string) (store.Pad, error) {
+func findPad(r padReader, id string) (store.Pad, error) {
 	if !pad.IsID(id) {
 		return store.Pad{}, errNoPad
 	}
@@ -122,7 +122,7 @@ func findPad(r store.Reader, id string) (store.Pad, error) {
 }
 
 // livePad finds a pad whose blocks are still there.
-func livePad(r store.Reader, id string) (store.Pad, error) {
+func livePad(r padReader, id string) (store.Pad, error) {
 	p, err := findPad(r, id)
 	if err == nil && p.State == pad.Purged {
 		return p, errPurged

@@ -102,7 +102,7 @@ func (s *Service) checkLease(ticket store.Ticket) error {
 }
 
 // validTicket finds a ticket that may read p now.
-func (s *Service) validTicket(r store.Reader, p store.Pad, digest pad.Digest) (store.Ticket, error) {
+func (s *Service) validTicket(r padReader, p store.Pad, digest pad.Digest) (store.Ticket, error) {
 	ticket, err := r.Ticket(p, pad.TicketID(digest))
 	switch {
 	case errors.Is(err, store.ErrNotFound) || err == nil && !sameDigest(ticket.Digest, digest):

@@ -54,11 +54,14 @@ func newLogger(levelName string) (*slog.Logger, error) {
 	return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
 }
 
-// tuneCollector collects rarely while the heap is small, as it nearly always is,
-// and hard when buffers fill. GOGC and GOMEMLIMIT win if they are set.
+// ballast is never touched, so it takes no memory. It makes the collector run
+// rarely while the heap is small, where a higher GOGC would swell a large one too.
+var ballast []byte
+
+// tuneCollector also makes the collector work hard when buffers fill.
 func tuneCollector(maxPadBytes int64) {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(400)
-		debug.SetMemoryLimit(144<<20 + 2*maxPadBytes)
+	ballast = make([]byte, 20<<20)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(len(ballast)) + 144<<20 + 2*maxPadBytes)
 	}
 }

@@ -33,7 +33,7 @@ func (a *api) readBody(x *exchange, limit int64, what string) ([]byte, error) {
 			// Room follows the bytes that arrive, so announcing a huge body reserves little.
 			room := min(capacity, max(2*pad.MaxBlockBytes, 8*x.buffered))
 			if !a.buffers.TryAcquire(room - x.buffered) {
-				return nil, errOverloaded
+				return nil, a.shed(x, limit)
 			}
 			x.buffered = room
 			body = append(make([]byte, 0, room), body...)
@@ -51,6 +51,17 @@ func (a *api) readBody(x *exchange, limit int64, what string) ([]byte, error) {
 			return nil, lockerd.Refuse(http.StatusBadRequest, "the request body was cut short; nothing was stored")
 		}
 	}
+}
+
+// shed refuses a body for which there is no room. One that is half read is
+// drained, or its sender would see a reset connection and not the refusal.
+func (a *api) shed(x *exchange, limit int64) error {
+	if x.buffered > 0 {
+		a.buffers.Release(x.buffered)
+		x.buffered = 0
+		_, _ = io.CopyN(io.Discard, x.r.Body, limit) // the refusal stands either way
+	}
+	return errOverloaded
 }
 
 // object is a JSON request body. Unlike a struct, it matches keys by exact case.

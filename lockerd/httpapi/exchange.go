@@ -62,7 +62,7 @@ func (x *exchange) begin(status int, contentType []string) {
 func (x *exchange) send(status int, contentType []string, body []byte) {
 	x.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	x.begin(status, contentType)
-	_, _ = x.w.Write(body) // a client that has left needs no answer
+	x.writeWhole(body)
 }
 
 // answer sends the result of a call to the service, unless that failed.

@@ -150,7 +150,9 @@ func (s *site) restart(configure func(*lockerd.Rules, *httpapi.Options)) {
 	var err error
 	s.service, err = lockerd.New(s.Context(), s.store, rules)
 	s.must(err)
-	server := httptest.NewServer(httpapi.New(s.service, options))
+	server := httptest.NewUnstartedServer(nil)
+	server.Config, server.Listener = httpapi.NewServer(httpapi.New(s.service, options), log), httpapi.Gathering(server.Listener)
+	server.Start()
 	s.Cleanup(server.Close)
 	s.url = server.URL
 }

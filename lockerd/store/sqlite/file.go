@@ -96,7 +96,7 @@ func (c *conn) migrate() error {
 		script := "BEGIN IMMEDIATE;"
 		if version == 0 {
 			// The vacuum applies the two settings to a file that has a header already.
-			script = "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; VACUUM;" + script
+			script = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; VACUUM;" + script
 		}
 		for _, name := range names[version:] {
 			step, _ := migrations.ReadFile(name) // it was just listed

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/padlock-kit/padlock/lockerd/store"
@@ -114,6 +115,9 @@ func (s *Store) fill(b *batch, writes []*write) []*write {
 	for b.failure == nil {
 		last := writes[len(writes)-1]
 		last.result = last.run(b)
+		if len(s.queue) == 0 {
+			runtime.Gosched() // requests that are ready to run can still share this sync
+		}
 		if len(s.queue) == 0 || len(writes) == maxBatchWrites || b.bytes >= maxBatchBytes {
 			break
 		}
