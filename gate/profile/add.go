@@ -32,7 +32,7 @@ func (s Store) Add(ctx context.Context, draft Profile, replace bool) (notes []st
 	if err != nil {
 		return nil, err
 	}
-	if _, err := draft.Source.Check(findings.Secret); err != nil {
+	if _, err := s.checkTarget(draft.Source, findings.Secret); err != nil {
 		return nil, err
 	}
 	rules := draft.Rules.Tighten(Rules{Sensitive: findings.Sensitive})

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -145,8 +146,23 @@ func (s Store) parse(text []byte, profile *Profile) (err error) {
 		return err
 	}
 	profile.Secret = string(secret)
-	profile.Target, err = profile.Source.Check(profile.Secret)
+	profile.Target, err = s.checkTarget(profile.Source, profile.Secret)
 	return err
+}
+
+func (s Store) checkTarget(settings source.Source, secret string) (source.Target, error) {
+	target, err := settings.Check(secret)
+	if own := string(s.Dir); err == nil && filepath.IsAbs(target.Label) && (holds(target.Label, own) || holds(own, target.Label)) {
+		err = fmt.Errorf("%s overlaps the gate's own folder, with its keys and credentials; choose a folder apart from %s", target.Label, own)
+	}
+	return target, err
+}
+
+func holds(outer, inner string) bool {
+	outer, outerErr := filepath.EvalSymlinks(outer)
+	inner, innerErr := filepath.EvalSymlinks(inner)
+	relative, err := filepath.Rel(outer, inner)
+	return cmp.Or(outerErr, innerErr, err) == nil && filepath.IsLocal(relative)
 }
 
 func (s Store) kind(name string) (source.Kind, error) {

@@ -76,7 +76,8 @@ type Findings struct {
 
 // Target describes checked settings.
 type Target struct {
-	// Label tells the approver where a request goes. It holds no secret.
+	// Label tells the approver where a request goes. It holds no secret. An
+	// absolute path is refused if the gate's own folder overlaps it.
 	Label string
 	// Credentials are the parts of the secret that grant access, such as the
 	// password of a DSN. They are scrubbed from everything, encoded or not.
