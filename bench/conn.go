@@ -25,6 +25,13 @@ type conn struct {
 	request, reply []byte
 }
 
+type statusError struct {
+	status int
+	text   string
+}
+
+func (e *statusError) Error() string { return e.text }
+
 func dial(url string, deadline time.Time) (*conn, error) {
 	host, plain := strings.CutPrefix(strings.TrimRight(url, "/"), "http://")
 	if !plain {
@@ -50,7 +57,7 @@ func (c *conn) do(status int, line, headers string, body []byte) ([]byte, error)
 	}
 	got, err := c.readReply()
 	if err == nil && got != status {
-		err = fmt.Errorf("%s: want %d, got %d %.200q", line, status, got, c.reply)
+		err = &statusError{got, fmt.Sprintf("%s: want %d, got %d %.200q", line, status, got, c.reply)}
 	}
 	return c.reply, err
 }

@@ -39,6 +39,10 @@ func (b *bench) appendRows() error {
 	)
 }
 
+func (b *bench) floodRows() error {
+	return b.againstFloor("Append of 64 KiB, 2000 clients", 0, 2000, text(64<<10), floods)
+}
+
 func (b *bench) handoffRows() error {
 	return errors.Join(
 		b.againstFloor("Handoff in 7 requests", 0.05, usualClients, text(1024), handoffInSteps),

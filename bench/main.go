@@ -40,7 +40,7 @@ type section struct {
 var sections = []section{
 	{"append", true, (*bench).appendRows}, {"handoff", true, (*bench).handoffRows}, {"read", true, (*bench).readRows},
 	{"etcd", true, (*bench).etcdRows}, {"edge", false, (*bench).edgeRows}, {"commands", false, (*bench).commandRows},
-	{"scale", false, (*bench).scaleRows}, {"growth", false, (*bench).growthRows},
+	{"scale", false, (*bench).scaleRows}, {"growth", false, (*bench).growthRows}, {"flood", false, (*bench).floodRows},
 }
 
 func main() {

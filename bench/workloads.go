@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -71,7 +72,10 @@ func (w *writer) create() error {
 
 func (w *writer) append(payload []byte) error {
 	reply, err := w.do(201, w.appendLine, w.headers, payload)
-	return mentions(reply, err, w.chain.Add(payload))
+	if err != nil {
+		return err
+	}
+	return mentions(reply, nil, w.chain.Add(payload))
 }
 
 func (w *writer) handOver(blocks []pad.Block) error {
@@ -97,7 +101,7 @@ func appends(size int) workload {
 			return w.append(envelope)
 		}
 		return func() error {
-			if w.chain.Bytes+int64(size) > pad.DefaultMaxPadBytes {
+			if w.chain.Blocks == 0 || w.chain.Bytes+int64(size) > pad.DefaultMaxPadBytes {
 				if err := open(); err != nil {
 					return err
 				}
@@ -105,6 +109,19 @@ func appends(size int) workload {
 			return w.append(payload)
 		}, open()
 	}
+}
+
+// floods sends the largest blocks, and sends again whatever is refused as overload.
+func floods(c *conn, client int) (func() error, error) {
+	operation, err := appends(pad.MaxBlockBytes)(c, client)
+	return func() error {
+		for {
+			err := operation()
+			if refused, ok := errors.AsType[*statusError](err); !ok || refused.status != 503 {
+				return err
+			}
+		}
+	}, err
 }
 
 // verifySlice recomputes the chain from a slice's base64, without a JSON parser.

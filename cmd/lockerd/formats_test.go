@@ -1,0 +1,90 @@
+package main_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/padlock-kit/padlock/internal/testdaemon"
+	"github.com/padlock-kit/padlock/lockerd/store/sqlite"
+	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/payments/paytest"
+)
+
+var addFormat = flag.Bool("add-format", false, "save a store of the current format version in testdata")
+
+// exchange is a request to a saved store, and the answer that it must always give.
+type exchange struct {
+	Line    string
+	Headers []string
+	Status  int
+	Reply   []byte
+}
+
+func (e exchange) send(t *testing.T, d *testdaemon.Daemon) []byte {
+	method, path, _ := strings.Cut(e.Line, " ")
+	return call(t, e.Status, method, d.URL+path, nil, e.Headers...)
+}
+
+// saveFormat uses every table, and records what the daemon then answers.
+func saveFormat(t *testing.T, d *testdaemon.Daemon, node *paytest.Node, name string) {
+	create := exchange{Line: "POST /v1/pads", Headers: []string{pay(node), "Idempotency-Key: " + pad.NewSecret()}, Status: 201}
+	var open pad.Created
+	must(t, json.Unmarshal(create.send(t, d), &open))
+	call(t, 201, "POST", d.URL+"/v1/pads/"+open.PadID+"/append", []byte(envelope), "Authorization: Bearer "+open.WriteKey)
+	sealed, purged := deposit(t, d, "\x00\xff binary and é", pay(node)), deposit(t, d, "purged", pay(node))
+	key := []string{"Authorization: Bearer " + sealed.WriteKey}
+	var minted pad.Minted
+	must(t, json.Unmarshal(call(t, 201, "POST", d.URL+"/v1/pads/"+sealed.PadID+"/tickets", nil, key...), &minted))
+	export(t, 200, d, sealed)
+	call(t, 200, "DELETE", d.URL+"/v1/pads/"+sealed.PadID+"/tickets/"+pad.TicketID(pad.DigestOf(sealed.ReadTicket)), nil, key...)
+	expect(t, d.Command("purge", purged.PadID, "--yes"), 0, "purged")
+	exchanges := []exchange{
+		create,
+		{Line: "POST /v1/pads", Headers: create.Headers[:1], Status: 409},
+		{Line: "GET /v1/pads/" + open.PadID + "/blocks?ticket=" + open.ReadTicket, Status: 200},
+		{Line: "GET /v1/pads/" + sealed.PadID + "/export?ticket=" + minted.Ticket, Status: 200},
+		{Line: "GET /v1/pads/" + sealed.PadID + "/export?ticket=" + sealed.ReadTicket, Status: 401},
+		{Line: "GET /v1/pads/" + sealed.PadID + "/tickets", Headers: key, Status: 200},
+		{Line: "GET /v1/pads/" + purged.PadID + "/manifest", Status: 200},
+	}
+	expect(t, d.Command("backup", name+".db"), 0, "backed up") // first, since reading opens a lease
+	for i, e := range exchanges {
+		if reply := e.send(t, d); e.Status < 300 {
+			exchanges[i].Reply = reply
+		}
+	}
+	text, err := json.MarshalIndent(exchanges, "", "  ")
+	must(t, err)
+	must(t, os.WriteFile(name+".json", append(text, '\n'), 0o644))
+}
+
+func TestEveryFormatVersionOpensWhole(t *testing.T) {
+	node := paytest.Start(t)
+	d := testdaemon.Start(t, paidSettings(node)...)
+	current, err := sqlite.Version(d.DBPath)
+	must(t, err)
+	nameOf := func(version int) string { return fmt.Sprintf("testdata/format-%d", version) }
+	if *addFormat {
+		saveFormat(t, d, node, nameOf(current))
+	}
+	for version := 1; version <= current; version++ {
+		path := filepath.Join(t.TempDir(), "saved.db")
+		must(t, os.WriteFile(path, readFile(t, nameOf(version)+".db"), 0o600))
+		d.Restart("LOCKER_DB_PATH=" + path)
+		var exchanges []exchange
+		must(t, json.Unmarshal(readFile(t, nameOf(version)+".json"), &exchanges))
+		for _, e := range exchanges {
+			if got := e.send(t, d); e.Reply != nil && !bytes.Equal(got, e.Reply) {
+				t.Errorf("version %d, %s:\ngot  %q\nwant %q", version, e.Line, got, e.Reply)
+			}
+		}
+		deposit(t, d, "new", pay(node))
+		expect(t, d.Command("check"), 0, "checked 5 pads")
+	}
+}
