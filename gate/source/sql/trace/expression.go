@@ -21,7 +21,7 @@ func (t *tracer) item(list nodes, s scope) Column {
 		alias, rest = rest[0].text, nil
 	}
 	if len(rest) == 0 && subquery {
-		return Column{Name: alias, Secret: firstSecret(t.query(list[0].inner, s))}
+		return t.scalar(list[0].inner, alias, s)
 	}
 	if len(rest) == 0 && len(parts) > 0 {
 		return Column{Name: cmp.Or(alias, parts[len(parts)-1]), Secret: t.reference(parts, s)}
@@ -37,6 +37,16 @@ func (t *tracer) item(list nodes, s scope) Column {
 		alias = list[0].text
 	}
 	return Column{Name: alias, Secret: secret}
+}
+
+// scalar returns the column that a subquery in a select list passes on.
+func (t *tracer) scalar(query nodes, alias string, s scope) Column {
+	columns := t.query(query, s)
+	name := "(" // SQLite names it by its text
+	if t.dialect == PostgreSQL && len(columns) > 0 {
+		name = columns[0].Name
+	}
+	return Column{Name: cmp.Or(alias, name), Secret: firstSecret(columns)}
 }
 
 // endsInAlias reports whether the last node is certainly an alias without AS.
@@ -111,12 +121,12 @@ func (t *tracer) reference(parts []string, s scope) (secret string) {
 				secret = cmp.Or(secret, column.Secret)
 			}
 		}
-		if t.dialect != PostgreSQL || slices.ContainsFunc(r.columns, func(c Column) bool { return c.Name == name }) {
-			continue
-		}
-		if qualified { // PostgreSQL reads u.f as f(u)
+		i := slices.IndexFunc(r.columns, func(c Column) bool { return c.Name == name })
+		switch {
+		case t.dialect != PostgreSQL:
+		case qualified && i < 0: // PostgreSQL reads u.f as f(u)
 			t.fail("%s is not a known column", strings.Join(parts, "."))
-		} else if r.alias == name {
+		case !qualified && r.alias == name && (i < 0 || r.columns[i].Secret == ""):
 			t.use("takes a whole row with", firstSecret(r.columns))
 			secret = cmp.Or(secret, firstSecret(r.columns))
 		}
@@ -128,8 +138,8 @@ func (t *tracer) reference(parts []string, s scope) (secret string) {
 }
 
 // mayBeMadeUp recognises what SQLite calls a subquery's column whose own name is
-// taken or reserved: "email:1" or "column2".
+// taken, reserved or missing: "email:1", "column2" or "(select …)".
 func (t *tracer) mayBeMadeUp(name string) bool {
 	stem := strings.TrimRight(name, digits)
-	return t.dialect == SQLite && stem != name && (stem == "column" || strings.HasSuffix(stem, ":"))
+	return t.dialect == SQLite && (strings.HasPrefix(name, "(") || stem != name && (stem == "column" || strings.HasSuffix(stem, ":")))
 }

@@ -60,11 +60,11 @@ func (f *from) using(names nodes, left, right []Column) (_, _ []Column) {
 			f.fail("USING names a column that is not once on each side")
 			break
 		}
-		left[l].Secret = cmp.Or(left[l].Secret, right[r].Secret)
-		f.use("joins on", left[l].Secret)
-		// SQLite's RIGHT JOIN lets either side's name give the other's value.
-		if left[l].Secret != "" {
-			f.relations = append(f.relations, relation{columns: []Column{left[l]}})
+		secret := cmp.Or(left[l].Secret, right[r].Secret)
+		f.use("joins on", secret)
+		// An outer join lets either side's name give the other's value.
+		if (left[l].Secret == "") != (right[r].Secret == "") {
+			f.fail("USING merges another column with %s", secret)
 		}
 		right = slices.Delete(right, r, r+1)
 		if f.dialect == PostgreSQL {
@@ -100,7 +100,7 @@ func (f *from) source(list *nodes) []Column {
 	}
 	if next := list.at(0); list.take("as") || next.isName() && !isJoinWord(next) && !next.is("on", "using") {
 		alias := list.next().text
-		if rest.at(0).kind == group && len(r.columns) == 1 && r.columns[0].Name == r.alias {
+		if r.alias != "" && rest.at(0).kind == group && len(r.columns) == 1 && r.columns[0].Name == r.alias {
 			r.columns[0].Name = alias // the one column of a function takes its alias
 		}
 		r.alias = alias

@@ -85,15 +85,18 @@ func (l *lexer) sequence(closer string, depth int) (list nodes, err error) {
 		case next.is("["):
 			next.kind = subscript
 			next.inner, err = l.sequence("]", depth+1)
-		case next.kind == word && last.is("."):
-			next.kind = quoted // never a keyword
 		case l.dialect == PostgreSQL && next.kind == literal && last.kind == literal:
 			err = errors.New("two strings stand side by side; join them with ||")
+		case l.dialect == PostgreSQL && next.kind == word && next.text != strings.ToLower(next.text):
+			err = fmt.Errorf("how %s is folded depends on the server; quote it or write it in lower case", next.text)
 		case l.dialect == PostgreSQL && next.isName() && len(next.text) > maxPGName:
 			err = fmt.Errorf("a name is longer than PostgreSQL's %d bytes; shorten it", maxPGName)
 		}
 		if err != nil {
 			return nil, err
+		}
+		if next.kind == word && last.is(".") {
+			next.kind = quoted // never a keyword
 		}
 		next.end = l.at
 		list = append(list, next)
