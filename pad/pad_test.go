@@ -100,3 +100,21 @@ func FuzzParseArchive(f *testing.F) {
 		}
 	})
 }
+
+func TestVerifyChecksEveryBlockOfALongChain(t *testing.T) {
+	blocks := make([]pad.Block, 35)
+	for i := range blocks {
+		blocks[i].Payload = make([]byte, pad.MaxBlockBytes)
+	}
+	want := pad.Stamp(blocks)
+	if chain, err := pad.Verify(blocks); err != nil || chain != want {
+		t.Fatalf("sound chain: %v, %v", chain, err)
+	}
+	for seq := len(blocks) - 1; seq >= 0; seq-- { // later blocks stay altered
+		blocks[seq].Payload[0]++
+		_, err := pad.Verify(blocks)
+		if broken, ok := errors.AsType[*pad.BrokenChainError](err); !ok || broken.Seq != seq {
+			t.Fatalf("altered block %d: got %v", seq, err)
+		}
+	}
+}
