@@ -4,9 +4,6 @@ package mq
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -14,35 +11,13 @@ import (
 
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/source/internal/sourcetest"
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/testserver"
 )
 
 const password = "plain-words-only"
 
-// startBroker runs a scratch RabbitMQ with a port mapper of its own, all on loopback.
-func startBroker(t *testing.T) (url, management string) {
-	const server = "/usr/lib/rabbitmq/bin/rabbitmq-server"
-	if _, err := os.Stat(server); err != nil {
-		testbin.Missing(t, "rabbitmq-server")
-	}
-	dir, port, api, mapper := t.TempDir(), sourcetest.FreePort(t), sourcetest.FreePort(t), sourcetest.FreePort(t)
-	config := fmt.Sprintf("listeners.tcp.1 = 127.0.0.1:%s\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = %s\n"+
-		"distribution.listener.interface = 127.0.0.1\ndefault_user = gate\ndefault_pass = %s\n", port, api, password)
-	if err := errors.Join(os.WriteFile(dir+"/rabbitmq.conf", []byte(config), 0o600), os.WriteFile(dir+"/plugins", []byte("[rabbitmq_management]."), 0o600)); err != nil {
-		t.Fatal(err)
-	}
-	sourcetest.Serve(t, exec.Command("epmd", "-address", "127.0.0.1", "-port", mapper), mapper)
-	broker := exec.Command(server)
-	broker.Env = append(os.Environ(), "HOME="+dir, "ERL_EPMD_PORT="+mapper, "RABBITMQ_NODENAME=scratch@localhost",
-		"RABBITMQ_DIST_PORT="+sourcetest.FreePort(t), "RABBITMQ_CONFIG_FILE="+dir+"/rabbitmq.conf", "RABBITMQ_CONF_ENV_FILE="+dir+"/none",
-		"RABBITMQ_ENABLED_PLUGINS_FILE="+dir+"/plugins", "RABBITMQ_MNESIA_BASE="+dir, "RABBITMQ_LOG_BASE="+dir,
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+S 1 +sbwt none")
-	sourcetest.Serve(t, broker, port, api)
-	return "amqp://gate:" + password + "@127.0.0.1:" + port + "/", "http://127.0.0.1:" + api
-}
-
 func TestBroker(t *testing.T) {
-	url, management := startBroker(t)
+	url, management := testserver.RabbitMQ(t, password)
 	broker := sourcetest.Add(t, Kind(), "--url", url, "--management", management)
 	err := broker.Source.(*settings).withChannel(t.Context(), func(channel *amqp.Channel) error {
 		_, classic := channel.QueueDeclare("jobs", true, false, false, false, nil)

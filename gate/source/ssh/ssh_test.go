@@ -4,45 +4,18 @@ package ssh
 
 import (
 	"os"
-	"os/exec"
-	"os/user"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/source/internal/sourcetest"
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/testserver"
 )
 
-// startServer returns the flags that reach a scratch sshd, and its folder of keys.
-func startServer(t *testing.T) (flags []string, dir string) {
-	const sshd = "/usr/sbin/sshd"
-	if _, err := os.Stat(sshd); err != nil {
-		testbin.Missing(t, "openssh-server")
-	}
-	account, err := user.Current()
-	if err == nil && os.Geteuid() == 0 {
-		err = os.MkdirAll("/run/sshd", 0o755) // as root, sshd confines itself there
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir, port := t.TempDir(), sourcetest.FreePort(t)
-	for _, name := range []string{"host", "client"} {
-		if output, err := exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(dir, name)).CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, output)
-		}
-	}
-	sourcetest.Serve(t, exec.Command(sshd, "-D", "-e", "-f", os.DevNull, "-h", dir+"/host", "-o", "ListenAddress=127.0.0.1:"+port,
-		"-o", "AuthorizedKeysFile="+dir+"/client.pub", "-o", "StrictModes=no", "-o", "PidFile=none", "-o", "PasswordAuthentication=no",
-		"-o", "SetEnv=HOME="+dir), port)
-	return []string{"--host", account.Username + "@127.0.0.1:" + port, "--key", dir + "/client"}, dir
-}
-
 func TestCommands(t *testing.T) {
-	flags, dir := startServer(t)
+	address, keyFile := testserver.SSH(t)
+	flags := []string{"--host", address, "--key", keyFile}
 	host := sourcetest.Add(t, Kind(), append(flags, "--allow", "echo ...")...)
 	run := func(argv ...string) sourcetest.Outcome { return host.Do(agent.Request{Argv: argv}) }
 	if !run("echo", "ada@example.com", "$(id);", "it's", `a\`, "*", "~").Has(t, `⟧ $(id); it's a\\ * ~\n`, `"exit_code":0`).ByRule() {
@@ -51,14 +24,14 @@ func TestCommands(t *testing.T) {
 	if run("sh", "-c", "echo oops >&2; seq 50000; exit 3").Has(t, `"exit_code":3`, "oops", `"truncated":true`).ByRule() {
 		t.Error("another command was approved by rule")
 	}
-	run("cat", dir+"/client").Has(t, "⟦secret:").Lacks(t, strings.Split(host.Env.Secret, "\n")[3])
+	run("cat", keyFile).Has(t, "⟦secret:").Lacks(t, strings.Split(host.Env.Secret, "\n")[3])
 	run().Has(t, "argv")
 
 	host.Env.Limits.Time = 500 * time.Millisecond
 	run("sleep", "2").Has(t, "deadline")
 	host.Env.Limits.Time = time.Minute
 
-	otherKey, err := os.ReadFile(dir + "/client.pub")
+	otherKey, err := os.ReadFile(keyFile + ".pub")
 	if err != nil {
 		t.Fatal(err)
 	}

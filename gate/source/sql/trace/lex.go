@@ -153,7 +153,7 @@ func (l *lexer) token() (node, error) {
 	case !postgres && l.take("["):
 		return l.quotedUntil(']', quoted, false)
 	case postgres && (start == `u&"` || start == "u&'"):
-		return node{}, errors.New("U& escapes are not supported; write the characters themselves")
+		return node{}, errors.New("the prefix U& is not supported; write the characters themselves")
 	case postgres && c == '$':
 		return l.dollarQuoted()
 	case isDigit(c) || c == '.' && len(rest) > 1 && isDigit(rest[1]):

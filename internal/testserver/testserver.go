@@ -1,6 +1,7 @@
 //go:build unix
 
-package sourcetest
+// Package testserver runs a scratch sshd or RabbitMQ on loopback, for tests.
+package testserver
 
 import (
 	"bytes"
@@ -11,9 +12,9 @@ import (
 	"time"
 )
 
-// Serve runs a scratch server until the test ends, and returns once it listens on
+// serve runs a scratch server until the test ends, and returns once it listens on
 // these loopback ports.
-func Serve(t testing.TB, server *exec.Cmd, ports ...string) {
+func serve(t testing.TB, server *exec.Cmd, ports ...string) {
 	t.Helper()
 	var log bytes.Buffer
 	server.Stdout, server.Stderr, server.WaitDelay = &log, &log, time.Second
@@ -42,4 +43,15 @@ func Serve(t testing.TB, server *exec.Cmd, ports ...string) {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+}
+
+func freePort(t testing.TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	return port
 }
