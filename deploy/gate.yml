@@ -31,12 +31,13 @@ services:
     <<: *tools
     command: [gate, console]
     networks: [targets]
+    tmpfs: [/tmp] # for SQLite's sorts
     volumes:
       - console:/data/gate/console
       - link:/data/gate/link
       - agent:/data/gate/agent
       # SQLite files and logs. Keep this folder outside the agent's project.
-      - {type: bind, source: "${PADLOCK_GATE_SOURCES:?name a folder for the console's files and logs}", target: /sources}
+      - ${PADLOCK_GATE_SOURCES:-sources}:/sources
 
   hub:
     <<: *tools
@@ -62,7 +63,7 @@ services:
     network_mode: none
     volumes:
       - agent:/run/gate:ro
-      - {type: bind, source: "${PADLOCK_GATE_PROJECT:?name the agent's project folder}", target: /project}
+      - ${PADLOCK_GATE_PROJECT:-project}:/project
 
 networks:
   targets:
@@ -72,3 +73,6 @@ volumes:
   hub:
   link:
   agent:
+  # Empty stand-ins for the two folders, until they are named.
+  sources:
+  project:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -49,6 +48,7 @@ func (g *gateFlags) runCommand() *cobra.Command {
 		group.Go(func() error { return h.Serve(hubCtx) })
 		waitForConsole, err := startGateConsole(ctx, store, *noConsole)
 		group.Go(func() error {
+			defer quit()
 			defer stopHub()
 			if err != nil {
 				return err
@@ -123,7 +123,7 @@ func (g *gateFlags) consoleCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		_, _ = io.WriteString(cmd.ErrOrStderr(), "The console is ready on "+socket+"\n")
+		fmt.Fprintln(cmd.ErrOrStderr(), "The console is ready on", socket)
 		return c.Serve(cmd.Context())
 	})
 	return cmd

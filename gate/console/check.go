@@ -74,6 +74,9 @@ func (c *Console) makePlan(r *checked) (err error) {
 		return fmt.Errorf("the profile %s is of the kind %s, whose tools are %v", r.profile.Name, kind.Name, kind.Ops)
 	case r.request.Line < 0 || r.request.Limit < 0:
 		return errors.New("line and limit cannot be negative")
+	case mask.HoldsPseudonym(strings.Join(append([]string{r.request.SQL, r.request.Path, r.request.Body, r.request.RoutingKey}, r.request.Argv...), " ")):
+		// A filter would match nothing, and a write would store it in place of the value.
+		return errors.New("the request holds a pseudonym, which the target does not know; use an id instead, or ask for the value with gate_reveal")
 	}
 	r.plan, err = r.profile.Source.Plan(r.env, r.request)
 	return err

@@ -152,6 +152,8 @@ func TestMaskingAndReveal(t *testing.T) {
 	secret := strings.TrimSpace(f.ends(f.submit(agent.SQLQuery, password), agent.Done, "⟦secret:").Text)
 	f.ends(f.submit(agent.Reveal, secret), agent.Denied, "never revealed")
 
+	f.ends(f.submit(agent.SQLExecute, "store "+pseudonym), agent.Denied, "holds a pseudonym")
+
 	id := f.submit(agent.Reveal, pseudonym)
 	f.answer(id, true, "in clear")
 	f.ends(id, agent.Done, "ann@example.org")

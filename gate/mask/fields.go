@@ -46,13 +46,11 @@ func foldName(name string) string {
 	}, name)
 }
 
-// findFields finds the value in name=value, name: value and "name": "value".
+// findFields finds the value in name=value, name: value, "name": "value",
+// <name>value and --name value.
 func (s *scan) findFields() {
 	for at := 0; at < len(s.text); at++ {
-		if s.text[at] != '=' && s.text[at] != ':' {
-			continue
-		}
-		name := nameBefore(s.text[:at])
+		name := s.fieldName(at)
 		c := field
 		switch {
 		case name == "" || !isLetter(name[len(name)-1]) && len(s.names) == 0:
@@ -70,6 +68,23 @@ func (s *scan) findFields() {
 	}
 }
 
+// fieldName returns the name that ends at a separator, or "" if there is none at that offset.
+func (s *scan) fieldName(at int) string {
+	switch before := s.text[:at]; s.text[at] {
+	case '=', ':':
+		return nameBefore(before)
+	case '>':
+		if name := nameBefore(before); strings.HasSuffix(before[:max(at-len(name), 0)], "<") && strings.HasSuffix(before, name) {
+			return name
+		}
+	case ' ':
+		if word := before[strings.LastIndexByte(before, ' ')+1:]; strings.HasPrefix(word, "--") && !strings.HasPrefix(s.text[at:], " -") && nameBefore(word) == word {
+			return word
+		}
+	}
+	return ""
+}
+
 func nameBefore(text string) string {
 	text = strings.TrimRight(text, "\"' \t")
 	return text[len(strings.TrimRightFunc(text, func(r rune) bool {
@@ -80,6 +95,9 @@ func nameBefore(text string) string {
 // fieldValue returns the bounds of the value after a separator.
 func (s *scan) fieldValue(separator int, name string) (start, end int) {
 	text := s.text
+	if text[separator] == '>' {
+		return separator + 1, skip(text, separator+1, func(c byte) bool { return c != '<' && c != '\n' })
+	}
 	start = skip(text, separator+1, func(c byte) bool { return c == ' ' || c == '\t' || c == '=' || c == '>' })
 	if start == len(text) || text[start] == ':' || text[start] == '\\' { // a cast; escaped text, which has its own pass
 		return start, start
@@ -95,6 +113,8 @@ func (s *scan) fieldValue(separator int, name string) (start, end int) {
 	switch before := strings.TrimSuffix(text[:separator], name); {
 	case endsIn(name, []string{"authorization", "cookie"}, nil):
 		stops = "\r\n\"'"
+	case start > separator+1 && startsLine(strings.TrimSuffix(strings.TrimRight(text[:separator], " \t"), name)):
+		stops = "\r\n" // a line of a configuration file
 	case strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&"):
 		stops += "&"
 	case strings.HasSuffix(before, `"`) || !endsIn(name, secretEndings, secretWords):
@@ -105,6 +125,11 @@ func (s *scan) fieldValue(separator int, name string) (start, end int) {
 		return start, len(text)
 	}
 	return start, start + length
+}
+
+func startsLine(before string) bool {
+	before = strings.TrimRight(before, " \t")
+	return before == "" || strings.HasSuffix(before, "\n")
 }
 
 // quotedEnd returns the offset of the quote that closes the one at start, or

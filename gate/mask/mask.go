@@ -91,11 +91,21 @@ func (m *Masker) Conceals(text string) (size int) {
 	for _, found := range m.find(text, 0) {
 		raw := text[found.start:found.end]
 		spaced := found.class == phone || found.class == card
-		if !spaced && strings.ContainsAny(raw+found.value, " \t\r\n'\"`;|&$()<>") {
+		if !spaced && strings.ContainsAny(raw+found.value, " \t\r\n'\"`;|&$()<>*,") {
 			size += len(raw)
 		}
 	}
 	return size
+}
+
+// HoldsPseudonym reports whether text has a pseudonym in it.
+func HoldsPseudonym(text string) bool {
+	for at := range occurrences(text, opening) {
+		if inPseudonym(text, span{start: at, end: at + len(opening)}) {
+			return true
+		}
+	}
+	return false
 }
 
 // Bracket restores the brackets of a pseudonym that was copied without them.
