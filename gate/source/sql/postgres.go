@@ -166,6 +166,9 @@ func (db *postgresDB) run(ctx context.Context, statement *trace.Statement, emit 
 		}
 	}
 	tag, err := result.Close()
+	if _, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
+		err = fmt.Errorf("a row is larger than %d MiB; select fewer columns, or part of one", maxValue>>20)
+	}
 	return tag.RowsAffected(), err
 }
 

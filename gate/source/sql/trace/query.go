@@ -10,7 +10,7 @@ import (
 func (t *tracer) query(list nodes, outer scope) []Column {
 	t.depth++
 	defer func() { t.depth-- }()
-	if !t.spend(1 + len(list)) {
+	if !t.spend(1 + len(list) + len(outer.relations)) {
 		return nil
 	}
 	if list.take("with") {
@@ -90,6 +90,7 @@ func (t *tracer) arm(list nodes, outer scope) ([]Column, []relation) {
 		t.fail("a keyword serves as a name")
 	case len(list) == 1 && list[0].isQuery():
 		return t.query(list[0].inner, outer), nil
+	case !t.spend(len(outer.relations)):
 	case list.take("select"):
 		return t.selection(t.clauses(list), outer)
 	case list.take("values"):
