@@ -57,7 +57,7 @@ func describeGateTicket(t ticket.Ticket) string {
 }
 
 func (g *gateFlags) answerCommand(approve bool) *cobra.Command {
-	cmd := &cobra.Command{Use: "approve ID", Short: "Approve a ticket at a headless hub", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "approve ID", Short: "Approve a ticket at a headless hub", Args: takesArguments(1, 1)}
 	verdict, note := "Approved", ""
 	if !approve {
 		cmd.Use, cmd.Short, verdict = "deny ID", "Deny a ticket at a headless hub", "Denied"

@@ -61,6 +61,9 @@ func describeGateRecord(r audit.Record) string {
 		detail = "denied by " + string(r.Decision.Body.By)
 	case r.Outcome != nil:
 		detail = strings.TrimSuffix(string(r.Outcome.Status)+": "+r.Outcome.Message, ": ")
+		if r.Outcome.Request != "" {
+			detail += fmt.Sprintf(" (%s on %s: %s)", r.Outcome.Tool, r.Outcome.Profile, r.Outcome.Request)
+		}
 	}
 	return terminal.EscapeLine(fmt.Sprintf("%s  %s  %-8s  %s", r.Time.Format(time.RFC3339), r.ID, r.Event, detail))
 }

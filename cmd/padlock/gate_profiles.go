@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -16,14 +17,24 @@ import (
 
 func (g *gateFlags) addCommand() *cobra.Command {
 	add := cli.Group("add KIND NAME", "Check a target and save it as a profile")
+	var names []string
 	for _, kind := range gateKinds() {
 		add.AddCommand(g.addKindCommand(kind))
+		names = append(names, kind.Name)
+	}
+	// The flags of an unknown kind are not the mistake to report.
+	add.FParseErrWhitelist.UnknownFlags = true
+	add.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("there is no kind %q; choose from %s", args[0], strings.Join(names, ", "))
+		}
+		return nil
 	}
 	return add
 }
 
 func (g *gateFlags) addKindCommand(kind source.Kind) *cobra.Command {
-	cmd := &cobra.Command{Use: kind.Name + " NAME", Short: kind.Summary, Example: "  " + kind.Example, Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: kind.Name + " NAME", Short: kind.Summary, Example: "  " + kind.Example, Args: takesArguments(1, 1)}
 	draft := profile.Profile{Kind: kind, Source: kind.New(), Rules: profile.DefaultRules()}
 	flags, rules := cmd.Flags(), &draft.Rules
 	draft.Source.Flags(flags)
@@ -107,7 +118,7 @@ func printGateProfiles(cmd *cobra.Command, rows []gateProfileRow) error {
 
 func (g *gateFlags) removeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "remove NAME", Short: "Delete a profile and its credential", Args: cobra.ExactArgs(1),
+		Use: "remove NAME", Short: "Delete a profile and its credential", Args: takesArguments(1, 1),
 		RunE: g.withConsoleStore(func(cmd *cobra.Command, store profile.Store, args []string) error {
 			if err := store.Remove(args[0]); err != nil {
 				return err

@@ -19,6 +19,7 @@ import (
 func TestSQLite(t *testing.T) {
 	g := newGate(t)
 	g.addSQLite()
+	wantIn(t, g.expect(2, g.command("add", "mysql", "app", "--dsn", "x")), "choose from sql")
 	checkDatabase(g)
 }
 

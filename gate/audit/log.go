@@ -47,8 +47,10 @@ type Outcome struct {
 	Status  agent.Status `json:"status"`
 	Profile string       `json:"profile,omitempty"`
 	Tool    agent.Op     `json:"tool,omitempty"`
-	Message string       `json:"message,omitempty"`
-	Rows    int          `json:"rows,omitempty"`
+	// Request is the start of a request that ended before it had a ticket.
+	Request string `json:"request,omitempty"`
+	Message string `json:"message,omitempty"`
+	Rows    int    `json:"rows,omitempty"`
 }
 
 // Log appends entries. It is safe for concurrent use, by one process at a time.

@@ -37,6 +37,13 @@ func (r checked) brief(text string, limit int) string {
 	return text
 }
 
+// sentText is the parts of the request that would reach the target.
+func (r checked) sentText() string {
+	q := r.request
+	parts := append([]string{q.SQL, q.Table, q.Method, q.Path, q.Queue, q.Exchange, q.RoutingKey, q.Body}, q.Argv...)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
+}
+
 // check plans a request without contacting its target.
 func (c *Console) check(s agent.Submission) (r checked, err error) {
 	r.request = s.Request
@@ -74,7 +81,7 @@ func (c *Console) makePlan(r *checked) (err error) {
 		return fmt.Errorf("the profile %s is of the kind %s, whose tools are %v", r.profile.Name, kind.Name, kind.Ops)
 	case r.request.Line < 0 || r.request.Limit < 0:
 		return errors.New("line and limit cannot be negative")
-	case mask.HoldsPseudonym(strings.Join(append([]string{r.request.SQL, r.request.Path, r.request.Body, r.request.RoutingKey}, r.request.Argv...), " ")):
+	case mask.HoldsPseudonym(r.sentText()):
 		// A filter would match nothing, and a write would store it in place of the value.
 		return errors.New("the request holds a pseudonym, which the target does not know; use an id instead, or ask for the value with gate_reveal")
 	}

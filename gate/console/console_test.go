@@ -106,7 +106,7 @@ func TestNoDecisionMeansNo(t *testing.T) {
 	f := newFixture(t)
 	f.manage("ticket_seconds = 1")
 	f.ends(f.submit(agent.SQLQuery, "a"), agent.Denied, "expired")
-	f.manage("")
+	f.manage("version = 1")
 	id := f.submit(agent.SQLQuery, "a")
 	f.stopConsole()
 	f.startConsole()
@@ -138,6 +138,8 @@ func TestManagedPolicy(t *testing.T) {
 	f.answer(f.submit(agent.SQLQuery, "plain"), false, "manual")
 	f.manage("deny_kinds = ['echo']")
 	f.ends(f.submit(agent.SQLQuery, "a"), agent.Denied, "forbids")
+	f.manage("\n")
+	f.ends(f.submit(agent.SQLQuery, "a"), agent.Failed, "it is empty")
 	f.manage("readonly = true")
 	f.ends(f.submit(agent.SQLQuery, "a"), agent.Failed, `no setting "readonly"`)
 	f.ran(1)
@@ -161,6 +163,9 @@ func TestMaskingAndReveal(t *testing.T) {
 
 	log, err := os.ReadFile(f.store.Dir.AuditLog())
 	must(t, err)
+	if !strings.Contains(string(log), `"request":"store `+pseudonym) {
+		t.Error("the log does not say what was refused")
+	}
 	if strings.Contains(string(log), "ann@") || strings.Contains(string(log), password) {
 		t.Errorf("the log holds a clear value:\n%s", log)
 	}

@@ -26,6 +26,7 @@ func (c *Console) decide(ctx context.Context, j *job, reasons []string) error {
 	if _, err := c.log.Append(audit.Entry{Event: audit.Asked, ID: j.id, Ticket: &asked}); err != nil {
 		return err
 	}
+	j.ticketed = true
 	answer, err := c.ask(ctx, j, asked)
 	if err != nil {
 		return err

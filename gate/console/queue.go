@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,8 +19,9 @@ import (
 // job is one request, from its arrival to its outcome.
 type job struct {
 	checked
-	id string
-	by ticket.Approver // of the latest decision
+	id       string
+	ticketed bool
+	by       ticket.Approver // of the latest decision
 
 	progress atomic.Pointer[string] // what a pending reply says
 	settled  chan struct{}          // closed once it first waits for a person or a hub, or ends
@@ -83,12 +85,15 @@ func (c *Console) finish(j *job, result agent.Result, err error) {
 		Status: j.reply.Status, Profile: j.brief(j.request.Profile, 64), Tool: agent.Op(j.brief(string(j.request.Op), 64)),
 		Message: j.reply.Message, Rows: len(j.reply.Rows),
 	}
+	if !j.ticketed {
+		outcome.Request = j.brief(j.sentText(), 500)
+	}
 	if anchor, err := c.log.Append(audit.Entry{Event: audit.Ended, ID: j.id, Outcome: &outcome}); err != nil {
 		// The status stays: a write that took effect must not look as if it had not.
 		j.reply.Message = j.brief(err.Error(), 2000)
 	} else {
 		c.report(ticket.Report{
-			ID: j.id, Profile: outcome.Profile, Action: string(outcome.Tool) + " " + j.brief(j.plan.Action, 200),
+			ID: j.id, Profile: outcome.Profile, Action: string(outcome.Tool) + " " + j.brief(cmp.Or(j.plan.Action, outcome.Request), 200),
 			By: j.by, Status: outcome.Status, Anchor: anchor,
 		})
 	}

@@ -138,6 +138,24 @@ func TestLines(t *testing.T) {
 	}
 }
 
+func TestNoContextExposesAValue(t *testing.T) {
+	fragments := strings.Split(`password|email|=|:|::|"|'|\|%|%4|&|&#x4|;|<|>|--|[|{|}|@|.|://|⟦|⟧|⟦ip:aaaaaaaaaaaa⟧|4111|+1|é|a|QUJD|`+
+		"-----BEGIN PRIVATE KEY|-----END |\x00|\xff|\n| |Bearer ", "|")
+	random := rand.New(rand.NewPCG(3, 4))
+	noise := func() (text string) {
+		for range random.IntN(10) {
+			text += fragments[random.IntN(len(fragments))]
+		}
+		return text
+	}
+	for range 5_000 {
+		text := noise() + credential + noise() + " zed@zone.org " + noise() + " 198.51.100.23 " + noise()
+		if masked := masker.Text(text); strings.Contains(masked, "battery") || strings.Contains(masked, "zed@") || strings.Contains(masked, ".100.") {
+			t.Fatalf("%q gave %q", text, masked)
+		}
+	}
+}
+
 func FuzzText(f *testing.F) {
 	for _, seed := range []string{"a@b.co ::1", `password="\`, "⟦ip:aaaaaaaaaaaa⟧%4", "://:@ &#x40; \\u12", "-----BEGIN PRIVATE KEY"} {
 		f.Add(seed, seed)

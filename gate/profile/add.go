@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/google/renameio/v2/maybe"
 	"github.com/pelletier/go-toml/v2"
@@ -48,6 +49,9 @@ func (s Store) Add(ctx context.Context, draft Profile, replace bool) (notes []st
 		if err := gate.WritePEM(s.secretPath(draft.Name), secretLabel, []byte(findings.Secret)); err != nil {
 			return nil, err
 		}
+	}
+	if len(rules.Sensitive) > 0 {
+		findings.Notes = append(findings.Notes, "Always masked: "+strings.Join(rules.Sensitive, ", ")+". Check the list, and add what it lacks.")
 	}
 	return findings.Notes, maybe.WriteFile(s.Path(draft.Name), text, 0o600)
 }

@@ -70,14 +70,15 @@ func TestAProfileAsPeopleSaveIt(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	store, saved := newStore(t)
 	for want, text := range map[string]string{
-		`no setting "readonly"`:  "readonly = true\n" + saved,
-		`no setting "password"`:  saved + "password = 'sesame'\n",
-		"auto or manual":         strings.Replace(saved, "'auto'", "'ask'", 1),
-		"max_rows must be from":  strings.Replace(saved, "max_rows = 200", "max_rows = 0", 1),
-		"upgrade Padlock":        strings.Replace(saved, "version = 1", "version = 2\nnovelty = 1", 1),
-		"line 2":                 "kind = 'test'\nmode = manual",
-		"save it as UTF-8":       "\xff\xfek\x00",
-		"give each name on its ": "kind = 'test'\nsensitive = ['a, b']",
+		`no setting "readonly"`:   "readonly = true\n" + saved,
+		`no setting "password"`:   saved + "password = 'sesame'\n",
+		"auto or manual":          strings.Replace(saved, "'auto'", "'ask'", 1),
+		"max_rows must be from":   strings.Replace(saved, "max_rows = 200", "max_rows = 0", 1),
+		"upgrade Padlock":         strings.Replace(saved, "version = 1", "version = 2\nnovelty = 1", 1),
+		"read_only has the wrong": "read_only = 'true'",
+		"line 2":                  "kind = 'test'\nmode = manual",
+		"save it as UTF-8":        "\xff\xfek\x00",
+		"give each name on its ":  "kind = 'test'\nsensitive = ['a, b']",
 	} {
 		must(t, os.WriteFile(store.Path("app"), []byte(text), 0o600))
 		if _, err := store.Load("app"); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {

@@ -50,7 +50,7 @@ func DefaultRules() Rules {
 
 // check validates the rules and brings them to their usual spelling.
 func (r *Rules) check() (err error) {
-	if r.Mode, err = ParseMode(string(cmp.Or(r.Mode, Auto))); err != nil {
+	if r.Mode, err = ParseMode(string(r.Mode)); err != nil {
 		return err
 	}
 	for i, name := range r.Sensitive {
@@ -115,7 +115,7 @@ func (s Store) Managed() (Managed, error) {
 		if path == "" || errors.Is(err, fs.ErrNotExist) && path != s.FurtherPolicy {
 			continue
 		}
-		var one Managed
+		one := Managed{Rules: Rules{Mode: Auto}}
 		if err == nil {
 			err = s.parseManaged(text, &one)
 		}
@@ -128,6 +128,9 @@ func (s Store) Managed() (Managed, error) {
 }
 
 func (s Store) parseManaged(text []byte, managed *Managed) error {
+	if strings.TrimSpace(string(text)) == "" {
+		return errors.New("it is empty, as a failed copy would be; a policy with no rules needs the line 'version = 1'")
+	}
 	if err := decode(text, managed); err != nil {
 		return err
 	}

@@ -37,6 +37,9 @@ func decode[T any](text []byte, into T) error {
 	}
 	if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := fault.Position()
+		if strings.Contains(fault.Error(), "cannot decode") {
+			return fmt.Errorf("line %d: %s has the wrong type of value; check its quotes and brackets", line, strings.Join(fault.Key(), "."))
+		}
 		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(fault.Error(), "toml: "))
 	}
 	return err

@@ -60,7 +60,9 @@ func Serve(ctx context.Context, listener net.Listener, mux *http.ServeMux) error
 	if server.Shutdown(grace) != nil {
 		server.Close()
 	}
-	<-failed // the listener is closed by now
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }
 
