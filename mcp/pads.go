@@ -10,6 +10,7 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/handoff/settings"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/daemonflags"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -17,13 +18,11 @@ func init() { toolsets["pads"] = func() Toolset { return &padTools{} } }
 
 // padTools are the locker_* tools.
 type padTools struct {
-	flags          *pflag.FlagSet
-	url, publicURL string
-	createToken    string
-	from, workdir  string
-	hosts          linkHosts
-	writer         settings.Writer
-	reader         settings.Reader
+	flags         *pflag.FlagSet
+	from, workdir string
+	hosts         linkHosts
+	writer        settings.Writer
+	reader        settings.Reader
 
 	client *client.Client
 	sender handoff.Sender
@@ -33,15 +32,11 @@ type padTools struct {
 
 func (p *padTools) Flags(flags *pflag.FlagSet) {
 	p.flags = flags
-	flags.StringVar(&p.url, "url", "", "the daemon's `URL` (default "+client.DefaultURL+")")
-	flags.StringVar(&p.publicURL, "public-url", "", "the daemon's `URL` in links, where that differs")
-	flags.StringVar(&p.createToken, "create-token", "", "the `token` that the daemon's operator chose")
+	daemonflags.Bind(flags)
+	daemonflags.BindCreateToken(flags)
 	flags.StringVar(&p.from, "from", "", "the `agent` that locker_send names as the writer if the call names none")
 	flags.Var(&p.hosts, "allowed-hosts", "other daemons whose links may be followed, separated by commas")
 	flags.StringVar(&p.workdir, "workdir", "", "the only `folder` whose files may be sent or saved (default: the working directory)")
-	cli.BindEnv(flags, "url", "LOCKER_URL")
-	cli.BindEnv(flags, "public-url", "LOCKER_PUBLIC_URL")
-	cli.BindEnv(flags, "create-token", "LOCKER_CREATE_TOKEN")
 	cli.BindEnv(flags, "from", "PADLOCK_FROM")
 	cli.BindEnv(flags, "allowed-hosts", "LOCKER_ALLOWED_HOSTS")
 	cli.BindEnv(flags, "workdir", "LOCKER_WORKDIR")
@@ -49,16 +44,8 @@ func (p *padTools) Flags(flags *pflag.FlagSet) {
 	p.reader.Bind(flags)
 }
 
-func (p *padTools) Open(context.Context) error {
-	config, err := client.ConfigFromEnv()
-	if err != nil {
-		return err
-	}
-	config.URL, config.PublicURL, config.CreateToken = p.url, p.publicURL, p.createToken
-	if p.flags.Changed("url") && !p.flags.Changed("public-url") {
-		config.PublicURL = "" // the variable belongs with LOCKER_URL, which the flag has replaced
-	}
-	if p.client, err = client.New(config); err != nil {
+func (p *padTools) Open(context.Context) (err error) {
+	if p.client, err = client.New(daemonflags.Config(p.flags)); err != nil {
 		return err
 	}
 	if p.sender, err = p.writer.Sender(p.client, nil); err != nil {
