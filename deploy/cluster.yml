@@ -1,4 +1,4 @@
-# Two daemons on one PostgreSQL: docker compose --env-file .env -f deploy/cluster.yml up
+# Two daemons on one PostgreSQL: docker compose -f deploy/cluster.yml up
 name: padlock-cluster
 
 x-daemon: &daemon
