@@ -15,13 +15,14 @@ import (
 	"github.com/padlock-kit/padlock/internal/testbin"
 )
 
-// TestContainers follows the steps of docs/gate.md.
-func TestContainers(t *testing.T) {
+// TestStackGate follows the steps of docs/gate.md.
+func TestStackGate(t *testing.T) {
 	g := newGate(t)
 	project := "padlock-test-" + strings.ToLower(rand.Text()[:8])
 	sources := t.TempDir()
 	db := createUsers(t, filepath.Join(sources, "app.db"))
 	must(t, os.Chmod(sources, 0o777))
+	must(t, os.Chmod(g.work, 0o777))
 	must(t, os.Chmod(filepath.Join(sources, "app.db"), 0o666))
 	command := func(program string, arguments ...string) *exec.Cmd {
 		cmd := exec.Command(program, arguments...)
@@ -61,7 +62,7 @@ func TestContainers(t *testing.T) {
 		return command("docker", append([]string{"exec", "--env", "PADLOCK_GATE_TOKEN=x", container, "padlock", "gate"}, arguments...)...)
 	}
 	for _, dir := range []string{"/data/gate", "/run/gate", "/run", "/project"} {
-		wantIn(t, g.expect(2, inAgent("list", "--dir", dir)), "padlock: ")
+		wantIn(t, g.expect(2, inAgent("list", "--dir", dir)), "no gate is set up")
 		wantIn(t, g.expect(2, inAgent("approve", ticket, "--dir", dir)), "hub is not running")
 	}
 	checkHolds(g, container, "none", "/project=true", "/run/gate=false")
