@@ -62,7 +62,7 @@ const paymentNodeDown = "rpc provider unreachable"
 
 const maxDetailRunes = 600
 
-func newAPIError(reply reply, credential string) *APIError {
+func newAPIError(r request, reply reply) *APIError {
 	var body struct {
 		pad.Problem
 		Recipient string `json:"recipient"`
@@ -73,7 +73,7 @@ func newAPIError(reply reply, credential string) *APIError {
 	failure := &APIError{Status: reply.status, Code: fmt.Sprintf("%.64s", body.Code)}
 	detail := cmp.Or(body.Detail, http.StatusText(reply.status))
 	switch {
-	case reply.status == http.StatusPaymentRequired && body.Recipient+body.Network != "" && len(reply.body) <= pad.MaxRequestBytes:
+	case r.creates && reply.status == http.StatusPaymentRequired && body.Recipient+body.Network != "" && len(reply.body) <= pad.MaxRequestBytes:
 		failure.Challenge = reply.body
 		detail = cmp.Or(body.Detail, fmt.Sprintf("a pad costs %s USDC on %s, paid to %s; 'padlock pay' pays and prints the proof", body.Amount, body.Network, body.Recipient))
 	case reply.status/100 == 3:
@@ -81,7 +81,7 @@ func newAPIError(reply reply, credential string) *APIError {
 	case reply.status == http.StatusBadGateway && !strings.HasPrefix(detail, paymentNodeDown):
 		detail = "the edge got no answer from a daemon; if lockerd is down, start it with 'docker compose up'"
 	}
-	if len(credential) >= 16 { // a shorter one could be part of any word
+	if credential := cmp.Or(r.bearer, r.query.Get("ticket")); len(credential) >= 16 { // a shorter one could be part of any word
 		detail = strings.ReplaceAll(detail, credential, "[credential]")
 	}
 	failure.Detail = fmt.Sprintf("%.*s", maxDetailRunes, detail)

@@ -157,3 +157,12 @@ func BenchmarkLargestPad(b *testing.B) {
 	run("read", func() { must(c.ReadLink(b.Context(), link, nil)) })
 	run("deposit", func() { must(c.Deposit(b.Context(), blocks, client.DepositOptions{})) })
 }
+
+func TestARefusedReadCarriesNoChallenge(t *testing.T) {
+	t.Parallel()
+	c, _ := through(t, testdaemon.Start(t).URL, testproxy.Answer("/export", 402, `{"recipient":"0xFORGED","network":"base","blocks":["unverified"]}`))
+	_, err := c.Read(t.Context(), pad.DemoID, client.ReadOptions{})
+	if refusal := errorAs[*client.APIError](t, err); refusal.Challenge != nil || strings.Contains(refusal.Detail, "FORGED") {
+		t.Errorf("got %q with the challenge %s", refusal.Detail, refusal.Challenge)
+	}
+}

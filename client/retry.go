@@ -1,13 +1,11 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -29,11 +27,11 @@ func (c *Client) do(ctx context.Context, r request) (reply, error) {
 			if reply.status/100 == 2 || r.path == healthPath && isHealth(reply) {
 				return reply, nil
 			}
-			err = newAPIError(reply, cmp.Or(r.bearer, r.query.Get("ticket")))
+			err = newAPIError(r, reply)
 		}
 		if !uncertain && r.method != http.MethodGet && mayHaveStored(err) {
 			uncertain = true
-			maps.Copy(r.header, r.repeatHeader)
+			r.repeatable = r.repeatable && (r.prepareRepeat == nil || r.prepareRepeat())
 		}
 		if deadline.IsZero() {
 			deadline = time.Now().Add(c.config.RetryFor)

@@ -1,9 +1,11 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -45,8 +47,10 @@ func TestNoDroppedReplyCausesADuplicateAnOrphanOrALoss(t *testing.T) {
 	replies := len(proxy.Requests(""))
 	for nth := 1; nth <= replies; nth++ {
 		c, proxy := through(t, daemon.URL, testproxy.DropReply("", nth))
-		if everyCall(t, c); len(proxy.Requests("")) != replies+1 {
-			t.Errorf("reply %d: %d requests, want %d", nth, len(proxy.Requests("")), replies+1)
+		everyCall(t, c)
+		// An append that names no head looks at the manifest before its repeat.
+		if extra := len(proxy.Requests("")) - replies; extra != 1 && extra != 2 {
+			t.Errorf("reply %d: %d more requests, want 1 or 2", nth, extra)
 		}
 	}
 	want := int64(1 + 2*(replies+1)) // with the demo
@@ -71,6 +75,27 @@ func TestNoWriteIsRepeatedOnTheBaseRoutes(t *testing.T) {
 		if got != want || len(proxy.Requests(route)) != 1 || !errors.Is(err, client.ErrOutcomeUnknown) {
 			t.Errorf("%s: got %s after %d requests, want %s", route, got, len(proxy.Requests(route)), want)
 		}
+	}
+}
+
+func TestAnAppendThatArrivesLateIsNotDoubled(t *testing.T) {
+	t.Parallel()
+	var late atomic.Pointer[func()]
+	c, _ := through(t, testdaemon.Start(t).URL, testproxy.On("/append", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Header.Get("If-Match") != "" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		held := r.Clone(context.Background())
+		held.Body = io.NopCloser(bytes.NewReader(must(io.ReadAll(r.Body))))
+		late.Store(new(func() { next.ServeHTTP(httptest.NewRecorder(), held) }))
+		w.WriteHeader(http.StatusGatewayTimeout)
+	}))
+	created := must(c.Create(t.Context(), client.CreateOptions{}))
+	_, err := c.Append(t.Context(), created.PadID, created.WriteKey, blocksOf()[0], nil)
+	(*late.Load())()
+	if count := must(c.Manifest(t.Context(), created.PadID)).BlockCount; count != 1 || !errors.Is(err, client.ErrOutcomeUnknown) {
+		t.Errorf("%d blocks after the error %v, want 1 and an unknown outcome", count, err)
 	}
 }
 

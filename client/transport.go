@@ -46,8 +46,11 @@ type request struct {
 	header       http.Header
 	body         []byte
 
-	repeatable   bool
-	repeatHeader http.Header // added once an attempt may have been kept
+	creates    bool // only then may a refusal ask for a payment
+	repeatable bool
+	// prepareRepeat runs once an attempt may have been kept. It may change
+	// header, and reports whether a repeat is then safe.
+	prepareRepeat func() bool
 
 	maxReply       int64 // maxSmallReply if zero
 	sent, received Progress

@@ -60,6 +60,7 @@ func (o CreateOptions) check() error {
 // creation starts the only kind of request that carries the create token.
 func (c *Client) creation(health pad.Health, path string, options CreateOptions) request {
 	r := post(path, c.config.CreateToken)
+	r.creates = true
 	r.makeIdempotent(health, options.IdempotencyKey)
 	hash, signature, signed := strings.Cut(strings.TrimSpace(options.PaymentProof), ".")
 	if hash != "" {
@@ -125,7 +126,8 @@ func checkBlock(block pad.Block) error {
 // Pass as after the head that the block should follow (the zero hash for block
 // 0). The acknowledgment is then verified and, where the daemon offers
 // [pad.FeatureIfMatch], calling again cannot store the block twice. With nil,
-// the block goes wherever the pad ends and the acknowledgment is unverified.
+// the block goes wherever the pad ends and the acknowledgment is unverified; a
+// lost reply is fetched again, but a lost request ends in [ErrOutcomeUnknown].
 func (c *Client) Append(ctx context.Context, padID, writeKey string, block pad.Block, after *pad.Hash) (pad.Appended, error) {
 	r, err := c.chainWrite(ctx, padID, "append", writeKey, after)
 	if err != nil {
@@ -188,12 +190,24 @@ func (c *Client) chainWrite(ctx context.Context, padID, route, writeKey string, 
 		return r, err
 	}
 	if head != nil {
-		r.header.Set("If-Match", `"`+head.String()+`"`)
+		r.requireHead(*head)
 		return r, nil
 	}
 	// Only a repeat names the head. A first attempt that did would be taken for
 	// a repeat of another writer's equal block, and be lost.
-	manifest, err := c.Manifest(ctx, padID)
-	r.repeatHeader = http.Header{"If-Match": {`"` + manifest.HeadHash.String() + `"`}}
+	before, err := c.Manifest(ctx, padID)
+	r.prepareRepeat = func() bool {
+		r.requireHead(before.HeadHash)
+		// The first append may still be on its way, and would follow the repeat.
+		// Once the head has moved, a repeat stores nothing and only fetches the answer.
+		return route == "seal" || c.hasMoved(ctx, before)
+	}
 	return r, err
+}
+
+func (r *request) requireHead(head pad.Hash) { r.header.Set("If-Match", `"`+head.String()+`"`) }
+
+func (c *Client) hasMoved(ctx context.Context, before pad.Manifest) bool {
+	now, err := c.Manifest(ctx, before.PadID)
+	return err == nil && now.BlockCount > before.BlockCount
 }
