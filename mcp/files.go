@@ -110,7 +110,7 @@ func (f *fileTools) list(_ context.Context, a fileListArguments) (fileList, erro
 	records = slices.DeleteFunc(records, func(r filelock.Record) bool {
 		return !strings.HasPrefix(r.FilePath, strings.TrimPrefix(a.Prefix, "./"))
 	})
-	start, end := min(a.Offset, len(records)), min(a.Offset+a.Limit, len(records))
+	start, end := min(a.Offset, len(records)), min(a.Offset+cmp.Or(a.Limit, len(records)), len(records))
 	page := fileList{Total: len(records), Scope: scope.AllowedPaths, Entries: records[start:end]}
 	if end < len(records) {
 		page.NextOffset = end

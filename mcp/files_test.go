@@ -1,9 +1,15 @@
 package mcp_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/internal/mcptest"
@@ -44,14 +50,46 @@ func TestFileToolsFromLockToFinal(t *testing.T) {
 	s.Fail("getAllTrackedFiles", nil).Expect(t, map[string]any{"error.kind": "damaged"})
 }
 
-func TestFileToolsListInPages(t *testing.T) {
-	s, write := startFileTools(t)
-	s.OK("getAllTrackedFiles", nil).Expect(t, map[string]any{"total": 0, "entries": []string{}})
-	for _, name := range []string{"b2", "a", "b1"} {
-		write(name, "")
-		s.OK("lockFile", mcptest.Args{"filePath": name, "context": "c"})
+// listFiles returns the paths in the text, which is a bare array, and the structured content.
+func listFiles(t *testing.T, s *mcptest.Session, arguments mcptest.Args) (paths []string, page map[string]any) {
+	t.Helper()
+	answer, err := s.CallTool(t.Context(), &sdk.CallToolParams{Name: "getAllTrackedFiles", Arguments: arguments})
+	if err != nil {
+		t.Fatal(err)
 	}
-	s.OK("unlockFile", mcptest.Args{"filePath": "a"})
-	s.OK("getAllTrackedFiles", mcptest.Args{"limit": 2}).Expect(t, map[string]any{"total": 3, "nextOffset": 2, "entries.0.state": "unlocked", "entries.2": nil})
-	s.OK("getAllTrackedFiles", mcptest.Args{"prefix": "b", "offset": 1}).Expect(t, map[string]any{"total": 2, "nextOffset": nil, "entries.0.filePath": "b2"})
+	var records []filelock.Record
+	if err := json.Unmarshal([]byte(answer.Content[0].(*sdk.TextContent).Text), &records); err != nil || records == nil {
+		t.Fatalf("the text is not an array of records: %v", err)
+	}
+	for _, record := range records {
+		paths = append(paths, record.FilePath)
+	}
+	page = answer.StructuredContent.(map[string]any)
+	if entries := page["entries"].([]any); len(entries) != len(records) {
+		t.Fatalf("%d entries, but %d records in the text", len(entries), len(records))
+	}
+	return paths, page
+}
+
+func TestFileToolsListAllOrAPage(t *testing.T) {
+	s, write := startFileTools(t)
+	if paths, page := listFiles(t, s, nil); len(paths) != 0 || page["total"] != 0.0 {
+		t.Errorf("an empty project gave %q, %v", paths, page)
+	}
+	write("a", "")
+	s.OK("lockFile", mcptest.Args{"filePath": "a", "context": "c"})
+	entries := []string{`{"filePath": "a", "state": "unlocked", "id": "a"}`}
+	for i := range 150 {
+		entries = append(entries, fmt.Sprintf(`{"filePath": "b%03[1]d", "state": "locked", "id": "b%[1]d"}`, i))
+	}
+	write(filelock.StateFile, `{"entries": [`+strings.Join(entries, ",")+"]}")
+	if paths, page := listFiles(t, s, nil); len(paths) != 151 || page["nextOffset"] != nil {
+		t.Errorf("no arguments gave %d records, and nextOffset %v", len(paths), page["nextOffset"])
+	}
+	if paths, page := listFiles(t, s, mcptest.Args{"limit": 2}); !slices.Equal(paths, []string{"a", "b000"}) || page["total"] != 151.0 || page["nextOffset"] != 2.0 {
+		t.Errorf("a limit gave %q, %v", paths, page)
+	}
+	if paths, page := listFiles(t, s, mcptest.Args{"prefix": "b", "offset": 149}); !slices.Equal(paths, []string{"b149"}) || page["total"] != 150.0 || page["nextOffset"] != nil {
+		t.Errorf("a prefix and an offset gave %q, %v", paths, page)
+	}
 }

@@ -42,11 +42,11 @@ func (f *fileTools) Tools() []Tool {
 		Description: "Lift a locked-context lock and remove its comment. This is listed for review; to make an edit, use requestEdit instead. Cannot lift a final lock.",
 		Params:      []Param{path, reason}, Run: f.updateTo(filelock.Unlocked),
 	}, {
-		Name: "getAllTrackedFiles", ReadOnly: true, Idempotent: true, Ordered: true, MaxResultChars: 200_000,
-		Description: "List the records of files that are or were locked, in path order. If the result has nextOffset, there are more: call again with that offset. If it has allowedPaths, a scope is in force and only those paths may be changed.",
+		Name: "getAllTrackedFiles", ReadOnly: true, Idempotent: true, Ordered: true, MaxResultChars: 200_000, TextMember: "entries",
+		Description: "List the records of files that are or were locked, in path order. With no arguments it lists them all; in a large project, give a prefix, or a limit and then a growing offset. If the result has allowedPaths, a scope is in force and only those paths may be changed.",
 		Params: []Param{String("prefix", "Only paths that start with this, such as src/"),
 			Integer("offset", "How many records to skip").Range(0, 1e9).Default("0"),
-			Integer("limit", "How many records to return").Range(1, 1e6).Default("100")},
+			Integer("limit", "The most records to return; all by default").Range(1, 1e6)},
 		Run: Handle(f.list),
 	}}
 }

@@ -20,6 +20,8 @@ type Tool struct {
 	Ordered bool
 	// MaxResultChars asks hosts that cut long results to allow this many characters.
 	MaxResultChars int
+	// TextMember, if set, names the member of a successful result that is its whole text content.
+	TextMember string
 	// OnInvalid, if set, words the failure for arguments that do not fit Params.
 	OnInvalid func(error) error
 }
@@ -109,7 +111,11 @@ func (t Tool) handle(ctx context.Context, request mcpgo.CallToolRequest) (*mcpgo
 		}
 		body = json.RawMessage(reported)
 	}
-	return &mcpgo.CallToolResult{Content: []mcpgo.Content{mcpgo.NewTextContent(string(body))}, StructuredContent: body, IsError: err != nil}, nil
+	text := body
+	if members := map[string]json.RawMessage(nil); err == nil && t.TextMember != "" && json.Unmarshal(body, &members) == nil {
+		text = members[t.TextMember]
+	}
+	return &mcpgo.CallToolResult{Content: []mcpgo.Content{mcpgo.NewTextContent(string(text))}, StructuredContent: body, IsError: err != nil}, nil
 }
 
 func (t Tool) call(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {
