@@ -1,6 +1,9 @@
 package filelock
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // Errors that a caller may branch on, with [errors.Is].
 var (
@@ -8,6 +11,8 @@ var (
 	ErrRefused = errors.New("refused")
 	// ErrNeedsPerson comes with an ErrRefused that [Actor.Confirmed] overrides.
 	ErrNeedsPerson = errors.New("needs a person's confirmation")
+	// ErrOutOfScope is the [ErrRefused] for a write that only a scope forbids.
+	ErrOutOfScope = fmt.Errorf("%w", ErrRefused)
 	// ErrDamaged means that the state file cannot be trusted. It is left as it is.
 	ErrDamaged = errors.New(StateFile + " is damaged")
 )

@@ -3,69 +3,34 @@ package filelock
 import (
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/padlock-kit/padlock/internal/scope"
 )
-
-// EditTools are the Claude Code tools that [Hook] guards.
-var EditTools = []string{"Edit", "MultiEdit", "Write", "NotebookEdit"}
-
-type toolCall struct {
-	Cwd   string         `json:"cwd"`
-	Tool  string         `json:"tool_name"`
-	Input jsontext.Value `json:"tool_input"`
-}
-
-type editInput struct {
-	FilePath     string `json:"file_path"`
-	NotebookPath string `json:"notebook_path"`
-}
-
-// Hook judges the Claude Code PreToolUse event in input. The call must be blocked
-// on any error. sessionDir is the session's project; "" means the event's cwd.
-func Hook(input io.Reader, sessionDir string) error {
-	lenient := jsontext.AllowInvalidUTF8(true) // the new content may hold lone surrogates
-	var call toolCall
-	if err := json.UnmarshalRead(io.LimitReader(input, MaxFileBytes), &call, lenient); err != nil {
-		return fmt.Errorf("standard input is not a PreToolUse event: %w", err)
-	}
-	if call.Tool == "" {
-		return errors.New("standard input is not a PreToolUse event: it has no tool_name")
-	}
-	if !slices.Contains(EditTools, call.Tool) {
-		return nil
-	}
-	var edit editInput
-	if err := json.Unmarshal(call.Input, &edit, lenient); err != nil || edit == (editInput{}) {
-		return errors.Join(fmt.Errorf("the %s call names no file", call.Tool), err)
-	}
-	cwd, err := filepath.Abs(call.Cwd)
-	if err != nil {
-		return err
-	}
-	if sessionDir == "" {
-		sessionDir = cwd
-	}
-	for _, path := range []string{edit.FilePath, edit.NotebookPath} {
-		if path != "" && !filepath.IsAbs(path) {
-			path = cwd + string(filepath.Separator) + path
-		}
-		if path != "" {
-			err = errors.Join(err, Guard(sessionDir, path))
-		}
-	}
-	return err
-}
 
 // Guard returns nil if an agent working in sessionDir may now write to an
 // absolute path, and [ErrRefused] if a lock or a scope forbids it. The locks that
 // count are those of the projects that hold the file, wherever the agent works.
-func Guard(sessionDir, path string) error {
+func Guard(sessionDir, path string) error { return NewBatch(sessionDir).MayWrite(path) }
+
+// Batch judges many writes against one reading of each project's state. It
+// serves one goroutine and one operation.
+type Batch struct {
+	sessionDir string
+	folders    map[string]string   // a folder, and where it really is
+	governing  map[string][]*rules // by real folder
+	projects   map[string]*rules   // by root
+}
+
+// NewBatch starts a batch for an agent working in sessionDir.
+func NewBatch(sessionDir string) *Batch {
+	return &Batch{sessionDir, map[string]string{}, map[string][]*rules{}, map[string]*rules{}}
+}
+
+// MayWrite is [Guard].
+func (b *Batch) MayWrite(path string) error {
 	if err := checkText("the file's path", path, true); err != nil {
 		return err
 	}
@@ -75,57 +40,119 @@ func Guard(sessionDir, path string) error {
 		if err != nil {
 			return fmt.Errorf("resolve %q: %w", path, err)
 		}
-		if within(filepath.ToSlash(physical), stateDir) {
-			return fmt.Errorf("%w: %q is part of the lock state, which only the file-lock tools and 'padlock files' may change", ErrRefused, path)
-		}
-		if err := guardInProjects(sessionDir, physical); err != nil {
+		if err := b.judge(physical); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func guardInProjects(sessionDir, physical string) error {
-	governed := false
-	for dir := range upwards(filepath.Dir(physical)) {
-		if !exists(dir, StateFile) {
-			continue
+// MayCreate is a faster [Batch.MayWrite] for a clean path at which there is
+// nothing, not even a link.
+func (b *Batch) MayCreate(path string) (err error) {
+	dir, base := filepath.Split(path)
+	if b.folders[dir] == "" {
+		if b.folders[dir], err = followLinks(dir, maxLinks); err != nil {
+			return fmt.Errorf("resolve %q: %w", path, err)
 		}
-		governed = true
-		if err := guardIn(openAt, dir, physical); err != nil || exists(dir, ".git") {
+	}
+	return b.judge(filepath.Join(b.folders[dir], base))
+}
+
+func (b *Batch) judge(physical string) (err error) {
+	if within(filepath.ToSlash(physical), stateDir) {
+		return fmt.Errorf("%w: %q is part of the lock state, which only the file-lock tools and 'padlock files' may change", ErrRefused, physical)
+	}
+	dir := filepath.Dir(physical)
+	if b.governing[dir] == nil {
+		if b.governing[dir], err = b.rulesAbove(dir); err != nil {
 			return err
 		}
 	}
-	if governed {
-		return nil
+	var outOfScope error
+	for _, r := range b.governing[dir] {
+		if err := r.judge(physical); errors.Is(err, ErrOutOfScope) {
+			outOfScope = err
+		} else if err != nil {
+			return err
+		}
 	}
-	return guardIn(Open, sessionDir, physical)
+	return outOfScope
 }
 
-func guardIn(open func(string) (*Project, error), dir, physical string) error {
+// rulesAbove falls back on the session's project, whose scope keeps an agent inside it.
+func (b *Batch) rulesAbove(folder string) ([]*rules, error) {
+	var all []*rules
+	for dir := range upwards(folder) {
+		if !exists(dir, StateFile) {
+			continue
+		}
+		r, err := b.rulesOf(openAt, dir)
+		if err != nil {
+			return nil, err
+		}
+		if all = append(all, r); exists(dir, ".git") {
+			break
+		}
+	}
+	if all != nil {
+		return all, nil
+	}
+	r, err := b.rulesOf(Open, b.sessionDir)
+	if err != nil {
+		return nil, err
+	}
+	return []*rules{r}, nil
+}
+
+// rules are one project's locks and scope.
+type rules struct {
+	project *Project // closed
+	index   index
+	inForce ScopeEvent
+	allowed scope.Scope
+}
+
+func (b *Batch) rulesOf(open func(string) (*Project, error), dir string) (*rules, error) {
 	p, err := open(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer p.Close()
-	idx, err := p.loadIndex()
-	if err != nil {
-		return err
+	if known := b.projects[p.dir]; known != nil {
+		return known, nil
 	}
-	name, inside := p.relative(physical)
+	r := &rules{project: p}
+	if r.index, err = p.loadIndex(); err != nil {
+		return nil, err
+	}
+	if r.inForce, err = lookUp[ScopeEvent](r.index, ""); err != nil {
+		return nil, err
+	}
+	if r.allowed, err = r.inForce.allows(); err != nil {
+		return nil, err
+	}
+	b.projects[p.dir] = r
+	return r, nil
+}
+
+func (r *rules) judge(physical string) error {
+	name, inside := r.project.relative(physical)
 	if !inside {
 		name = filepath.ToSlash(physical)
 	}
-	inForce, scopeErr := lookUp[ScopeEvent](idx, "")
-	allowed, patternErr := inForce.allows()
-	lock, lockErr := lookUp[indexedLock](idx, name)
-	switch err := errors.Join(scopeErr, patternErr, lockErr); {
+	lock, err := lookUp[indexedLock](r.index, name)
+	switch {
 	case err != nil:
 		return err
 	case lock.State == Locked:
 		return fmt.Errorf("%w: %q is final, for %q. Do not change it by any other means; if it must change, ask a person to run 'padlock files unlock'", ErrRefused, name, lock.Context)
-	case inForce.InForce() && (!inside || !allowed.Allows(name)):
-		return fmt.Errorf("%w: %q is %s. Keep to those paths, or ask a person to run 'padlock files scope clear'", ErrRefused, name, inForce.outside())
+	case r.inForce.InForce() && (!inside || !r.allowed.Allows(name)):
+		refusal := ErrOutOfScope
+		if lock.State == LockedContext {
+			refusal = ErrRefused
+		}
+		return fmt.Errorf("%w: %q is %s. Keep to those paths, or ask a person to run 'padlock files scope clear'", refusal, name, r.inForce.outside())
 	case lock.State == LockedContext && !time.Now().Before(lock.GrantedUntil):
 		return fmt.Errorf("%w: %q is locked to the purpose %q. If the edit serves that purpose, first call requestEdit ('padlock files request-edit') with your intent and confidence", ErrRefused, name, lock.Context)
 	}

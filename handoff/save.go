@@ -20,9 +20,9 @@ var ErrExists = errors.New("already exists, and differs")
 // SaveOptions adjust [Save].
 type SaveOptions struct {
 	Overwrite bool
-	// MayReplace, if set, can veto each overwrite. It gets the file's path
-	// joined to the root's name.
-	MayReplace func(location string) error
+	// MayCreate and MayReplace, if set, can veto each new file and each
+	// overwrite. They get the file's path joined to the root's name.
+	MayCreate, MayReplace func(location string) error
 }
 
 // Saved is one item on disk.
@@ -116,7 +116,7 @@ func (p *savePlan) add(item Item) (SaveStatus, error) {
 		return "", fmt.Errorf("%q is not a valid file name on this system; ask the writer to rename it", item.Path)
 	}
 	existing, err := p.lookUp(item.Path)
-	status := Created
+	status, mayWrite := Created, p.options.MayCreate
 	switch {
 	case err != nil:
 		return "", err
@@ -128,10 +128,10 @@ func (p *savePlan) add(item Item) (SaveStatus, error) {
 	case !p.options.Overwrite:
 		return "", fmt.Errorf("%q %w", item.Path, ErrExists)
 	default:
-		status = Replaced
+		status, mayWrite = Replaced, p.options.MayReplace
 	}
-	if status == Replaced && p.options.MayReplace != nil {
-		if err := p.options.MayReplace(filepath.Join(p.root.Name(), item.Path)); err != nil {
+	if mayWrite != nil {
+		if err := mayWrite(filepath.Join(p.root.Name(), item.Path)); err != nil {
 			return "", err
 		}
 	}

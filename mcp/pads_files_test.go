@@ -182,6 +182,12 @@ func TestSavingReplacesOnlyWhatItMay(t *testing.T) {
 	}
 	receiver.OK("locker_receive", saveOf("a", ".", true)).Expect(t, padWant{"saved.replaced": 1})
 	receiver.OK("locker_receive", saveOf(".mcp.json", "in", false)).Expect(t, padWant{"saved.created": 1})
+
+	if err := project.SetScope(t.Context(), filelock.Actor{Name: "test"}, "", []string{"src"}); err != nil {
+		t.Fatal(err)
+	}
+	expectText(t, receiver.Fail("locker_receive", saveOf("a", "elsewhere", false)), "error.detail", "outside the scope")
+	receiver.OK("locker_receive", saveOf("a", "src/in", false)).Expect(t, padWant{"saved.created": 1})
 }
 
 func TestLinksAreFollowedOnlyToListedDaemons(t *testing.T) {

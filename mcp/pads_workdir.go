@@ -68,9 +68,11 @@ func (p *padTools) save(ctx context.Context, root *os.Root, folder string, items
 	if err := p.checkTargets(root.Name(), folder, items); err != nil {
 		return nil, err
 	}
+	locks := filelock.NewBatch(root.Name())
 	saved, err := handoff.Save(ctx, root, folder, items, handoff.SaveOptions{
 		Overwrite:  overwrite,
-		MayReplace: func(location string) error { return p.mayReplace(root.Name(), location) },
+		MayCreate:  locks.MayCreate,
+		MayReplace: func(location string) error { return p.mayReplace(locks, location) },
 	})
 	counts := map[handoff.SaveStatus]int{}
 	for _, file := range saved {
@@ -93,10 +95,10 @@ func (p *padTools) checkTargets(workdir, folder string, items []handoff.Item) er
 	return nil
 }
 
-func (p *padTools) mayReplace(workdir, location string) error {
+func (p *padTools) mayReplace(locks *filelock.Batch, location string) error {
 	own := slices.Concat(settings.Private(p.writer, p.reader), p.writer.Recipients, []string{p.reader.AllowedSigners, p.writer.SignKey})
 	if slices.ContainsFunc(own, func(protected string) bool { return liesWithin(location, protected) }) {
 		return fmt.Errorf("%q is one of this server's own key or state files; save into another folder", location)
 	}
-	return filelock.Guard(workdir, location)
+	return locks.MayWrite(location)
 }

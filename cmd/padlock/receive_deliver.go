@@ -67,9 +67,19 @@ func (f *deliveryFlags) save(cmd *cobra.Command, items []handoff.Item) ([]handof
 		return nil, fmt.Errorf("--out: %w", err)
 	}
 	defer root.Close()
-	saved, err := handoff.Save(cmd.Context(), root, folder, items, handoff.SaveOptions{
-		Overwrite: f.overwrite, MayReplace: func(location string) error { return filelock.Guard(root.Name(), location) },
-	})
+	// The folder that a person names may take new files whatever the scope.
+	locks, outOfScope := filelock.NewBatch(root.Name()), false
+	mayCreate := func(location string) error {
+		if err := locks.MayCreate(location); !errors.Is(err, filelock.ErrOutOfScope) {
+			return err
+		}
+		outOfScope = true
+		return nil
+	}
+	saved, err := handoff.Save(cmd.Context(), root, folder, items, handoff.SaveOptions{Overwrite: f.overwrite, MayCreate: mayCreate, MayReplace: locks.MayWrite})
+	if err == nil && outOfScope {
+		printNote(cmd, "new files were saved outside the scope in force; unless git ignores them, move them before you commit")
+	}
 	if errors.Is(err, handoff.ErrExists) {
 		return nil, fmt.Errorf("%w; choose another --out, or overwrite it with --force", err)
 	}
