@@ -11,6 +11,7 @@ import (
 )
 
 func TestChangedContentNeedsAGrant(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t, "a.py", "x = 1\n")
 	r.lock(filelock.LockedContext, "a.py")
 	r.edit("a.py", "x = 1", "x = 2")
@@ -37,6 +38,7 @@ func TestChangedContentNeedsAGrant(t *testing.T) {
 }
 
 func TestGrantExpires(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t, "a.py", "x = 1\n")
 	r.lock(filelock.LockedContext, "a.py")
 	r.want(r.Forge(t.Context(), "a.py", filelock.Event{State: filelock.LockedContext, Action: filelock.ActionGrant, Expires: "2020-01-01T00:00:00Z"}), nil)
@@ -46,6 +48,7 @@ func TestGrantExpires(t *testing.T) {
 }
 
 func TestOnlyAPersonLiftsAFinalLock(t *testing.T) {
+	t.Parallel()
 	const script = "#!/bin/sh\r\necho"
 	r := newRepo(t, "a.sh", script)
 	r.want(os.Chmod(r.path("a.sh"), 0o551), nil)
@@ -65,6 +68,7 @@ func TestOnlyAPersonLiftsAFinalLock(t *testing.T) {
 }
 
 func TestAnyUpdatePutsAHeaderBack(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t, "a.py", "x = 1\n")
 	r.lock(filelock.Locked, "a.py")
 	locked := r.read("a.py")
@@ -76,6 +80,7 @@ func TestAnyUpdatePutsAHeaderBack(t *testing.T) {
 }
 
 func TestSpellingsOfAPathAreOneFile(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t, "src/deep/keep", "", "src/a.py", "x\n")
 	r.sh(`ln -s src/a.py link.py; ln -s "$PWD/src/deep" abs; ln -s .reporepo/locker/new dangling`)
 	spellings := []string{"link.py", "src/a.py", "./src//a.py", "src/deep/../a.py", "abs/../a.py", r.path("src/a.py")}
@@ -90,6 +95,7 @@ func TestSpellingsOfAPathAreOneFile(t *testing.T) {
 }
 
 func TestBadInputChangesNothing(t *testing.T) {
+	t.Parallel()
 	outside := newRepo(t, "secret.py", "x\n")
 	r := newRepo(t, "a.py", "x\n", "dir/b", "", "held.py", "")
 	r.lock(filelock.Locked, "held.py")
@@ -115,6 +121,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 }
 
 func TestStateFolderCannotLeadOutside(t *testing.T) {
+	t.Parallel()
 	r, outside := newRepo(t, "a.py", "x\n"), t.TempDir()
 	r.want(os.Symlink(outside, r.path(".reporepo")), nil)
 	_, err := r.Lock(t.Context(), agent, filelock.Change{Context: "c"}, "a.py")
@@ -126,6 +133,7 @@ func TestStateFolderCannotLeadOutside(t *testing.T) {
 // Whatever an agent calls, content is accepted only under a grant and a final
 // lock never moves.
 func TestRandomCallsKeepTheRules(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(3, 4))
 	r := newRepo(t, "a.go", "package a\n")
 	changes := []filelock.Change{{}, unlock, finalize, {State: filelock.LockedContext, Context: "p"}, {Context: "q"}}

@@ -32,6 +32,7 @@ func (r repo) checkEveryWay(want string) {
 }
 
 func TestCheckFindsWhatAShellDid(t *testing.T) {
+	t.Parallel()
 	for _, c := range [][3]string{
 		{"nothing locked", "echo more >> free.py; cp open.py copy.py", ""},
 		{"edit", "echo more >> src/final.py; echo more >> open.py", "changed:open.py changed:final.py"},
@@ -63,6 +64,7 @@ func TestCheckListsRecordedSteps(t *testing.T) {
 }
 
 func TestCheckSeesThroughAWellChainedForgery(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		event filelock.Event
 		want  string
@@ -169,6 +171,7 @@ func TestMergeMayTakeTheOtherHistory(t *testing.T) {
 }
 
 func TestProjectInASubfolder(t *testing.T) {
+	t.Parallel()
 	top := newRepo(t, "app/a.py", "x\n", "app/"+filelock.StateFile, `{"entries": []}`)
 	open(t, top.path("app")).lock(filelock.Locked, "a.py")
 	top.check(working, "")

@@ -20,6 +20,7 @@ import (
 func filesCommand(t testing.TB) string { return "'" + testbin.Path(t, "padlock") + "' files " }
 
 func TestLockedFilesStillWork(t *testing.T) {
+	t.Parallel()
 	files := filesCommand(t)
 	for _, c := range []struct{ tool, name, content, run, want string }{
 		{"sh", "run", "#!/bin/sh\necho ok\n", "./run", "ok\n"},
@@ -45,6 +46,7 @@ func TestLockedFilesStillWork(t *testing.T) {
 }
 
 func TestTwentyProcessesLoseNothing(t *testing.T) {
+	t.Parallel()
 	r, files := newRepo(t, "shared.py", "x\n"), filesCommand(t)
 	var script strings.Builder
 	for i := range 20 {
@@ -60,6 +62,7 @@ func TestTwentyProcessesLoseNothing(t *testing.T) {
 }
 
 func TestSedIsStoppedAtCommit(t *testing.T) {
+	t.Parallel()
 	files := filesCommand(t)
 	onPath := "export PATH='" + filepath.Dir(testbin.Path(t, "padlock")) + "':$PATH; "
 	for _, project := range []string{".", "app"} {
@@ -75,6 +78,7 @@ func TestSedIsStoppedAtCommit(t *testing.T) {
 }
 
 func TestLiftingNeedsYesAtATerminal(t *testing.T) {
+	t.Parallel()
 	r, files := newRepo(t, "a.py", "x\n"), filesCommand(t)
 	r.lock(filelock.Locked, "a.py")
 	r.want(r.setScope("src"), nil)
@@ -102,6 +106,7 @@ func editEvent(tool, key, path string) string {
 }
 
 func TestHookExitsZeroOrTwo(t *testing.T) {
+	t.Parallel()
 	r, files := newRepo(t, "a.py", "x\n", "n.ipynb", "{}"), filesCommand(t)
 	r.lock(filelock.LockedContext, "a.py", "n.ipynb")
 	hook := func(code int, event string) string {
@@ -121,7 +126,7 @@ func TestHookExitsZeroOrTwo(t *testing.T) {
 	r.contains(hook(2, free), "damaged")
 }
 
-// BenchmarkHook times the whole process against 5,000 locks.
+// BenchmarkHook times the whole process against 5,000 locks. The index is stale after a pull.
 func BenchmarkHook(b *testing.B) {
 	r, padlock := newRepo(b), testbin.Path(b, "padlock")
 	var names []string
@@ -131,10 +136,18 @@ func BenchmarkHook(b *testing.B) {
 	}
 	r.lock(filelock.LockedContext, names...)
 	r.want(r.update(agent, finalize, names...), nil)
-	for b.Loop() {
-		cmd := exec.Command(padlock, "files", "hook")
-		cmd.Stdin = strings.NewReader(editEvent("Edit", "file_path", r.path(names[4999])))
-		out, _ := cmd.CombinedOutput()
-		r.contains(string(out), "is final")
+	for _, index := range []string{"current", "stale"} {
+		b.Run(index, func(b *testing.B) {
+			for b.Loop() {
+				if index == "stale" {
+					r.write(filepath.Dir(filelock.StateFile)+"/local/index", "")
+				}
+				cmd := exec.Command(padlock, "files", "hook")
+				cmd.Stdin = strings.NewReader(editEvent("Edit", "file_path", r.path(names[4999])))
+				if out, _ := cmd.CombinedOutput(); !strings.Contains(string(out), "is final") {
+					b.Fatalf("the hook said %q", out)
+				}
+			}
+		})
 	}
 }

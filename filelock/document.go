@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -116,10 +115,7 @@ func (p *Project) verify(stored storedDocument) (*document, error) {
 
 func (p *Project) admit(doc *document, entry storedEntry) error {
 	record := entry.Record
-	if strings.TrimSpace(record.FilePath) == "" || !safeID(record.ID) {
-		return errors.New("it needs a filePath, and an id of letters, digits and hyphens")
-	}
-	err := record.State.validate()
+	err := record.validate()
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 )
 
 func TestDamageIsReportedAndKept(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t, "a.py", "x\n", "b.py", "y\n")
 	r.lock(filelock.Locked, "a.py")
 	r.want(r.setScope("*.py"), nil)
@@ -32,6 +33,7 @@ func TestDamageIsReportedAndKept(t *testing.T) {
 }
 
 func TestReformattedStateOpens(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t, "a.py", "x\n")
 	r.lock(filelock.Locked, "a.py")
 	var pretty bytes.Buffer
@@ -41,6 +43,7 @@ func TestReformattedStateOpens(t *testing.T) {
 }
 
 func TestVersion1StillOpens(t *testing.T) {
+	t.Parallel()
 	state, err := os.ReadFile("testdata/version1.json")
 	r := newRepo(t)
 	r.want(err, nil)
@@ -50,6 +53,7 @@ func TestVersion1StillOpens(t *testing.T) {
 }
 
 func TestAChangeIsASmallDiff(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t, "a.py", "", "b.py", "", "c.py", "")
 	r.lock(filelock.LockedContext, "c.py", "a.py", "b.py")
 	r.commit()
@@ -70,6 +74,7 @@ func lockerMCPRepo(t *testing.T) repo {
 }
 
 func TestLockerMCPStateOpensAsItIs(t *testing.T) {
+	t.Parallel()
 	r := lockerMCPRepo(t)
 	r.commit()
 	equal(t, r.record("run.sh").History[0].Timestamp, "2025-07-01T10:00:00.000Z")
@@ -87,6 +92,7 @@ func TestLockerMCPStateOpensAsItIs(t *testing.T) {
 }
 
 func TestImportDoesNotExcuseAnEarlierEdit(t *testing.T) {
+	t.Parallel()
 	r := lockerMCPRepo(t)
 	r.commit()
 	r.edit("src/a.go", "package a", "package b")
@@ -96,6 +102,7 @@ func TestImportDoesNotExcuseAnEarlierEdit(t *testing.T) {
 }
 
 func TestLockerMCPEntryFollowsALink(t *testing.T) {
+	t.Parallel()
 	r := lockerMCPRepo(t)
 	r.sh("mv run.sh src; ln -s src/run.sh .")
 	equal(t, r.record("src/run.sh").ID, "id-1")

@@ -2,6 +2,7 @@ package filelock_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,6 +29,12 @@ func TestMain(m *testing.M) {
 	}
 	os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	// Scratch repositories need no syncing, and no upkeep after each commit.
+	for i, setting := range [][2]string{{"core.fsync", "none"}, {"maintenance.auto", "false"}} {
+		os.Setenv(fmt.Sprint("GIT_CONFIG_KEY_", i), setting[0])
+		os.Setenv(fmt.Sprint("GIT_CONFIG_VALUE_", i), setting[1])
+		os.Setenv("GIT_CONFIG_COUNT", fmt.Sprint(i+1))
+	}
 	for _, role := range []string{"AUTHOR", "COMMITTER"} {
 		os.Setenv("GIT_"+role+"_NAME", "test")
 		os.Setenv("GIT_"+role+"_EMAIL", "test@example.invalid")

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const indexFile = localDir + "/index"
@@ -33,25 +35,35 @@ func stamp(size int64, checksum uint32) []byte {
 
 func stampOf(state []byte) []byte { return stamp(int64(len(state)), crc32.ChecksumIEEE(state)) }
 
+// buildIndex cannot fail on values that came from JSON. If it did, the broken
+// value would fail every lookup of that key.
 func buildIndex(doc *document, stamp []byte) index {
-	out := appendIndexed(nil, "", scopeInForce(doc.scopes))
-	for name, r := range doc.records {
-		if r.State != Unlocked {
-			out = appendIndexed(out, name, indexedLock{r.State, r.Context, r.GrantedUntil()})
-		}
+	inForce, _ := json.Marshal(scopeInForce(doc.scopes))
+	idx := index(append(appendKey(nil, ""), inForce...))
+	for _, r := range doc.records {
+		idx = idx.withLock(&r)
 	}
-	return append(out, stamp...)
+	return append(idx, stamp...)
+}
+
+// withLock adds the record's [indexedLock], if it is locked.
+func (idx index) withLock(r *Record) index {
+	if r.State == Unlocked {
+		return idx
+	}
+	if cap(idx)-len(idx) < 512 {
+		idx = slices.Grow(idx, 3*len(idx)) // each step of a slower growth touches fresh memory
+	}
+	idx = append(append(appendKey(idx, r.FilePath), `{"s":"`...), r.State...)
+	idx, _ = jsontext.AppendQuote(append(idx, `","c":`...), r.Context)
+	if until := r.GrantedUntil(); !until.IsZero() {
+		idx = fmt.Appendf(idx, `,"g":%q`, timestamp(until))
+	}
+	return append(idx, '}')
 }
 
 func appendKey(out []byte, key string) []byte {
 	return append(strconv.AppendQuoteToASCII(append(out, '\n'), key), '\t')
-}
-
-// appendIndexed cannot fail on values that came from JSON. If it did, the empty
-// value would fail every lookup of that key.
-func appendIndexed[T any](out []byte, key string, value T) []byte {
-	encoded, _ := json.Marshal(value)
-	return append(appendKey(out, key), encoded...)
 }
 
 // lookUp returns the zero value for a key that the index lacks.
@@ -70,9 +82,16 @@ func lookUp[T any](idx index, key string) (value T, err error) {
 // loadIndex returns the index of the state file as it is now.
 func (p *Project) loadIndex() (index, error) {
 	if cached, err := p.read(indexFile); err == nil {
-		if current, err := p.stampOnDisk(); err == nil && bytes.HasSuffix(cached, current) {
+		if current, err := p.streamState(func(io.Reader) {}); err == nil && bytes.HasSuffix(cached, current) {
 			return cached, nil
 		}
+	}
+	var scanned index
+	var ok bool
+	if current, err := p.streamState(func(state io.Reader) { scanned, ok = p.scanIndex(state) }); err == nil && ok {
+		scanned = append(scanned, current...)
+		p.saveIndex(scanned)
+		return scanned, nil
 	}
 	state, err := p.read(StateFile)
 	doc, err := p.parseRead(state, err)
@@ -86,8 +105,9 @@ func (p *Project) loadIndex() (index, error) {
 	return idx, nil
 }
 
-// stampOnDisk streams the file, which is several times faster than holding it.
-func (p *Project) stampOnDisk() ([]byte, error) {
+// streamState lets use read the state file, and returns the stamp of all of it.
+// Streaming is several times faster than holding the file.
+func (p *Project) streamState(use func(io.Reader)) ([]byte, error) {
 	if _, err := p.stat(StateFile); err != nil {
 		return nil, err
 	}
@@ -96,8 +116,10 @@ func (p *Project) stampOnDisk() ([]byte, error) {
 		return nil, err
 	}
 	checksum := crc32.NewIEEE()
-	size, err := io.Copy(checksum, file)
-	return stamp(size, checksum.Sum32()), errors.Join(err, file.Close())
+	use(io.TeeReader(file, checksum))
+	_, err = io.Copy(checksum, file)
+	size, seekErr := file.Seek(0, io.SeekCurrent)
+	return stamp(size, checksum.Sum32()), errors.Join(err, seekErr, file.Close())
 }
 
 // saveIndex may fail, as in a read-only checkout: that only costs time.

@@ -15,6 +15,7 @@ func (r repo) install(program string) []filelock.Installed {
 }
 
 func TestInstallOnlyAddsToSettings(t *testing.T) {
+	t.Parallel()
 	const name = ".claude/settings.json"
 	r := newRepo(t)
 	for _, before := range []string{
@@ -45,6 +46,7 @@ func TestInstallOnlyAddsToSettings(t *testing.T) {
 }
 
 func TestInstallKeepsAnExistingPreCommitHook(t *testing.T) {
+	t.Parallel()
 	for setUp, want := range map[string]string{
 		`printf '#!/bin/sh\necho "${0##*/}"\nexit 0\n' > $h; chmod +x $h`:    "files check --staged\npre-commit\n",
 		`printf '#!/bin/sh\necho mine\n' > m; chmod +x m; ln -s ../../m $h`:  "mine\nfiles check --staged\n",
@@ -60,6 +62,7 @@ func TestInstallKeepsAnExistingPreCommitHook(t *testing.T) {
 }
 
 func TestInstallLeavesSharedHooksAlone(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t)
 	r.sh("git config core.hooksPath " + t.TempDir())
 	if _, err := r.Install(t.Context(), "padlock"); err == nil {

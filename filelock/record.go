@@ -83,10 +83,9 @@ func untracked(name string) Record {
 	return Record{FilePath: name, State: Unlocked, History: []Event{}}
 }
 
-// payload is what the chain hashes. It is built from values, not from JSON, so
-// that reformatting the state file breaks nothing.
-func payload(values ...string) []byte {
-	out := make([]byte, 0, 512)
+// appendPayload adds what the chain hashes. It is built from values, not from JSON,
+// so that reformatting the state file breaks nothing.
+func appendPayload(out []byte, values ...string) []byte {
 	for _, value := range values {
 		out = strconv.AppendInt(out, int64(len(value)), 10)
 		out = append(append(append(out, ':'), value...), ',')
@@ -94,8 +93,8 @@ func payload(values ...string) []byte {
 	return out
 }
 
-func (r *Record) payload(e Event) []byte {
-	return payload(r.FilePath, r.ID, string(e.State), e.Timestamp, string(e.Action), e.Actor, e.Reason,
+func (r *Record) appendPayload(out []byte, e Event) []byte {
+	return appendPayload(out, r.FilePath, r.ID, string(e.State), e.Timestamp, string(e.Action), e.Actor, e.Reason,
 		e.Context, e.ContentHash, e.Confidence, e.Expires, e.Confirmed)
 }
 
@@ -105,7 +104,7 @@ func (r *Record) add(e Event) {
 	if len(r.History) > 0 {
 		head = r.History[len(r.History)-1].Hash
 	}
-	e.Hash = head.Next(r.payload(e))
+	e.Hash = head.Next(r.appendPayload(nil, e))
 	r.History = append(r.History, e)
 	r.apply(e)
 }
@@ -117,16 +116,24 @@ func (r *Record) apply(e Event) {
 	}
 }
 
+func (r *Record) validate() error {
+	if strings.TrimSpace(r.FilePath) == "" || !safeID(r.ID) {
+		return errors.New("it needs a filePath, and an id of letters, digits and hyphens")
+	}
+	return r.State.validate()
+}
+
 // verify checks the chain, and that the record is what its history adds up to.
 func (r *Record) verify() error {
 	var replay Record
-	blocks := make([]pad.Block, len(r.History))
+	var head pad.Hash
+	payload := make([]byte, 0, 1024)
 	for i, e := range r.History {
-		blocks[i] = pad.Block{Hash: e.Hash, Payload: r.payload(e)}
+		payload = r.appendPayload(payload[:0], e)
+		if head = head.Next(payload); head != e.Hash {
+			return fmt.Errorf("its history was edited: event %d does not match its hash", i+1)
+		}
 		replay.apply(e)
-	}
-	if _, err := pad.Verify(blocks); err != nil {
-		return fmt.Errorf("its history was edited: %w", err)
 	}
 	if replay.State != r.State || replay.Context != r.Context || replay.ContentHash != r.ContentHash {
 		return errors.New("its state, context or contentHash is not what its history says")
@@ -150,7 +157,10 @@ func (r *Record) grant() (Event, bool) {
 
 // GrantedUntil returns when the file's unused grant ends, or the zero time.
 func (r *Record) GrantedUntil() time.Time {
-	grant, _ := r.grant()
+	grant, granted := r.grant()
+	if !granted {
+		return time.Time{}
+	}
 	expires, _ := time.Parse(time.RFC3339, grant.Expires)
 	return expires
 }

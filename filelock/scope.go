@@ -87,7 +87,7 @@ func (s ScopeEvent) payload() []byte {
 	if s.InForce() {
 		action = "set"
 	}
-	return payload(append([]string{action, s.Timestamp, s.Actor, s.Reason, s.Commit, s.Confirmed}, s.AllowedPaths...)...)
+	return appendPayload(nil, append([]string{action, s.Timestamp, s.Actor, s.Reason, s.Commit, s.Confirmed}, s.AllowedPaths...)...)
 }
 
 func verifyScopes(history []ScopeEvent) error {
