@@ -90,7 +90,7 @@ func (s *sendRun) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (s *sendRun) collect(cmd *cobra.Command, paths []string) error {
-	s.collector.Private = settings.Private(s.Writer, settings.Reader{})
+	s.collector.Private = settings.Private(s.Writer, settings.Reader{Identities: []string{os.Getenv(settings.IdentityVariable)}})
 	if len(paths) == 0 && !streamIsTerminal(cmd.InOrStdin()) && s.envelope.file != "-" {
 		if err := s.add(cmd, "-"); err != nil {
 			return err

@@ -62,6 +62,9 @@ func Private(w Writer, r Reader) []string {
 	return append(private, keys.PrivateFile(w.SignKey))
 }
 
+// IdentityVariable names the private key that decrypts pads.
+const IdentityVariable = "PADLOCK_IDENTITY"
+
 // Reader holds the settings of one who receives.
 type Reader struct {
 	AllowedSigners string
@@ -79,7 +82,7 @@ func (r *Reader) Bind(flags *pflag.FlagSet) {
 	cli.BindEnv(flags, "allowed-signers", "PADLOCK_ALLOWED_SIGNERS")
 	cli.BindEnv(flags, "as", "PADLOCK_AS")
 	cli.BindEnv(flags, "max-age", "PADLOCK_MAX_AGE")
-	cli.BindEnv(flags, "identity", "PADLOCK_IDENTITY")
+	cli.BindEnv(flags, "identity", IdentityVariable)
 }
 
 // Policy reads the files. A server calls it for each pad, so that a key taken
