@@ -148,7 +148,7 @@ func readBounded(body io.Reader, size int64, r request) ([]byte, error) {
 		}
 		size = r.expectSize(prefix.Bytes())
 	}
-	buffer := bytes.NewBuffer(bigbuffer.Make(min(max(size, 0), r.maxReply)+bytes.MinRead))
+	buffer := bytes.NewBuffer(bigbuffer.Make(min(max(size, 0), r.maxReply) + bytes.MinRead))
 	if _, err := buffer.ReadFrom(io.LimitReader(io.MultiReader(&prefix, body), r.maxReply+1)); err != nil {
 		return nil, err
 	}
