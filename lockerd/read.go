@@ -10,9 +10,14 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-// exportPageBytes is how much of an export is read at a time. No transaction
-// stays open while a slow reader takes a page.
-const exportPageBytes = 192 << 10
+// An export is read a page at a time, so that no transaction stays open while a
+// slow reader takes it. A page ends with the block that passes pageBytes.
+const (
+	pageBytes = 96 << 10
+	// MaxPageBytes bounds a page's payloads and their framing.
+	MaxPageBytes = pageBytes + pad.MaxBlockBytes + frameBytes
+	frameBytes   = 100 + pad.MaxContentTypeBytes
+)
 
 // LastBlock, as [Query.To], reads to the end of the pad.
 const LastBlock = math.MaxInt64
@@ -29,10 +34,9 @@ type Query struct {
 	Peek bool
 }
 
-// Reading is the answer to a [Query]. Its blocks are shared, and must not be changed.
+// Reading is the answer to a [Query], without its blocks.
 type Reading struct {
 	Manifest pad.Manifest
-	Blocks   []store.Block
 	// TicketType is empty if no ticket was used, and LeaseEnd is 0 if no lease runs.
 	TicketType pad.TicketType
 	LeaseEnd   int64
@@ -41,6 +45,7 @@ type Reading struct {
 
 	pad    store.Pad
 	ticket store.Ticket
+	next   int // the first block of the next page
 }
 
 func (s *Service) manifestOf(p store.Pad) pad.Manifest {
@@ -60,29 +65,36 @@ func (s *Service) Manifest(ctx context.Context, padID string) (manifest pad.Mani
 	return manifest, err
 }
 
-// Read returns a slice, or the first page of an export. A lease that the read
-// opens is durable before any block is returned.
-func (s *Service) Read(ctx context.Context, query Query) (Reading, error) {
-	var reading Reading
+// Read passes prepare a slice, or the first page of an export; the blocks are
+// shared, and must not be changed. Unless prepare fails, Read then opens any lease.
+// The caller may give out the blocks only once Read has succeeded.
+func (s *Service) Read(ctx context.Context, query Query, prepare func(Reading, []store.Block) error) (reading Reading, err error) {
+	var blocks []store.Block
 	cache := s.cacheView()
-	err := s.viewPad(ctx, cache, query.PadID, func(r padReader) (err error) {
-		reading, err = s.read(r, query)
+	err = s.viewPad(ctx, cache, query.PadID, func(r padReader) (err error) {
+		if reading, err = s.admitReader(r, query); err != nil {
+			return err
+		}
+		if query.Export {
+			blocks, err = reading.readPage(r, reading.pad)
+		} else {
+			blocks, err = readSlice(r, reading.pad, query.From, query.To)
+		}
 		return err
 	})
 	if err != nil {
 		return Reading{}, err
 	}
-	cache.offer(reading.pad, reading.Blocks, reading.ticket)
-	if reading.ticket.Type == pad.ReadOnce && reading.ticket.LeaseStartedAt == 0 && len(reading.Blocks) > 0 && !query.Peek {
-		if reading.ticket, err = s.openLease(ctx, query.PadID, query.Credential); err != nil {
-			return Reading{}, err
-		}
+	cache.offer(reading.pad, blocks, reading.ticket)
+	opensLease := reading.ticket.Type == pad.ReadOnce && reading.ticket.LeaseStartedAt == 0 && len(blocks) > 0 && !query.Peek
+	if err = prepare(reading, blocks); err == nil && opensLease {
+		reading.ticket, err = s.openLease(ctx, query.PadID, query.Credential)
 	}
 	reading.TicketType, reading.LeaseEnd = reading.ticket.Type, s.leaseEnd(reading.ticket)
-	return reading, nil
+	return reading, err
 }
 
-func (s *Service) read(r padReader, query Query) (reading Reading, err error) {
+func (s *Service) admitReader(r padReader, query Query) (reading Reading, err error) {
 	p, err := livePad(r, query.PadID)
 	if err != nil {
 		return reading, err
@@ -97,12 +109,7 @@ func (s *Service) read(r padReader, query Query) (reading Reading, err error) {
 		}
 	}
 	reading.pad, reading.Manifest = p, s.manifestOf(p)
-	if query.Export {
-		reading.Blocks, reading.More, err = readPage(r, p, 0, p.Blocks-1)
-	} else {
-		reading.Blocks, err = readSlice(r, p, query.From, query.To)
-	}
-	return reading, err
+	return reading, nil
 }
 
 func readSlice(r padReader, p store.Pad, from, to int64) ([]store.Block, error) {
@@ -117,44 +124,50 @@ func readSlice(r padReader, p store.Pad, from, to int64) ([]store.Block, error) 
 	case min(to, last)-from >= pad.MaxSliceBlocks:
 		return nil, Refuse(http.StatusRequestEntityTooLarge, "slice exceeds %d blocks; narrow from/to", pad.MaxSliceBlocks)
 	}
-	blocks, overflows, err := readUpTo(r, p, int(from), int(min(to, last)), pad.MaxSliceBytes)
+	blocks, overflows, err := readUpTo(r, p, int(from), int(min(to, last)), pad.MaxSliceBytes, 0)
 	if overflows {
 		return nil, Refuse(http.StatusRequestEntityTooLarge, "slice payload exceeds %d bytes; narrow from/to", pad.MaxSliceBytes)
 	}
 	return blocks, err
 }
 
-// readUpTo stops after the block that takes the payload bytes past limit.
-func readUpTo(r padReader, p store.Pad, from, to, limit int) (blocks []store.Block, overflows bool, err error) {
-	blocks = make([]store.Block, 0, min(to-from+1, 16))
+// readUpTo stops after the block that takes the total past limit. Each block
+// counts as its payload and overhead.
+func readUpTo(r padReader, p store.Pad, from, to, limit, overhead int) (blocks []store.Block, overflows bool, err error) {
+	blocks = make([]store.Block, 0, max(0, min(to-from+1, 16)))
 	err = r.Blocks(p, from, to, func(block store.Block) bool {
 		blocks = append(blocks, block)
-		limit -= len(block.Payload)
+		limit -= len(block.Payload) + overhead
 		return limit >= 0
 	})
 	return blocks, limit < 0, err
 }
 
-func readPage(r padReader, p store.Pad, from, to int) (blocks []store.Block, more bool, err error) {
-	blocks, full, err := readUpTo(r, p, from, to, exportPageBytes)
-	return blocks, full && blocks[len(blocks)-1].Seq < to, err
+func (reading *Reading) readPage(r padReader, p store.Pad) ([]store.Block, error) {
+	last := reading.Manifest.BlockCount - 1
+	blocks, full, err := readUpTo(r, p, reading.next, last, pageBytes, frameBytes)
+	if full {
+		reading.next = blocks[len(blocks)-1].Seq + 1
+	}
+	reading.More = full && reading.next <= last
+	return blocks, err
 }
 
 // NextPage continues an export up to the head that its first page named. It
 // stops if the pad is purged or the ticket revoked meanwhile.
-func (s *Service) NextPage(ctx context.Context, page Reading) (Reading, error) {
-	err := s.store.View(ctx, func(r store.Reader) error {
-		p, err := livePad(r, page.Manifest.PadID)
+func (s *Service) NextPage(ctx context.Context, reading *Reading) (blocks []store.Block, err error) {
+	err = s.store.View(ctx, func(r store.Reader) error {
+		p, err := livePad(r, reading.pad.ID)
 		if err != nil {
 			return err
 		}
-		if page.TicketType != "" {
-			if _, err := s.validTicket(r, p, page.ticket.Digest); err != nil && !errors.Is(err, errLeaseOver) {
+		if reading.TicketType != "" {
+			if _, err := s.validTicket(r, p, reading.ticket.Digest); err != nil && !errors.Is(err, errLeaseOver) {
 				return err
 			}
 		}
-		page.Blocks, page.More, err = readPage(r, p, page.Blocks[len(page.Blocks)-1].Seq+1, page.Manifest.BlockCount-1)
+		blocks, err = reading.readPage(r, p)
 		return err
 	})
-	return page, err
+	return blocks, err
 }

@@ -20,6 +20,8 @@ type disk struct {
 	// calls counts writes, truncations and syncs; fault may fail one by its number.
 	calls int
 	fault func(call int) error
+	// largestFile, unless 0, is the size past which no file can grow.
+	largestFile int64
 	// ignoresSync is the defect that the power-cut harness must catch.
 	ignoresSync bool
 }
@@ -126,6 +128,9 @@ func (f *file) ReadAt(data []byte, offset int64) (int, error) {
 
 // WriteAt writes half of the data when it fails.
 func (f *file) WriteAt(data []byte, offset int64) (int, error) {
+	if limit := f.disk.largestFile; limit > 0 && offset+int64(len(data)) > limit {
+		return 0, vfs.ErrFull
+	}
 	err := f.disk.change(func(failure error) {
 		if failure != nil {
 			data = data[:len(data)/2]

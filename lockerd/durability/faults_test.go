@@ -193,3 +193,23 @@ func TestFaultsCatchAStoreThatIgnoresAFailedCommit(t *testing.T) {
 		t.Fatalf("got %v, want a lost write", err)
 	}
 }
+
+func TestHealthStaysRedWhileTheDiskIsNearlyFull(t *testing.T) {
+	ctx, m := t.Context(), newMachine(t, sound)
+	if err := m.boot(ctx); err != nil {
+		t.Fatal(err)
+	}
+	defer m.halt()
+	m.disk.largestFile = 512 << 10
+	var l ledger
+	for err := error(nil); err == nil; {
+		_, err = l.open(ctx, m.api(), []byte(envelope), make([]byte, 65536), make([]byte, 65536), make([]byte, 65536))
+	}
+	if m.service.Tend(ctx) == nil || m.service.Health(ctx).Database.Writable {
+		t.Error("the store passes for healthy")
+	}
+	m.disk.largestFile = 0
+	if err := errors.Join(m.service.Tend(ctx), l.verifyAll(ctx, m.api())); err != nil {
+		t.Error(err)
+	}
+}

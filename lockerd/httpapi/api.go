@@ -11,16 +11,10 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/padlock-kit/padlock/lockerd"
 	"github.com/padlock-kit/padlock/lockerd/viewer"
-	"github.com/padlock-kit/padlock/pad"
 )
-
-// sharedBufferBytes is how much request body may be held at once, over and above
-// one deposit of the largest size.
-const sharedBufferBytes = 48 << 20
 
 // Options are the operator's choices about HTTP.
 type Options struct {
@@ -41,7 +35,7 @@ type api struct {
 	Options
 	service *lockerd.Service
 	router  *chi.Mux
-	buffers *semaphore.Weighted
+	budgets budgets
 	creates *clientLimiter
 }
 
@@ -49,7 +43,7 @@ type api struct {
 func New(service *lockerd.Service, options Options) http.Handler {
 	a := &api{
 		Options: options, service: service, router: chi.NewRouter(),
-		buffers: semaphore.NewWeighted(sharedBufferBytes + pad.MaxArchiveBytes(service.MaxPadBytes())),
+		budgets: newBudgets(service.MaxPadBytes()),
 		creates: newClientLimiter(options.CreatesPerMinute, options.TrustedProxies),
 	}
 	a.route(http.MethodPost, "/v1/pads", a.create)
@@ -93,7 +87,7 @@ func (a *api) serve(route string, handle func(*exchange) error) http.HandlerFunc
 		if logged || a.Observe != nil {
 			defer a.record(route, x, time.Now())
 		}
-		defer func() { a.buffers.Release(x.buffered) }()
+		defer x.held.release()
 		err := a.screenWrite(r)
 		if err == nil {
 			err = handle(x)

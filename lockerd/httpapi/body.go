@@ -14,7 +14,10 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-// readBody returns a body of at most limit bytes, charged to the shared buffer
+// firstRoom holds any JSON body and, grown twice, any block.
+const firstRoom = pad.MaxRequestBytes + 1
+
+// readBody returns a body of at most limit bytes, charged to a budget
 // until the request ends. what names the body in the refusal of a longer one.
 func (a *api) readBody(x *exchange, limit int64, what string) ([]byte, error) {
 	tooLarge := func() error {
@@ -30,12 +33,15 @@ func (a *api) readBody(x *exchange, limit int64, what string) ([]byte, error) {
 	var body []byte
 	for {
 		if len(body) == cap(body) {
-			// Room follows the bytes that arrive, so announcing a huge body reserves little.
-			room := min(capacity, max(2*pad.MaxBlockBytes, 8*x.buffered))
-			if !a.buffers.TryAcquire(room - x.buffered) {
-				return nil, a.shed(x, limit)
+			// Room follows the bytes that arrive, so announcing a body reserves little.
+			room := min(capacity, max(firstRoom, 4*int64(len(body))))
+			if !x.held.resize(a.budgets.forBody(room), room) {
+				if len(body) > 0 {
+					// Or its sender would see a reset connection, and not the refusal.
+					_, _ = io.CopyN(io.Discard, x.r.Body, limit)
+				}
+				return nil, errOverloaded
 			}
-			x.buffered = room
 			body = append(make([]byte, 0, room), body...)
 		}
 		n, err := x.r.Body.Read(body[len(body):cap(body)])
@@ -51,17 +57,6 @@ func (a *api) readBody(x *exchange, limit int64, what string) ([]byte, error) {
 			return nil, lockerd.Refuse(http.StatusBadRequest, "the request body was cut short; nothing was stored")
 		}
 	}
-}
-
-// shed refuses a body for which there is no room. One that is half read is
-// drained, or its sender would see a reset connection and not the refusal.
-func (a *api) shed(x *exchange, limit int64) error {
-	if x.buffered > 0 {
-		a.buffers.Release(x.buffered)
-		x.buffered = 0
-		_, _ = io.CopyN(io.Discard, x.r.Body, limit) // the refusal stands either way
-	}
-	return errOverloaded
 }
 
 // object is a JSON request body. Unlike a struct, it matches keys by exact case.

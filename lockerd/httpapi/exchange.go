@@ -29,8 +29,7 @@ type exchange struct {
 	r *http.Request
 	// status is 0 until the reply has begun.
 	status int
-	// buffered is this request's share of api.buffers.
-	buffered int64
+	held   share
 }
 
 func (x *exchange) padID() string { return chi.URLParam(x.r, "id") }

@@ -53,6 +53,7 @@ var scenarios = map[string]func(*site){
 	"rate limit":          rateLimit,
 	"store quota":         storeQuota,
 	"buffer bound":        bufferBound,
+	"reply bound":         replyBound,
 	"payment errors":      paymentErrors,
 	"one payment one pad": onePaymentOnePad,
 	"price change":        priceChange,

@@ -10,7 +10,7 @@ import (
 // typical slice the second costs a fifth of the whole request.
 const (
 	smallestGathered = 3 << 10
-	largestGathered  = 64 << 10
+	largestGathered  = freeReply
 )
 
 // Gathering wraps a listener so that a server from [NewServer] sends each
@@ -57,9 +57,9 @@ func (x *exchange) writeWhole(body []byte) {
 		_, _ = x.w.Write(body)
 		return
 	}
-	buffer := replyBuffers.Get().(*[]byte)
-	defer replyBuffers.Put(buffer)
-	*buffer, conn.held = (*buffer)[:0], buffer
+	buffer := takeBuffer()
+	defer returnBuffer(buffer)
+	conn.held = buffer
 	_, _ = x.w.Write(body)
 	_ = http.NewResponseController(x.w).Flush()
 	conn.held = nil

@@ -2,11 +2,13 @@ package httpapi_test
 
 import (
 	"bufio"
-	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/padlock-kit/padlock/lockerd"
 	"github.com/padlock-kit/padlock/lockerd/httpapi"
@@ -77,23 +79,57 @@ func storeQuota(s *site) {
 	equal(s, 2, s.counts().Total)
 }
 
-// bufferBound announces bodies and never sends them. "100 Continue" shows that
-// the daemon has made room for one.
+// stall sends the start of an exchange and no more, with little room to receive.
+func (s *site) stall(request string) net.Conn {
+	dialer := net.Dialer{Control: func(_, _ string, socket syscall.RawConn) error {
+		// The kernel sizes the sender's buffer by the segments that it is allowed.
+		return socket.Control(func(fd uintptr) {
+			s.must(syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, 4096))
+			s.must(syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_MAXSEG, 1024))
+		})
+	}}
+	conn, err := dialer.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
+	s.must(err)
+	s.Cleanup(func() { conn.Close() })
+	_, err = io.WriteString(conn, request)
+	s.must(err)
+	return conn
+}
+
 func bufferBound(s *site) {
+	h := s.create("", envelope)
+	block := strings.Repeat("x", pad.MaxBlockBytes)
+	const unfinished = "POST /v1/pads/x/append HTTP/1.1\r\nHost: x\r\nContent-Length: 65536\r\n\r\n"
+	for range 600 {
+		s.stall(unfinished + "x")
+	}
+	h.write("POST /append", block).is(201) // what was only announced holds little
 	for held := 0; held < 1000; held++ {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
-		s.must(err)
-		s.Cleanup(func() { conn.Close() })
-		fmt.Fprint(conn, "POST /v1/pads/x/append HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: 65536\r\n\r\n")
-		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-		s.must(err)
-		response.Body.Close()
-		if response.StatusCode != http.StatusContinue {
-			equal(s, "503 1", fmt.Sprint(response.StatusCode, " ", response.Header.Get("Retry-After")))
-			equal(s, true, held > 500)
-			s.call("GET /v1/pads/demo-pad-v1/blocks", "").is(200)
+		s.stall(unfinished + block[:20000])
+		if held%50 != 0 {
+			continue
+		}
+		if refusal := h.call("POST /append", block); refusal.status != http.StatusUnauthorized {
+			equal(s, "1", refusal.refused(503, "overloaded", "").header.Get("Retry-After"))
+			h.read("GET /export").is(200)
 			return
 		}
 	}
 	s.Fatal("buffered bodies have no bound")
+}
+
+func replyBound(s *site) {
+	h := s.adopt(s.call("POST /v1/deposits", archiveOf(append([]string{envelope}, slices.Repeat([]string{strings.Repeat("x", 65000)}, 4)...)...)))
+	for range 400 {
+		conn := s.stall("GET /v1/pads/" + h.PadID + "/export HTTP/1.1\r\nHost: x\r\n" + bearer(h.WriteKey) + "\r\n\r\n")
+		status, err := bufio.NewReader(conn).ReadString('\n')
+		if s.must(err); strings.Contains(status, "200") {
+			continue
+		}
+		h.read("GET /export").refused(503, "overloaded", "")
+		equal(s, nil, decode[pad.TicketList](h.write("GET /tickets", "").is(200)).Tickets[0].LeaseExpiresAt)
+		s.create("", envelope).read("GET /blocks").is(200)
+		return
+	}
+	s.Fatal("buffered replies have no bound")
 }

@@ -5,13 +5,11 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"sync"
 
 	"github.com/padlock-kit/padlock/lockerd"
+	"github.com/padlock-kit/padlock/lockerd/store"
 	"github.com/padlock-kit/padlock/pad"
 )
-
-var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (a *api) health(x *exchange) error {
 	health, status := a.service.Health(x.r.Context()), http.StatusOK
@@ -67,8 +65,20 @@ func bound(params url.Values, name string, fallback int64) (int64, error) {
 	return value, nil
 }
 
-func (a *api) read(x *exchange, query lockerd.Query) (lockerd.Reading, error) {
-	reading, err := a.service.Read(x.r.Context(), query)
+// read renders the reply into buffer before any lease opens, so that a read which
+// is refused for want of room costs the ticket nothing.
+func (a *api) read(x *exchange, query lockerd.Query, buffer *[]byte, render func([]byte, lockerd.Reading, []store.Block) []byte) (lockerd.Reading, error) {
+	reading, err := a.service.Read(x.r.Context(), query, func(reading lockerd.Reading, blocks []store.Block) error {
+		*buffer = render(*buffer, reading, blocks)
+		size := int64(cap(*buffer))
+		if reading.More {
+			size = max(size, lockerd.MaxPageBytes)
+		}
+		if (reading.More || len(*buffer) > freeReply) && !x.held.resize(a.budgets.replies, size) {
+			return errOverloaded
+		}
+		return nil
+	})
 	if err != nil {
 		return reading, err
 	}
@@ -89,47 +99,49 @@ func (a *api) blocks(x *exchange) (err error) {
 	if query.To, err = bound(params, "to", lockerd.LastBlock); err != nil {
 		return err
 	}
-	reading, err := a.read(x, query)
-	if err != nil {
-		return err
+	buffer := takeBuffer()
+	defer returnBuffer(buffer)
+	_, err = a.read(x, query, buffer, func(dst []byte, reading lockerd.Reading, blocks []store.Block) []byte {
+		return appendSlice(dst, query, reading.Manifest.BlockCount, blocks)
+	})
+	if err == nil {
+		x.send(http.StatusOK, jsonType, *buffer)
 	}
-	buffer := replyBuffers.Get().(*[]byte)
-	defer replyBuffers.Put(buffer)
-	*buffer = appendSlice((*buffer)[:0], query, reading)
-	x.send(http.StatusOK, jsonType, *buffer)
-	return nil
+	return err
 }
 
 func (a *api) export(x *exchange) error {
 	query, _ := x.query()
 	query.Export = true
-	page, err := a.read(x, query)
+	buffer := takeBuffer()
+	defer returnBuffer(buffer)
+	reading, err := a.read(x, query, buffer, func(dst []byte, reading lockerd.Reading, blocks []store.Block) []byte {
+		return appendPage(pad.AppendArchiveHeader(dst, reading.Manifest), blocks)
+	})
 	if err != nil {
 		return err
 	}
-	buffer := replyBuffers.Get().(*[]byte)
-	defer replyBuffers.Put(buffer)
-	*buffer = appendPage(pad.AppendArchiveHeader((*buffer)[:0], page.Manifest), page)
-	if !page.More {
+	if !reading.More {
 		x.send(http.StatusOK, archiveType, *buffer)
 		return nil
 	}
 	x.begin(http.StatusOK, archiveType)
 	for !query.Peek {
 		x.allow(0)
-		if _, err := x.w.Write(*buffer); err != nil || !page.More {
+		if _, err := x.w.Write(*buffer); err != nil || !reading.More {
 			break // the export is complete, or its reader has left
 		}
-		if page, err = a.service.NextPage(x.r.Context(), page); err != nil {
+		blocks, err := a.service.NextPage(x.r.Context(), &reading)
+		if err != nil {
 			return err
 		}
-		*buffer = appendPage((*buffer)[:0], page)
+		*buffer = appendPage((*buffer)[:0], blocks)
 	}
 	return nil
 }
 
-func appendPage(dst []byte, page lockerd.Reading) []byte {
-	for _, block := range page.Blocks {
+func appendPage(dst []byte, blocks []store.Block) []byte {
+	for _, block := range blocks {
 		dst = pad.AppendArchiveBlock(dst, block.Block)
 	}
 	return dst

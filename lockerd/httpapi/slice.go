@@ -9,23 +9,24 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/padlock-kit/padlock/lockerd"
+	"github.com/padlock-kit/padlock/lockerd/store"
 )
 
 // appendSlice writes a [pad.Slice]. Reads spend most of their time here, and
 // encoding/json takes several times as long.
-func appendSlice(dst []byte, query lockerd.Query, reading lockerd.Reading) []byte {
+func appendSlice(dst []byte, query lockerd.Query, total int, blocks []store.Block) []byte {
 	to := query.From
-	if len(reading.Blocks) > 0 {
-		to = min(query.To, int64(reading.Manifest.BlockCount-1))
+	if len(blocks) > 0 {
+		to = min(query.To, int64(total-1))
 	}
 	dst = appendText(append(dst, `{"pad_id":`...), query.PadID)
 	dst = strconv.AppendInt(append(dst, `,"from":`...), query.From, 10)
 	dst = strconv.AppendInt(append(dst, `,"to":`...), to, 10)
-	dst = strconv.AppendInt(append(dst, `,"count":`...), int64(len(reading.Blocks)), 10)
-	dst = strconv.AppendInt(append(dst, `,"total_blocks":`...), int64(reading.Manifest.BlockCount), 10)
+	dst = strconv.AppendInt(append(dst, `,"count":`...), int64(len(blocks)), 10)
+	dst = strconv.AppendInt(append(dst, `,"total_blocks":`...), int64(total), 10)
 	dst = append(dst, `,"blocks":[`...)
-	for i := range reading.Blocks {
-		block := &reading.Blocks[i]
+	for i := range blocks {
+		block := &blocks[i]
 		if i > 0 {
 			dst = append(dst, ',')
 		}

@@ -37,12 +37,15 @@ func (s *Store) Update(ctx context.Context, decide func(store.Reader) (store.Cha
 	})
 }
 
-// Probe implements [store.Store].
+// Probe implements [store.Store]. It writes a mebibyte, since on a full disk a
+// small write still fits in the room that a failed one left in the log.
 func (s *Store) Probe(ctx context.Context) error {
-	return s.submit(ctx, func(b *batch) error {
-		b.exec(`UPDATE totals SET probes = probes + 1`, nil)
-		return nil
-	})
+	for _, statement := range []string{`INSERT INTO probe VALUES (zeroblob(1 << 20))`, `DELETE FROM probe`} {
+		if err := s.submit(ctx, func(b *batch) error { b.exec(statement, nil); return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Expire implements [store.Store].

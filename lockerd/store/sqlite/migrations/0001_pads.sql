@@ -60,7 +60,9 @@ CREATE TABLE totals (
 	pads       INTEGER NOT NULL,
 	open       INTEGER NOT NULL,
 	sealed     INTEGER NOT NULL,
-	not_before INTEGER NOT NULL,
-	probes     INTEGER NOT NULL
+	not_before INTEGER NOT NULL
 ) STRICT;
-INSERT INTO totals VALUES (0, 0, 0, 0, 0);
+INSERT INTO totals VALUES (0, 0, 0, 0);
+
+-- Holds a row only while a failed store is being tried again.
+CREATE TABLE probe (filler BLOB NOT NULL) STRICT;
