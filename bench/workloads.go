@@ -127,7 +127,8 @@ func floods(c *conn, client int) (func() error, error) {
 // verifySlice recomputes the chain from a slice's base64, without a JSON parser.
 func verifySlice(reply []byte, want pad.Hash, scratch *[]byte) (err error) {
 	var chain pad.Chain
-	for rest, more := reply, true; err == nil; {
+	for rest := reply; err == nil; {
+		var more bool
 		if _, rest, more = bytes.Cut(rest, []byte(`"payload_b64":"`)); !more {
 			break
 		}
