@@ -8,6 +8,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/padlock-kit/padlock/internal/bigbuffer"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -81,7 +82,7 @@ func decrypt(outer []pad.Block, identities []age.Identity) ([]pad.Block, error) 
 	if errors.As(err, new(*age.NoIdentityMatchError)) {
 		return nil, fmt.Errorf("%w: it was encrypted to another key; check --identity (PADLOCK_IDENTITY) and the link", ErrNoKey)
 	}
-	archive := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	archive := bytes.NewBuffer(bigbuffer.Make(int64(size) + bytes.MinRead))
 	if err == nil {
 		_, err = archive.ReadFrom(plaintext)
 	}

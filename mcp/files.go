@@ -17,8 +17,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/cli"
 )
 
-func init() { toolsets["files"] = func() Toolset { return &fileTools{} } }
-
 // fileTools never confirms its actor, so no tool can lift a final lock.
 type fileTools struct {
 	dir     string

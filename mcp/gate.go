@@ -10,8 +10,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/cli"
 )
 
-func init() { toolsets["gate"] = func() Toolset { return &gateTools{} } }
-
 // gateTools passes requests to the gate's console. It holds no credential.
 type gateTools struct {
 	socket string

@@ -14,8 +14,6 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-func init() { toolsets["pads"] = func() Toolset { return &padTools{} } }
-
 // padTools are the locker_* tools.
 type padTools struct {
 	flags         *pflag.FlagSet

@@ -31,8 +31,11 @@ type Toolset interface {
 	Open(ctx context.Context) error
 }
 
-// toolsets is filled by the init function in each toolset's file.
-var toolsets = map[string]func() Toolset{}
+var toolsets = map[string]func() Toolset{
+	"pads":  func() Toolset { return &padTools{} },
+	"files": func() Toolset { return &fileTools{} },
+	"gate":  func() Toolset { return &gateTools{} },
+}
 
 // Server is the lockermcp server.
 type Server struct {

@@ -15,8 +15,6 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-func init() { commands = append(commands, attestCommand) }
-
 type attestRun struct {
 	in                receiveFlags
 	out               sendFlags

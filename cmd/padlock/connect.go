@@ -10,6 +10,7 @@ import (
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/daemonflags"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -17,36 +18,8 @@ import (
 // maxLinkBytes bounds a link that is read from standard input.
 const maxLinkBytes = 8192
 
-// bindDaemonFlags may be called more than once for a command.
-func bindDaemonFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	if flags.Lookup("url") != nil {
-		return
-	}
-	flags.String("url", client.DefaultURL, "the daemon")
-	flags.String("public-url", "", "the same daemon's address in links, if it differs")
-	cli.BindEnv(flags, "url", "LOCKER_URL")
-	cli.BindEnv(flags, "public-url", "LOCKER_PUBLIC_URL")
-}
-
-func daemonConfig(cmd *cobra.Command) (client.Config, error) {
-	config, err := client.ConfigFromEnv()
-	config.URL, config.PublicURL = cmd.Flag("url").Value.String(), cmd.Flag("public-url").Value.String()
-	if cmd.Flag("url").Changed && !cmd.Flag("public-url").Changed {
-		config.PublicURL = "" // LOCKER_PUBLIC_URL describes the daemon at LOCKER_URL
-	}
-	if token := cmd.Flag("create-token"); token != nil {
-		config.CreateToken = token.Value.String()
-	}
-	return config, err
-}
-
 func connectDaemon(cmd *cobra.Command) (*client.Client, error) {
-	config, err := daemonConfig(cmd)
-	if err != nil {
-		return nil, err
-	}
-	return client.New(config)
+	return client.New(daemonflags.Config(cmd.Flags()))
 }
 
 func connectWithLink(cmd *cobra.Command, linkText string) (*client.Client, pad.Link, error) {

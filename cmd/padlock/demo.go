@@ -6,8 +6,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/demo"
 )
 
-func init() { commands = append(commands, demoCommand) }
-
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",

@@ -12,16 +12,15 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/handoff/settings"
 	"github.com/padlock-kit/padlock/handoff/state"
+	"github.com/padlock-kit/padlock/internal/daemonflags"
 	"github.com/padlock-kit/padlock/pad"
 )
-
-func init() { commands = append(commands, exportCommand) }
 
 // linkSource fetches pads for the commands with which a writer checks their own.
 type linkSource struct{ stateDir string }
 
 func (s *linkSource) bind(cmd *cobra.Command) {
-	bindDaemonFlags(cmd)
+	daemonflags.Bind(cmd.Flags())
 	settings.BindStateDir(cmd.Flags(), &s.stateDir)
 }
 

@@ -17,8 +17,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/terminal"
 )
 
-func init() { commands = append(commands, filesCommand) }
-
 func filesCommand() *cobra.Command {
 	group := cli.Group("files", "Lock finished files, and keep work inside a handoff's scope",
 		filesLockCommand(), filesUpdateCommand(), filesFinalizeCommand(), filesUnlockCommand(), filesRequestEditCommand(),

@@ -12,8 +12,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/cli"
 )
 
-func init() { commands = append(commands, gateCommand) }
-
 // gateFlags are the settings that every gate command takes.
 type gateFlags struct{ dir, managed string }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/padlock-kit/padlock/handoff/keys"
+	"github.com/padlock-kit/padlock/internal/bigbuffer"
 	"github.com/padlock-kit/padlock/internal/terminal"
 )
 
@@ -82,7 +83,7 @@ func readArgumentFile(cmd *cobra.Command, path string, limit int64) ([]byte, err
 		}
 		source = file
 	}
-	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	data := bytes.NewBuffer(bigbuffer.Make(size + bytes.MinRead))
 	if err := untilInterrupted(cmd, func() error {
 		_, err := data.ReadFrom(io.LimitReader(source, limit+1))
 		return err

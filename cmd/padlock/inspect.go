@@ -19,8 +19,6 @@ import (
 
 const shortHashDigits = 12
 
-func init() { commands = append(commands, inspectCommand) }
-
 type blockReport struct {
 	Seq   int      `json:"seq"`
 	Prev  pad.Hash `json:"prev_hash"`

@@ -10,15 +10,14 @@ import (
 	"github.com/padlock-kit/padlock/internal/cli"
 )
 
-// commands is filled by each subcommand's file.
-var commands []func() *cobra.Command
-
 func main() { os.Exit(run()) }
 
 func run() int {
 	root := &cobra.Command{Use: "padlock", Short: "Hand work between agents, and prove that it arrived unchanged"}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root.AddCommand(
+		sendCommand(), receiveCommand(), inspectCommand(), exportCommand(), verifyCommand(), ticketsCommand(), demoCommand(),
+		attestCommand(), reviewCommand(), payCommand(), probeCommand(), filesCommand(), gateCommand(),
+		cli.Group("mcp", "Set up the MCP server", mcpConfigCommand()),
+	)
 	return cli.Run(root)
 }

@@ -12,12 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/daemonflags"
 )
-
-func init() {
-	commands = append(commands, func() *cobra.Command { return cli.Group("mcp", "Set up the MCP server", mcpConfigCommand()) })
-}
 
 // mcpServer is how a host starts lockermcp.
 type mcpServer struct {
@@ -70,7 +66,7 @@ func mcpConfigCommand() *cobra.Command {
 			return nil
 		},
 	}
-	bindDaemonFlags(cmd)
+	daemonflags.Bind(cmd.Flags())
 	cmd.Flags().StringVar(&tools, "tools", "", "the `list` for lockermcp --tools, such as pads,files")
 	return cmd
 }

@@ -13,11 +13,10 @@ import (
 	"github.com/padlock-kit/padlock/handoff/settings"
 	"github.com/padlock-kit/padlock/handoff/state"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/daemonflags"
 	"github.com/padlock-kit/padlock/payments"
 	"github.com/padlock-kit/padlock/payments/pay"
 )
-
-func init() { commands = append(commands, payCommand) }
 
 // payRun holds the flags of 'padlock pay'.
 type payRun struct {
@@ -48,7 +47,7 @@ func payCommand() *cobra.Command {
 	flags.StringVar(&p.max, "max", "0.05", "most `USDC` to pay")
 	flags.StringVar(&p.maxFee, "max-fee", "0.0001", "most `ETH` to spend on gas")
 	flags.BoolVarP(&p.yes, "yes", "y", false, "pay without asking")
-	flags.String("create-token", "", "the daemon's `token`, if it needs one too")
+	daemonflags.BindCreateToken(flags)
 	flags.StringVar(&p.rpcURL, "rpc-url", "", "the node to send through (default: the network's public one)")
 	flags.StringVar(&p.token, "usdc-contract", "", "trust this token `address` in place of USDC")
 	flags.DurationVar(&p.timeout, "timeout", 2*time.Minute, "how long to wait for a block")
@@ -56,12 +55,11 @@ func payCommand() *cobra.Command {
 	flags.StringVar(&p.tx, "tx", "", "pay nothing, and print the proof for the payment with this `hash`")
 	flags.BoolVar(&p.list, "list", false, "pay nothing, and list the saved proofs")
 	flags.BoolVar(&p.asJSON, "json", false, "print the result as JSON")
-	bindDaemonFlags(p.cmd)
+	daemonflags.Bind(p.cmd.Flags())
 	settings.BindStateDir(flags, &p.stateDir)
 	cli.BindEnv(flags, "keystore", "PADLOCK_KEYSTORE")
 	cli.BindEnv(flags, "password-file", "PADLOCK_KEYSTORE_PASSWORD_FILE")
 	cli.BindEnv(flags, "max", "PADLOCK_PAY_MAX")
-	cli.BindEnv(flags, "create-token", "LOCKER_CREATE_TOKEN")
 	cli.BindEnv(flags, "rpc-url", "BASE_RPC_URL")
 	p.cmd.MarkFlagsMutuallyExclusive("new", "tx", "list")
 	return p.cmd

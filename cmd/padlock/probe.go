@@ -14,8 +14,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/terminal"
 )
 
-func init() { commands = append(commands, probeCommand) }
-
 func probeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "probe URL",

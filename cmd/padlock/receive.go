@@ -8,16 +8,15 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/handoff/settings"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/daemonflags"
 	"github.com/padlock-kit/padlock/pad"
 )
-
-func init() { commands = append(commands, receiveCommand) }
 
 // receiveFlags are those of every command that follows a link.
 type receiveFlags struct{ settings.Reader }
 
 func (f *receiveFlags) bind(cmd *cobra.Command) {
-	bindDaemonFlags(cmd)
+	daemonflags.Bind(cmd.Flags())
 	f.Bind(cmd.Flags())
 }
 

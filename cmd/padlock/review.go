@@ -14,8 +14,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/terminal"
 )
 
-func init() { commands = append(commands, reviewCommand) }
-
 type reviewRun struct {
 	in            receiveFlags
 	base, junit   string

@@ -18,8 +18,6 @@ import (
 
 const maxOmissionsShown = 20
 
-func init() { commands = append(commands, sendCommand) }
-
 type sendRun struct {
 	sendFlags
 	envelope  envelopeFlags

@@ -10,7 +10,7 @@ import (
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/handoff/settings"
-	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/daemonflags"
 )
 
 // sendFlags are those of every command that deposits a pad.
@@ -21,13 +21,12 @@ type sendFlags struct {
 }
 
 func (f *sendFlags) bind(cmd *cobra.Command) {
-	bindDaemonFlags(cmd)
+	daemonflags.Bind(cmd.Flags())
 	flags := cmd.Flags()
 	f.Bind(flags)
 	flags.BoolVar(&f.options.Once, "once", false, "give the link a lease that starts with its first read")
 	flags.StringVar(&f.options.PaymentProof, "payment", "", "the `proof` that 'padlock pay' printed, or a transaction hash")
-	flags.String("create-token", "", "the `token` that the daemon's operator chose")
-	cli.BindEnv(flags, "create-token", "LOCKER_CREATE_TOKEN")
+	daemonflags.BindCreateToken(flags)
 }
 
 // prepare checks the settings and loads the keys, once.

@@ -13,11 +13,10 @@ import (
 	"github.com/padlock-kit/padlock/handoff/settings"
 	"github.com/padlock-kit/padlock/handoff/state"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/daemonflags"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/pad"
 )
-
-func init() { commands = append(commands, ticketsCommand) }
 
 type ticketsRun struct {
 	stateDir          string
@@ -28,7 +27,7 @@ func ticketsCommand() *cobra.Command {
 	var t ticketsRun
 	define := func(use, short string, least, most int, run func(*cobra.Command, []string) error) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Args: takesArguments(least, most), RunE: run}
-		bindDaemonFlags(cmd)
+		daemonflags.Bind(cmd.Flags())
 		settings.BindStateDir(cmd.Flags(), &t.stateDir)
 		cmd.Flags().BoolVar(&t.asJSON, "json", false, "print the result as JSON")
 		return cmd

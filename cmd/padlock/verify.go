@@ -14,8 +14,6 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-func init() { commands = append(commands, verifyCommand) }
-
 type verifyRun struct {
 	reader settings.Reader
 	out    deliveryFlags
