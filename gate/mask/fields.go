@@ -46,18 +46,24 @@ func foldName(name string) string {
 	}, name)
 }
 
+// classOf says whether a field with this name is sensitive, and of which class.
+func (m *Masker) classOf(name string) (c class, sensitive bool) {
+	switch {
+	case name == "" || !isLetter(name[len(name)-1]) && len(m.names) == 0:
+		return field, false
+	case endsIn(name, secretEndings, secretWords) && name != "PASS" && name != "PWD": // a test's verdict; a folder
+		return secret, true
+	}
+	return field, m.names[foldName(name)] || endsIn(name, personalEndings, personalWords)
+}
+
 // findFields finds the value in name=value, name: value, "name": "value",
 // <name>value and --name value.
 func (s *scan) findFields() {
 	for at := 0; at < len(s.text); at++ {
 		name := s.fieldName(at)
-		c := field
-		switch {
-		case name == "" || !isLetter(name[len(name)-1]) && len(s.names) == 0:
-			continue
-		case endsIn(name, secretEndings, secretWords) && name != "PASS" && name != "PWD": // a test's verdict; a folder
-			c = secret
-		case !s.names[foldName(name)] && !endsIn(name, personalEndings, personalWords):
+		c, sensitive := s.classOf(name)
+		if !sensitive {
 			continue
 		}
 		start, end := s.fieldValue(at, name)

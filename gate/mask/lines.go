@@ -16,14 +16,15 @@ const (
 )
 
 // Lines yields each line of r, masked and without its line ending: exactly one
-// for each line read, so that they can be counted. It follows a private key
-// across lines, which [Masker.Text] on single lines cannot. Memory is bounded by
+// for each line read, so that they can be counted. It follows a private key,
+// a table's columns and an indented value across lines, which [Masker.Text] on
+// single lines cannot. Memory is bounded by
 // [MaxText]. After an error nothing more is yielded, and the line that the error
 // cut short is dropped. To start inside a file, start at the beginning of a line.
 func (m *Masker) Lines(r io.Reader) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		reader := bufio.NewReaderSize(r, 32<<10)
-		inKey := false
+		inKey, layout := false, layout{Masker: m}
 		for {
 			line, err := readLine(reader)
 			if err != nil && !errors.Is(err, io.EOF) {
@@ -34,11 +35,11 @@ func (m *Masker) Lines(r io.Reader) iter.Seq2[string, error] {
 				return
 			}
 			line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-			var masked string
+			masked := layout.next(line)
 			if inKey {
 				masked = m.pseudonym(secret, line)
 			} else {
-				masked = m.Text(line)
+				masked = m.Text(masked)
 			}
 			inKey = keyStaysOpen(line, inKey)
 			if !yield(masked, nil) || err != nil {

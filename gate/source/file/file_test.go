@@ -57,6 +57,13 @@ func TestReadsAreMaskedHoweverTheFileIsSaved(t *testing.T) {
 	logs.Do(agent.Request{Op: agent.FileList}).Has(t, `["old","folder",`, `["plain","file",28,`)
 }
 
+func TestColumnsStayMaskedFarFromTheirHeader(t *testing.T) {
+	logs, _ := folder(t, map[string]string{"users.csv": "id,password\n" + strings.Repeat("1,hunter2\n", 15_000)})
+	logs.Do(agent.Request{Op: agent.FileRead, Path: "users.csv", Line: 9, Limit: 1}).Has(t, `"1,⟦secret:`)
+	logs.Do(agent.Request{Op: agent.FileTail, Path: "users.csv", Limit: 1}).Has(t, `"1,⟦secret:`)
+	logs.Do(agent.Request{Op: agent.FileSearch, Pattern: "hunter"}).Has(t, `"rows":[]`)
+}
+
 func TestNothingLeadsOutOfTheRoot(t *testing.T) {
 	logs, root := folder(t, map[string]string{"../outside": "hidden words", "blob": "hidden\x00words"})
 	if err := errors.Join(os.Symlink("../outside", root+"/link"), os.Symlink("..", root+"/up"), syscall.Mkfifo(root+"/pipe", 0o600)); err != nil {

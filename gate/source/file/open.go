@@ -57,7 +57,8 @@ func (j *job) eachLine(ctx context.Context, name string, window int64, visit fun
 	if !isText {
 		return false, fmt.Errorf("%s is not text, so it cannot be masked", name)
 	}
-	skipped = window > 0 && info.Size() > window && plain && !compressed
+	skipped = window > 0 && info.Size() > window && plain && !compressed &&
+		!j.mask.HasSensitiveColumns(io.NewSectionReader(f, 0, window))
 	if skipped {
 		text = io.NewSectionReader(f, info.Size()-window, window)
 	}

@@ -1,0 +1,36 @@
+package mask
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestNamesCoverValuesOnLaterLines(t *testing.T) {
+	masker := New([]byte("key"), Options{Names: []string{"staff.salary"}})
+	pseudonyms := regexp.MustCompile(`⟦\w+:\w+⟧`)
+	// What stands between « and » must be hidden, and nothing else.
+	marked := regexp.MustCompile(`«[^»]*»`)
+	for _, sample := range []string{
+		"id,name,salary,password\n1,\"Lee, Ann\",«91234»,«hunter2»\n2,5\" disk,,\"«a,\"\"b»\"\n",
+		"Staff\n\n\"Salary\";Note;Id\n«9,5»;\"two\nlines;\";1\n«7»;x;2\n",
+		"note\tpassword\tid\n\"a\nb\"\t\"«c»\n«d»\"\t1\n",
+		"{\n \"password\":\n  \"«hunter2\",»\n \"salary\": «[»\n  «91234»\n ],\n \"id\": 1\n}\n",
+		"salary:\n«- 1»\nid: 2\n",
+		"<user>\n <password>\n  «hunter2»\n </password>\n</user>\n",
+		"10:00:01 | INFO | new token\n10:00:02 | INFO | ready\n",
+		"Export, by email\nid,«name»,password\n1,Ann,«hunter2»\n",
+		"started, waiting for the first token\nready, serving\nif not token:\n  return\n",
+	} {
+		var got strings.Builder
+		for line, err := range masker.Lines(strings.NewReader(strings.NewReplacer("«", "", "»", "").Replace(sample))) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			got.WriteString(pseudonyms.ReplaceAllString(line, "#") + "\n")
+		}
+		if want := marked.ReplaceAllString(sample, "#"); got.String() != want {
+			t.Errorf("got %q, want %q", got.String(), want)
+		}
+	}
+}
