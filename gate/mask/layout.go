@@ -89,7 +89,7 @@ func (m *Masker) hideColumns(t *table, line string) string {
 		return cell
 	})
 	if len(line) > MaxText {
-		return m.Value(line) // its last cell may have been cut
+		return m.pseudonym(secret, line) // its last cell may have been cut
 	}
 	return hidden
 }
@@ -102,10 +102,7 @@ func (m *Masker) hide(c class, text string) string {
 		return text
 	}
 	start := len(text) - len(strings.TrimLeft(text, padding))
-	if c == secret {
-		return text[:start] + m.pseudonym(secret, value) + text[start+len(value):]
-	}
-	return text[:start] + m.Value(value) + text[start+len(value):]
+	return text[:start] + m.whole(c, value) + text[start+len(value):]
 }
 
 // block is the value of a sensitive field that lies indented under its name, as

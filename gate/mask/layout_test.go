@@ -34,3 +34,15 @@ func TestNamesCoverValuesOnLaterLines(t *testing.T) {
 		}
 	}
 }
+
+// An agent that can write a table must not be able to guess at a database's values.
+func TestTableCellsAreFields(t *testing.T) {
+	masker := New([]byte("key"), Options{Names: []string{"salary"}})
+	var last string
+	for line := range masker.Lines(strings.NewReader("id,salary\n1,91234")) {
+		last = line
+	}
+	if want := "1," + strings.TrimPrefix(masker.Text("salary=91234"), "salary="); last != want || strings.Contains(last, masker.Value("91234")) {
+		t.Errorf("got %q, want %q", last, want)
+	}
+}

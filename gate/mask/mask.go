@@ -76,11 +76,14 @@ func (m *Masker) Text(text string) string {
 
 // Value returns one pseudonym for the whole of value. For an address or the
 // like, it is the one that [Masker.Text] gives.
-func (m *Masker) Value(value string) string {
+func (m *Masker) Value(value string) string { return m.whole(named, value) }
+
+// whole gives value the class c, unless its shape gives it a higher one.
+func (m *Masker) whole(c class, value string) string {
 	if len(value) > MaxText {
 		return m.pseudonym(secret, value)
 	}
-	whole := span{0, len(value), named, value}
+	whole := span{0, len(value), c, value}
 	whole = merge(value, append(m.find(value, 0), whole))[0]
 	return m.pseudonym(whole.class, whole.value)
 }
