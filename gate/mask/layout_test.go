@@ -39,7 +39,10 @@ func TestNamesCoverValuesOnLaterLines(t *testing.T) {
 func TestTableCellsAreFields(t *testing.T) {
 	masker := New([]byte("key"), Options{Names: []string{"salary"}})
 	var last string
-	for line := range masker.Lines(strings.NewReader("id,salary\n1,91234")) {
+	for line, err := range masker.Lines(strings.NewReader("id,salary\n1,91234")) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		last = line
 	}
 	if want := "1," + strings.TrimPrefix(masker.Text("salary=91234"), "salary="); last != want || strings.Contains(last, masker.Value("91234")) {
