@@ -5,7 +5,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -58,14 +60,29 @@ func (b *bench) fill(name string, pads int, blocks []pad.Block, chain pad.Chain)
 	return errors.Join(group.Wait(), file.Close())
 }
 
-// coldReads varies the range's end, so that no read comes from the daemon's cache.
+// coldReads skips the envelope: the daemon caches only pads that were read whole.
 func coldReads(pads int, head pad.Hash) workload {
 	return func(c *conn, _ int) (func() error, error) {
 		return func() error {
 			id := storedID(rand.IntN(pads))
-			reply, err := c.do(200, "GET /v1/pads/"+id+"/blocks?to="+strconv.Itoa(9+rand.IntN(1e9)), bearer(id), nil)
+			reply, err := c.do(200, "GET /v1/pads/"+id+"/blocks?from=1", bearer(id), nil)
 			return mentions(reply, err, head)
 		}, nil
+	}
+}
+
+// afterReading first brings a file into the system's cache, which may have dropped it.
+func (b *bench) afterReading(name string, measure func() (result, error)) func() (result, error) {
+	return func() (result, error) {
+		file, err := os.Open(filepath.Join(b.dir, name))
+		if err != nil {
+			return result{}, err
+		}
+		defer file.Close()
+		if _, err := io.Copy(io.Discard, file); err != nil {
+			return result{}, err
+		}
+		return measure()
 	}
 }
 
@@ -96,10 +113,11 @@ func (b *bench) scaleRows() error {
 		return err
 	}
 	health := plain(200, "GET /health", nil)
+	smallReads, largeReads := b.load(small, usualClients, coldReads(smallStore, chain.Head)), b.load(large, usualClients, coldReads(b.pads, chain.Head))
 	return errors.Join(
 		b.compare(versus("Health"), large, b.load(small, usualClients, health), b.load(large, usualClients, health)),
-		b.compare(versus("Cold read"), large,
-			b.load(small, usualClients, coldReads(smallStore, chain.Head)), b.load(large, usualClients, coldReads(b.pads, chain.Head))),
+		b.compare(versus("Cold read, file as found"), large, smallReads, largeReads),
+		b.compare(versus("Cold read, file in memory"), large, smallReads, b.afterReading("large.db", largeReads)),
 		b.compare(versus("Append"), large, b.load(small, usualClients, appends(1024)), b.load(large, usualClients, appends(1024))),
 	)
 }
