@@ -112,7 +112,8 @@ func (s *scan) fieldValue(separator int, name string) (start, end int) {
 	case '"', '\'':
 		return start + 1, quotedEnd(text, start)
 	case '[', '{':
-		return start, bracketedEnd(text, start)
+		end, _ = bracketedEnd(text, start, 0)
+		return start, end
 	}
 	// A bare password may hold any mark, so only its setting can say which ones end it.
 	stops := " \t\r\n\"'"
@@ -152,9 +153,10 @@ func quotedEnd(text string, start int) int {
 	return len(text)
 }
 
-// bracketedEnd returns the offset just past the array or object at start.
-func bracketedEnd(text string, start int) int {
-	for at, depth := start, 0; at < len(text); at++ {
+// bracketedEnd returns the offset just past the array or object at start, or
+// past the depth brackets that are open there, and how many the text leaves open.
+func bracketedEnd(text string, start, depth int) (end, open int) {
+	for at := start; at < len(text); at++ {
 		switch text[at] {
 		case '"':
 			at = quotedEnd(text, at)
@@ -162,9 +164,9 @@ func bracketedEnd(text string, start int) int {
 			depth++
 		case ']', '}':
 			if depth--; depth == 0 {
-				return at + 1
+				return at + 1, 0
 			}
 		}
 	}
-	return len(text)
+	return len(text), depth
 }

@@ -132,12 +132,39 @@ func (b *block) holds(line string) bool {
 
 func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
 
+// wrapped is the array or object of a sensitive field that a line left open.
+type wrapped struct {
+	class class
+	depth int
+}
+
+func (m *Masker) wrappedAfter(line string) wrapped {
+	for at := 0; at < len(line); at++ {
+		if line[at] != '[' && line[at] != '{' {
+			continue
+		}
+		name := strings.TrimRight(line[:at], " \t:=>")
+		if !strings.ContainsAny(line[len(name):at], ":=") {
+			continue
+		}
+		if c, sensitive := m.classOf(nameBefore(name)); sensitive {
+			end, open := bracketedEnd(line, at, 0)
+			if open > 0 {
+				return wrapped{c, open}
+			}
+			at = end - 1
+		}
+	}
+	return wrapped{}
+}
+
 // layout hides the values whose names stand on an earlier line.
 type layout struct {
 	*Masker
-	lines int
-	table *table
-	block *block
+	lines   int
+	table   *table
+	block   *block
+	wrapped wrapped
 }
 
 func (l *layout) next(line string) string {
@@ -153,9 +180,23 @@ func (l *layout) next(line string) string {
 	if below != nil && (l.table == nil || below.width > l.table.width) {
 		l.table = below
 	}
+	c := l.wrapped.class
+	inside := l.followBrackets(line)
 	if l.block != nil && l.block.holds(line) {
 		return l.hide(l.block.class, line)
 	}
 	l.block = l.blockUnder(line)
-	return line
+	return l.hide(c, line[:inside]) + line[inside:]
+}
+
+// followBrackets returns how much of line lies in a value that an earlier one opened.
+func (l *layout) followBrackets(line string) (inside int) {
+	if l.wrapped.depth > 0 {
+		if inside, l.wrapped.depth = bracketedEnd(line, 0, l.wrapped.depth); l.wrapped.depth > 0 {
+			return inside
+		}
+		inside-- // the closing bracket stays
+	}
+	l.wrapped = l.wrappedAfter(line[inside:])
+	return inside
 }
