@@ -60,6 +60,15 @@ func checkDatabase(g *gate) {
 	a.approved("sql_execute", sql("UPDATE users SET plan = 'team' WHERE id = 1")).Expect(g, map[string]any{"facts.rows_affected": 1})
 	a.call("done", "sql_query", sql("SELECT plan FROM users WHERE id = 1")).Expect(g, map[string]any{"rows.0.0": "team"})
 
+	// A planted name has no shape: asked, refused or failed, it must not reach the log.
+	const named = "'" + fullName + "'"
+	insert := a.ask("sql_execute", sql("INSERT INTO users VALUES (3, 'gold', NULL, "+named+", NULL)"))
+	wantIn(g, g.ok("pending"), "VALUES (3, 'gold', NULL, '⟦field:")
+	g.ok("deny", insert)
+	a.call("denied", "sql_query", sql("DELETE FROM users WHERE name IN ("+named+")"))
+	a.call("failed", "sql_query", sql("SELECT id FROM absent WHERE name IN ("+named+")"))
+	g.connect().ask("sql_execute", sql("INSERT INTO users (id, name) VALUES (4, "+named+")"))
+
 	g.connect().ask("sql_query", sql("SELECT 1"))
 	wantIn(g, g.ok("audit"), "approved by rule", "approved by token", "denied by token", "Verified")
 }

@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/mask"
@@ -37,9 +39,31 @@ func (r checked) brief(text string, limit int) string {
 	return text
 }
 
-// sentText is the parts of the request that would reach the target.
-func (r checked) sentText() string {
+// action is the plan's action as the hub and the log may have it, once masked.
+func (r checked) action() string {
+	if r.plan.Shown != nil {
+		return r.plan.Shown()
+	}
+	return r.plan.Action
+}
+
+// loggedRequest stands in the log for a request that got no ticket. SQL that has
+// no plan was not analysed, so it is cut where its first value could start.
+func (r checked) loggedRequest() string {
 	q := r.request
+	if r.plan.Shown != nil {
+		q.SQL = r.plan.Shown()
+	} else {
+		q.SQL = fromFirstValue().ReplaceAllString(r.env.Mask.Text(q.SQL), "${1}…")
+	}
+	return r.brief(sentText(q), 500)
+}
+
+// A digit after a letter or a colon is part of a name or a pseudonym.
+var fromFirstValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)(?:['"$]|(^|[^\w:])\d).*`) })
+
+// sentText is the parts of a request that would reach the target.
+func sentText(q agent.Request) string {
 	parts := append([]string{q.SQL, q.Table, q.Method, q.Path, q.Queue, q.Exchange, q.RoutingKey, q.Body}, q.Argv...)
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
 }
@@ -81,7 +105,7 @@ func (c *Console) makePlan(r *checked) (err error) {
 		return fmt.Errorf("the profile %s is of the kind %s, whose tools are %v", r.profile.Name, kind.Name, kind.Ops)
 	case r.request.Line < 0 || r.request.Limit < 0:
 		return errors.New("line and limit cannot be negative")
-	case mask.HoldsPseudonym(r.sentText()):
+	case mask.HoldsPseudonym(sentText(r.request)):
 		// A filter would match nothing, and a write would store it in place of the value.
 		return errors.New("the request holds a pseudonym, which the target does not know; use an id instead, or ask for the value with gate_reveal")
 	}

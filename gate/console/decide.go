@@ -58,19 +58,19 @@ func (c *Console) policyHolds(j *job) bool {
 }
 
 func (c *Console) newTicket(j *job, reasons []string) ticket.Ticket {
-	masker := j.env.Mask
+	masker, action := j.env.Mask, j.action()
 	asked := ticket.Ticket{
 		Binding:    ticket.Binding{ID: j.id, Nonce: rand.Text(), Console: c.fingerprint, Plan: j.planHash, Policy: j.connection.policy},
 		Connection: pad.TicketID(j.connection.session)[:8],
 		Profile:    j.profile.Name, Target: masker.Text(j.profile.Target.Label),
-		Tool: j.request.Op, Risk: j.plan.Risk, Action: masker.Text(j.plan.Action),
+		Tool: j.request.Op, Risk: j.plan.Risk, Action: masker.Text(action),
 		Expires: time.Now().UTC().Add(time.Duration(*j.profile.Rules.TicketSeconds) * time.Second),
 	}
 	for _, reason := range reasons {
 		asked.Reasons = append(asked.Reasons, j.brief(reason, 500))
 	}
 	// An agent could dress part of a statement as a key to keep it from the approver.
-	if hidden := masker.Conceals(j.plan.Action); hidden > 0 && len(reasons) > 0 {
+	if hidden := masker.Conceals(action); hidden > 0 && len(reasons) > 0 {
 		asked.Reasons = append(asked.Reasons, fmt.Sprintf("BEWARE: pseudonyms here cover %d bytes that could hold code", hidden))
 	}
 	return asked

@@ -86,14 +86,18 @@ func (c *Console) finish(j *job, result agent.Result, err error) {
 		Message: j.reply.Message, Rows: len(j.reply.Rows),
 	}
 	if !j.ticketed {
-		outcome.Request = j.brief(j.sentText(), 500)
+		outcome.Request = j.loggedRequest()
+	}
+	action := j.action()
+	if outcome.Status == agent.Failed && action != j.plan.Action {
+		outcome.Message = "the error went to the agent alone, since it could quote a masked value"
 	}
 	if anchor, err := c.log.Append(audit.Entry{Event: audit.Ended, ID: j.id, Outcome: &outcome}); err != nil {
 		// The status stays: a write that took effect must not look as if it had not.
 		j.reply.Message = j.brief(err.Error(), 2000)
 	} else {
 		c.report(ticket.Report{
-			ID: j.id, Profile: outcome.Profile, Action: string(outcome.Tool) + " " + j.brief(cmp.Or(j.plan.Action, outcome.Request), 200),
+			ID: j.id, Profile: outcome.Profile, Action: string(outcome.Tool) + " " + j.brief(cmp.Or(action, outcome.Request), 200),
 			By: j.by, Status: outcome.Status, Anchor: anchor,
 		})
 	}

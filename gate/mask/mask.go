@@ -78,6 +78,10 @@ func (m *Masker) Text(text string) string {
 // like, it is the one that [Masker.Text] gives.
 func (m *Masker) Value(value string) string { return m.whole(named, value) }
 
+// Field is [Masker.Value] for a value that an agent wrote. Its pseudonym is that
+// of a field in text, and so confirms no guess at a column's values.
+func (m *Masker) Field(value string) string { return m.whole(field, value) }
+
 // whole gives value the class c, unless its shape gives it a higher one.
 func (m *Masker) whole(c class, value string) string {
 	if len(value) > MaxText {

@@ -122,6 +122,9 @@ type Plan struct {
 	// Action is exactly what will happen, for the approver: the statement, the
 	// method, path and body, or the quoted command. Never shorten it.
 	Action string
+	// Shown, unless nil, gives Action with pseudonyms for the values that only the
+	// kind can tell to be sensitive. It may know more once Inspect has run.
+	Shown func() string
 	// Ask, unless blank, says why a person must decide even a read, as a clause:
 	// "it filters by the sensitive column users.email".
 	Ask string

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/padlock-kit/padlock/gate/source/sql/trace"
 )
 
 // twins are two databases that differ only in their sensitive values. Whatever a
@@ -71,6 +73,27 @@ func TestApprovedQueriesRevealNothing(t *testing.T) {
 	if approved < 100 {
 		t.Errorf("only %d queries were approved", approved)
 	}
+}
+
+// Whatever the statement, hiding its values leaves all else as it was.
+func FuzzHideValues(f *testing.F) {
+	for line := range strings.Lines(shownValues + dodges + "\ninsert into users 'x' code values (1)") {
+		line, postgres := strings.CutPrefix(strings.TrimSpace(line), "pg: ")
+		f.Add(strings.TrimPrefix(line, "lite: "), postgres)
+	}
+	f.Fuzz(func(t *testing.T, text string, postgres bool) {
+		dialect := trace.SQLite
+		if postgres {
+			dialect = trace.PostgreSQL
+		}
+		statement, err := trace.Parse(dialect, text)
+		if err != nil {
+			return
+		}
+		if got := statement.HideValues(byNames([]string{"code"}), strings.Clone); got != statement.Text {
+			t.Errorf("%q became %q", statement.Text, got)
+		}
+	})
 }
 
 func FuzzApprovedQueriesRevealNothing(f *testing.F) {

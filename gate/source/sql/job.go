@@ -18,13 +18,15 @@ type job struct {
 	statement *trace.Statement
 	writes    bool
 	asked     bool // inspect gave a reason to ask
+	known     trace.Sensitivity
 }
 
 // verdict is what may be shown of a statement's result, and on what terms.
 type verdict struct {
-	names  []string
-	hidden []bool
-	ask    string
+	names     []string
+	hidden    []bool
+	ask       string
+	statement *trace.Statement // to run in place of the job's, unless nil
 }
 
 func (j *job) inspect(ctx context.Context) (string, error) {
@@ -33,8 +35,18 @@ func (j *job) inspect(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer db.close()
-	v, err := j.examine(ctx, db)
+	catalog, err := newCatalog(ctx, db, j.settings.dialect(), j.env.Sensitive)
+	if err != nil {
+		return "", err
+	}
+	known, err := catalog.sensitivity(j.statement)
+	if err != nil {
+		return "", err
+	}
+	v, err := j.examine(catalog)
 	j.asked = v.ask != ""
+	j.known = known
+	j.known.Used = j.asked && j.statement.Effect == trace.Reads
 	return v.ask, err
 }
 
@@ -45,7 +57,11 @@ func (j *job) run(ctx context.Context, out *source.Output) error {
 	}
 	defer db.close()
 	// The schema may have changed while the request waited for its decision.
-	v, err := j.examine(ctx, db)
+	catalog, err := newCatalog(ctx, db, j.settings.dialect(), j.env.Sensitive)
+	if err != nil {
+		return err
+	}
+	v, err := j.examine(catalog)
 	if err != nil {
 		return err
 	}
@@ -55,7 +71,7 @@ func (j *job) run(ctx context.Context, out *source.Output) error {
 	if len(v.names) > 0 {
 		out.Columns(v.names...)
 	}
-	changed, err := db.run(ctx, j.statement, func(cells []source.Cell) bool {
+	changed, err := db.run(ctx, cmp.Or(v.statement, j.statement), func(cells []source.Cell) bool {
 		for i := range cells {
 			if i >= len(v.hidden) || v.hidden[i] {
 				cells[i] = cells[i].Hidden()
@@ -77,12 +93,8 @@ func (j *job) run(ctx context.Context, out *source.Output) error {
 	return db.commit(ctx)
 }
 
-func (j *job) examine(ctx context.Context, db database) (verdict, error) {
-	described, err := db.describe(ctx, j.statement)
-	if err != nil {
-		return verdict{}, err
-	}
-	catalog, err := newCatalog(ctx, db, j.settings.dialect(), j.env.Sensitive)
+func (j *job) examine(catalog *catalog) (verdict, error) {
+	described, err := catalog.db.describe(catalog.ctx, j.statement)
 	if err != nil {
 		return verdict{}, err
 	}
@@ -110,7 +122,10 @@ func (j *job) examine(ctx context.Context, db database) (verdict, error) {
 		}
 		v.hidden = append(v.hidden, secret || column.Secret != "")
 	}
-	return v, nil
+	if db, ok := catalog.db.(*sqliteDB); ok && v.ask == "" {
+		v.statement, v.ask, err = db.avoidSensitiveIndexes(catalog.ctx, catalog, j.statement, report)
+	}
+	return v, err
 }
 
 // byOrigins hides every column that the database does not vouch for.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/padlock-kit/padlock/gate/mask"
 	"github.com/padlock-kit/padlock/gate/source"
-	"github.com/padlock-kit/padlock/gate/source/sql/trace"
 )
 
 func (s *settings) planSchema(env source.Env, name string) source.Plan {
@@ -64,14 +63,9 @@ func writeSchema(c *catalog, name string, out *source.Output) error {
 }
 
 func writeTable(c *catalog, t *table, out *source.Output) (fits bool) {
-	// Tracing finds what a view makes of sensitive columns. If it fails, a query
-	// of the view would have all its columns hidden.
-	var report trace.Report
-	if all, err := trace.Parse(c.dialect, "SELECT * FROM "+quoteName(t.path...)); err == nil {
-		report, _ = all.Trace(c)
-	}
+	traced := c.traced(t)
 	for i, column := range t.columns {
-		sensitive := i >= len(report.Columns) || report.Columns[i].Secret != ""
+		sensitive := traced[i].Secret != ""
 		if !column.implicit && !out.Row(source.Text(t.label), source.Text(column.name), source.Text(column.dataType),
 			source.Bool(column.nullable), source.Bool(column.primaryKey), source.Bool(sensitive)) {
 			return false

@@ -93,8 +93,8 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 	if err != nil {
 		return source.Plan{}, err
 	}
-	job := &job{settings: s, env: env, statement: statement, writes: request.Op == agent.SQLExecute}
-	plan := source.Plan{Risk: source.Read, Action: statement.Text, Inspect: job.inspect, Run: job.run}
+	job := &job{settings: s, env: env, statement: statement, writes: request.Op == agent.SQLExecute, known: byNames(env.Sensitive)}
+	plan := source.Plan{Risk: source.Read, Action: statement.Text, Shown: job.shown, Inspect: job.inspect, Run: job.run}
 	switch {
 	case !job.writes && statement.Effect != trace.Reads:
 		return source.Plan{}, errors.New("sql_query only reads; send this statement with sql_execute")

@@ -48,6 +48,7 @@ func testEngine(t *testing.T, db target) {
 	db.Do(agent.Request{Op: agent.SQLSchema, Table: "Orders"}).Has(t, `"total"`).Lacks(t, `"users"`, "true]")
 	db.Do(agent.Request{Op: agent.SQLSchema, Table: "nothing"}).Has(t, "no table")
 	t.Run("masking", func(t *testing.T) { testMasking(t, db) })
+	t.Run("shown values", func(t *testing.T) { testShownValues(t, db) })
 	t.Run("side doors", func(t *testing.T) { testSideDoors(t, db) })
 	t.Run("bounds", func(t *testing.T) { testBounds(t, db) })
 	t.Run("writes", func(t *testing.T) { testWrites(t, db) })

@@ -82,7 +82,7 @@ func (f *from) source(list *nodes) []Column {
 	if f.dialect == PostgreSQL && list.take("lateral") {
 		visible = visible.with(f.relations...)
 	}
-	first := list.at(0)
+	whole, first := *list, list.at(0)
 	parts, rest := list.path()
 	var r relation
 	switch {
@@ -107,6 +107,13 @@ func (f *from) source(list *nodes) []Column {
 		if list.at(0).kind == group {
 			r.columns = f.rename(r.columns, list.next().inner)
 		}
+	}
+	if len(parts) > 0 && rest.at(0).kind != group && f.err == nil {
+		mention := Source{Table: parts[len(parts)-1]}
+		if f.views == 0 {
+			mention.end = whole.at(len(whole) - len(*list) - 1).end
+		}
+		f.sources = append(f.sources, mention)
 	}
 	f.relations = append(f.relations, r)
 	return explicit(r.columns)

@@ -71,6 +71,7 @@ func (l *lexer) sequence(closer string, depth int) (list nodes, err error) {
 			}
 			return list, nil
 		}
+		start := l.at
 		next, err := l.token()
 		last := list.at(len(list) - 1)
 		switch {
@@ -98,7 +99,7 @@ func (l *lexer) sequence(closer string, depth int) (list nodes, err error) {
 		if next.kind == word && last.is(".") {
 			next.kind = quoted // never a keyword
 		}
-		next.end = l.at
+		next.start, next.end = start, l.at
 		list = append(list, next)
 	}
 }
@@ -218,7 +219,7 @@ func (l *lexer) number() (node, error) {
 		}
 	}
 	if l.skipWhile(isNamePart) != "" || l.text[l.at-1] == '-' {
-		return node{}, fmt.Errorf("%q is not a plain number; put a space after a number", l.text[start:l.at])
+		return node{}, fmt.Errorf("what starts at byte %d is not a plain number; put a space after a number", start+1)
 	}
 	return node{kind: number, text: l.text[start:l.at]}, nil
 }

@@ -20,10 +20,10 @@ const (
 
 // node is a token, or a pair of brackets with what they hold.
 type node struct {
-	kind  kind
-	text  string
-	inner nodes
-	end   int // offset in the statement
+	kind       kind
+	text       string
+	inner      nodes
+	start, end int // offsets in the statement
 }
 
 // is reports whether n is one of these keywords or symbols.

@@ -77,7 +77,9 @@ func (t *tracer) view(name, definition string, columns []Column) {
 	if list.at(0).is("create") {
 		list = list[min(list.index("as")+1, len(list)):]
 	}
+	t.views++
 	traced := t.query(list[:list.index(";")], scope{})
+	t.views--
 	if err != nil || len(traced) != len(columns) {
 		t.fail("the view %s has an unusual definition", name)
 		return

@@ -11,6 +11,7 @@ package trace
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Column is a column of a table or a result.
@@ -47,6 +48,34 @@ type Report struct {
 	Columns []Column
 	// Ask, unless blank, is a clause that says why no rule may approve the query.
 	Ask string
+	// Sources are the mentions of tables and views in FROM clauses.
+	Sources []Source
+}
+
+// Source is one mention of a table or view.
+type Source struct {
+	Table string // folded, without its schema
+	end   int    // offset past the name and its alias; 0 inside a view
+}
+
+// NotIndexed returns a traced SQLite query that forbids the use of indexes
+// wherever it names one of these tables itself.
+func (s *Statement) NotIndexed(report Report, tables []string) *Statement {
+	var ends []int
+	for _, source := range report.Sources {
+		if source.end > 0 && slices.Contains(tables, source.Table) {
+			ends = append(ends, source.end)
+		}
+	}
+	slices.Sort(ends)
+	var parts []string
+	done := 0
+	for _, end := range slices.Compact(ends) {
+		parts, done = append(parts, s.Text[done:end]), end
+	}
+	rewritten := *s
+	rewritten.Text = strings.Join(append(parts, s.Text[done:]), " NOT INDEXED ")
+	return &rewritten
 }
 
 // Unknown is the error for a query that cannot be analysed. It names the obstacle.
@@ -66,7 +95,7 @@ func (s *Statement) Trace(catalog Catalog) (Report, error) {
 	if t.err != nil {
 		return Report{}, t.err
 	}
-	return Report{Columns: columns, Ask: t.ask}, nil
+	return Report{Columns: columns, Ask: t.ask, Sources: t.sources}, nil
 }
 
 // tracer keeps the first reason to ask and the first error. After an error its
@@ -77,6 +106,8 @@ type tracer struct {
 	ask          string
 	err          error
 	steps, depth int
+	sources      []Source
+	views        int // how many are being traced
 }
 
 func (t *tracer) fail(format string, args ...any) {
