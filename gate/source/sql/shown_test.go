@@ -72,6 +72,7 @@ func TestRowsDoNotFollowASensitiveIndex(t *testing.T) {
 		"SELECT id, joined FROM users WHERE plan = 'pro'":                   "[[1,null],[2,null],[3,null]]",
 		"WITH t AS (SELECT id FROM users) SELECT group_concat(id) FROM t":   `[["1,2,3"]]`,
 		"SELECT id, email FROM teams CROSS JOIN users USING (team) LIMIT 1": "[[1,",
+		"SELECT count(*) FROM ids":                                          "[[3]]",
 		"SELECT id FROM ids ORDER BY id":                                    "[[1],[2],[3]]",
 	} {
 		if o := db.query(query).Has(t, rows); !o.ByRule() {

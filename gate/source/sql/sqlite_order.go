@@ -27,19 +27,29 @@ func (db *sqliteDB) avoidSensitiveIndexes(ctx context.Context, c *catalog, query
 		if err != nil {
 			return nil, "", err
 		}
-		const opcode, rootPage = 1, 3
-		i := slices.IndexFunc(program, func(step []string) bool {
-			return (step[opcode] == "OpenRead" || step[opcode] == "ReopenIdx") && indexes[step[rootPage]] != ""
-		})
-		if i < 0 {
+		table := firstWalked(program, indexes)
+		if table == "" {
 			return rewritten, "", nil
 		}
-		table := indexes[program[i][rootPage]]
 		if slices.Contains(avoided, table) {
 			return query, "its rows would come in the order of an index on a sensitive column of " + table, nil
 		}
 		avoided = append(avoided, table)
 	}
+}
+
+// firstWalked returns the table of the first of these indexes that a program opens
+// for more than a count of all its entries, which has no order.
+func firstWalked(program [][]string, indexes map[string]string) (table string) {
+	const opcode, rootPage = 1, 3
+	for i, step := range program {
+		opens := step[opcode] == "OpenRead" || step[opcode] == "ReopenIdx"
+		counts := i+2 < len(program) && program[i+1][opcode] == "Count" && program[i+2][opcode] == "Close"
+		if table = indexes[step[rootPage]]; opens && !counts && table != "" {
+			return table
+		}
+	}
+	return ""
 }
 
 // sensitiveIndexes maps the root page of each such index to the name of its table.
