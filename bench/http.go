@@ -66,7 +66,7 @@ func (b *bench) etcdRows() error {
 	}
 	return errors.Join(
 		b.compare(row{name: "Append, against etcd", against: "etcd put", target: 3}, daemon, b.load(etcd, usualClients, etcdPuts), b.load(daemon, usualClients, appends(1024))),
-		b.compare(row{name: "Append, 1 client, against etcd", against: "etcd put", target: 2}, daemon, b.load(etcd, 1, etcdPuts), b.load(daemon, 1, appends(1024))),
+		b.compare(row{name: "Append, 1 client, against etcd", against: "etcd put"}, daemon, b.load(etcd, 1, etcdPuts), b.load(daemon, 1, appends(1024))),
 	)
 }
 

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -120,6 +121,7 @@ func floods(c *conn, client int) (func() error, error) {
 			if refused, ok := errors.AsType[*statusError](err); !ok || refused.status != 503 {
 				return err
 			}
+			time.Sleep(time.Second) // as Retry-After asks
 		}
 	}, err
 }

@@ -59,7 +59,9 @@ func (x *exchange) begin(status int, contentType []string) {
 }
 
 func (x *exchange) send(status int, contentType []string, body []byte) {
-	x.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
+	if len(body) > 1024 { // net/http measures a short body itself, for less
+		x.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
+	}
 	x.begin(status, contentType)
 	x.writeWhole(body)
 }

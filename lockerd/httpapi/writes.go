@@ -96,7 +96,10 @@ func (a *api) append(x *exchange) error {
 		block.ContentType = given[0]
 	}
 	appended, err := a.service.Append(x.r.Context(), x.writer(), block, head)
-	return answer(x, http.StatusCreated, appended, err)
+	if err == nil {
+		x.send(http.StatusCreated, jsonType, appendAppended(make([]byte, 0, 160), appended))
+	}
+	return err
 }
 
 func (a *api) seal(x *exchange) error {

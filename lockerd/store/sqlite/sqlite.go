@@ -234,6 +234,8 @@ func (s *Store) Stats(ctx context.Context, now time.Time) (stats store.Stats, er
 
 // Epoch implements [store.Store].
 func (s *Store) Epoch() (int64, bool) {
-	epoch, err := s.epoch.read()
-	return epoch, err == nil
+	if s.epoch.read == nil { // opened for inspection
+		return 0, false
+	}
+	return s.epoch.read()
 }

@@ -118,8 +118,8 @@ func (s *Store) fill(b *batch, writes []*write) []*write {
 	for b.failure == nil {
 		last := writes[len(writes)-1]
 		last.result = last.run(b)
-		if len(s.queue) == 0 {
-			runtime.Gosched() // requests that are ready to run can still share this sync
+		if len(s.queue) == 0 && len(writes) > 1 {
+			runtime.Gosched() // under load, requests that are ready to run can still share this sync
 		}
 		if len(s.queue) == 0 || len(writes) == maxBatchWrites || b.bytes >= maxBatchBytes {
 			break

@@ -10,6 +10,7 @@ import (
 
 	"github.com/padlock-kit/padlock/lockerd"
 	"github.com/padlock-kit/padlock/lockerd/store"
+	"github.com/padlock-kit/padlock/pad"
 )
 
 // appendSlice writes a [pad.Slice]. Reads spend most of their time here, and
@@ -43,6 +44,13 @@ func appendSlice(dst []byte, query lockerd.Query, total int, blocks []store.Bloc
 		dst = append(strconv.AppendInt(append(dst, `,"created_at":`...), block.CreatedAt, 10), '}')
 	}
 	return append(dst, "]}"...)
+}
+
+// appendAppended writes the other reply that is common enough to matter.
+func appendAppended(dst []byte, appended pad.Appended) []byte {
+	dst = appendText(append(dst, `{"pad_id":`...), appended.PadID)
+	dst = strconv.AppendInt(append(dst, `,"seq":`...), int64(appended.Seq), 10)
+	return append(hex.AppendEncode(append(dst, `,"curr_hash":"`...), appended.CurrHash[:]), `"}`...)
 }
 
 func appendText[T string | []byte](dst []byte, text T) []byte {

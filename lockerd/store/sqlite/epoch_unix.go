@@ -1,0 +1,25 @@
+//go:build unix
+
+package sqlite
+
+import (
+	"os"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+)
+
+// watchEpoch maps the file, since every read of a pad asks for the epoch.
+func watchEpoch(file *os.File) (func() (int64, bool), error) {
+	mapped, err := syscall.Mmap(int(file.Fd()), 0, epochBytes, syscall.PROT_READ, syscall.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	// The mapping goes with the file's value, not its Close, which a read may race.
+	runtime.AddCleanup(file, func(mapped []byte) { _ = syscall.Munmap(mapped) }, mapped)
+	return func() (int64, bool) {
+		defer runtime.KeepAlive(file)
+		return atomic.LoadInt64((*int64)(unsafe.Pointer(&mapped[0]))), true
+	}, nil
+}
