@@ -90,9 +90,10 @@ func (s *Store) writeLoop() {
 	b := &batch{pads: map[string]store.Pad{}}
 	var writes []*write
 	for first := range s.queue {
+		contended := len(writes) > 1
 		writes = append(writes[:0], first)
 		b.conn = <-s.writer
-		err := b.transact(`BEGIN IMMEDIATE`, func() { writes = s.fill(b, writes) })
+		err := b.transact(`BEGIN IMMEDIATE`, func() { writes = s.fill(b, writes, contended) })
 		s.writer <- b.conn
 		if b.withdraws {
 			// Also after an error: the commit may have happened.
@@ -113,12 +114,12 @@ func (s *Store) writeLoop() {
 }
 
 // fill runs the one write given and those that queue up behind it.
-func (s *Store) fill(b *batch, writes []*write) []*write {
+func (s *Store) fill(b *batch, writes []*write, contended bool) []*write {
 	b.begin()
 	for b.failure == nil {
 		last := writes[len(writes)-1]
 		last.result = last.run(b)
-		if len(s.queue) == 0 && len(writes) > 1 {
+		if len(s.queue) == 0 && contended {
 			runtime.Gosched() // under load, requests that are ready to run can still share this sync
 		}
 		if len(s.queue) == 0 || len(writes) == maxBatchWrites || b.bytes >= maxBatchBytes {
