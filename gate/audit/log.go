@@ -16,6 +16,7 @@ import (
 
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/ticket"
+	"github.com/padlock-kit/padlock/internal/fsync"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -76,10 +77,7 @@ func Open(path string, visit func(Record)) (*Log, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = folder.Sync() // not every system can sync a folder
-		folder.Close()
-	}
+	_ = fsync.Folder(filepath.Dir(path)) // not every file system can
 	return &Log{file: file, chain: chain}, nil
 }
 

@@ -8,10 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/padlock-kit/padlock/internal/fsync"
 )
 
 const (
@@ -73,7 +74,7 @@ func (p *Payment) Save(purchase Purchase) error {
 		return err
 	}
 	purchases := filepath.Dir(p.dir)
-	return errors.Join(syncFolder(p.dir), syncFolder(purchases), syncFolder(filepath.Dir(purchases)))
+	return errors.Join(fsync.Folder(p.dir), fsync.Folder(purchases), fsync.Folder(filepath.Dir(purchases)))
 }
 
 // IDs lists the saved purchases.
@@ -111,14 +112,3 @@ func (p *Payment) Forget(id string) error {
 }
 
 func (p *Payment) path(id string) string { return filepath.Join(p.dir, id+purchaseSuffix) }
-
-func syncFolder(dir string) error {
-	if runtime.GOOS == "windows" { // which cannot sync one
-		return nil
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}

@@ -13,6 +13,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/padlock-kit/padlock/internal/fsync"
 )
 
 const (
@@ -85,7 +87,7 @@ func (s *Store) Remember(record Pad) error {
 	// A line feed goes first too, to end any line that a crash cut short.
 	_, err = file.Write(fmt.Appendf(nil, "\n%s\n", line))
 	if err == nil && record.Purchase != "" {
-		err = errors.Join(file.Sync(), syncFolder(s.dir))
+		err = errors.Join(file.Sync(), fsync.Folder(s.dir))
 	}
 	return errors.Join(err, file.Close())
 }

@@ -104,9 +104,6 @@ func (d *Daemon) signal(signal os.Signal) {
 	}
 }
 
-// PID identifies the running process.
-func (d *Daemon) PID() int { return d.cmd.Process.Pid }
-
 // Log returns all that the daemon has logged, across restarts.
 func (d *Daemon) Log() string {
 	d.log.mu.Lock()

@@ -7,9 +7,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
+	"github.com/padlock-kit/padlock/internal/fsync"
 	"github.com/padlock-kit/padlock/lockerd/store"
 	"github.com/padlock-kit/padlock/lockerd/store/sqlite"
 )
@@ -38,21 +38,17 @@ func (s staged) fill(suffix string, from io.Reader) error {
 
 // publish makes the staged file durable under its final name.
 func (s staged) publish(path string) error {
-	if err := syncPath(s.path, os.O_RDWR); err != nil {
-		return err
-	}
-	if err := os.Rename(s.path, path); err != nil || runtime.GOOS == "windows" {
-		return err
-	}
-	return syncPath(filepath.Dir(path), os.O_RDONLY)
-}
-
-func syncPath(path string, mode int) error {
-	file, err := os.OpenFile(path, mode, 0)
+	file, err := os.OpenFile(s.path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Sync(), file.Close())
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(s.path, path); err != nil {
+		return err
+	}
+	return fsync.Folder(filepath.Dir(path))
 }
 
 // use opens the staged store for the length of one call.
