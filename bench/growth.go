@@ -12,11 +12,13 @@ import (
 // growthRows does each job at a usual size and at ten times it. A ratio of 0.1
 // or more means that the time grows no faster than the job.
 func (b *bench) growthRows() error {
-	blocks, chain := chainOf(1, 1024)
+	blocks, _ := chainOf(1, 1024)
 	buildErr := b.build("./cmd/padlock")
 	daemon, err := b.startDaemon("LOCKER_MAX_PAD_BYTES=" + strconv.Itoa(pad.LargestMaxPadBytes))
+	_, fewErr := b.fill("10000.db", 10_000, blocks)
+	_, manyErr := b.fill("100000.db", 100_000, blocks)
 	if err := cmp.Or(buildErr, err, b.write("5", text(5<<20)), b.write("50", text(50<<20)),
-		b.fill("10000.db", 10_000, blocks, chain), b.fill("100000.db", 100_000, blocks, chain)); err != nil {
+		fewErr, manyErr); err != nil {
 		return err
 	}
 	transfer := func(file string, flags ...string) func() (result, error) {

@@ -71,7 +71,7 @@ func main() {
 		}
 		return os.WriteFile(*chart, b.table.chart(), 0o644)
 	}
-	os.Exit(cli.Run(cmd))
+	os.Exit(cli.Run(cmd, cli.Describe))
 }
 
 func (b *bench) run(chosen []string) (err error) {

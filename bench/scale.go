@@ -1,72 +1,57 @@
 package main
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/padlock-kit/padlock/lockerd/store"
-	"github.com/padlock-kit/padlock/lockerd/store/sqlite"
+	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/pad"
 )
 
 const smallStore = 1000
 
-// storedID is the id, and the ticket, of the nth pad that fill makes.
-func storedID(n int) string {
-	digest := sha256.Sum256([]byte(strconv.Itoa(n)))
-	return hex.EncodeToString(digest[:16])
-}
-
-// fill makes a store of pads with these blocks, one in ten of them still open.
-// It writes to the store directly, which is several times as fast as HTTP.
-func (b *bench) fill(name string, pads int, blocks []pad.Block, chain pad.Chain) error {
-	file, err := sqlite.Open(filepath.Join(b.dir, name), sqlite.Options{})
+// fill makes a store with this many pads, one in ten of them still open, and returns the sealed ones.
+func (b *bench) fill(name string, pads int, blocks []pad.Block) ([]pad.Link, error) {
+	daemon, err := b.startDaemon("LOCKER_DB_PATH=" + name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	stored := make([]store.Block, len(blocks))
-	for seq, block := range blocks {
-		if stored[seq] = (store.Block{Seq: seq, Block: block}); seq > 0 {
-			stored[seq].Prev = blocks[seq-1].Hash
-		}
+	defer daemon.stop()
+	writer, err := client.New(client.Config{URL: daemon.url})
+	if err != nil {
+		return nil, err
 	}
-	const writers = 1000
-	var group errgroup.Group
-	for first := range writers {
-		group.Go(func() (err error) {
-			for n := first; n < pads && err == nil; n += writers {
-				now := time.Now().Unix()
-				p := store.Pad{ID: storedID(n), State: pad.Sealed, CreatedAt: now, SealedAt: now, ExpiresAt: now + pad.MaxTTLSeconds, Chain: chain}
-				if n%10 == 0 {
-					p.State, p.SealedAt = pad.Open, 0
-				}
-				err = file.Update(b.ctx, func(store.Reader) (store.Change, error) {
-					return store.Change{Pad: &p, Blocks: stored, Tickets: []store.Ticket{{Digest: pad.DigestOf(p.ID), Type: pad.ReadUnlimited}}}, nil
-				})
+	sealed := make([]pad.Link, pads-pads/10)
+	group, ctx := errgroup.WithContext(b.ctx)
+	group.SetLimit(128)
+	for n := 0; n < pads && ctx.Err() == nil; n++ {
+		group.Go(func() error {
+			if n >= len(sealed) {
+				_, err := writer.Create(ctx, client.CreateOptions{TTLSeconds: pad.MaxTTLSeconds})
+				return err
 			}
+			receipt, err := writer.Deposit(ctx, blocks, client.DepositOptions{})
+			sealed[n] = receipt.Link
 			return err
 		})
 	}
-	return errors.Join(group.Wait(), file.Close())
+	return sealed, group.Wait()
 }
 
 // coldReads skips the envelope: the daemon caches only pads that were read whole.
-func coldReads(pads int, head pad.Hash) workload {
+func coldReads(pads []pad.Link) workload {
 	return func(c *conn, _ int) (func() error, error) {
 		return func() error {
-			id := storedID(rand.IntN(pads))
-			reply, err := c.do(200, "GET /v1/pads/"+id+"/blocks?from=1", bearer(id), nil)
-			return mentions(reply, err, head)
+			link := pads[rand.IntN(len(pads))]
+			reply, err := c.do(200, "GET /v1/pads/"+link.PadID+"/blocks?from=1", bearer(link.Ticket), nil)
+			return mentions(reply, err, link.Head)
 		}, nil
 	}
 }
@@ -87,8 +72,10 @@ func (b *bench) afterReading(name string, measure func() (result, error)) func()
 }
 
 func (b *bench) scaleRows() error {
-	blocks, chain := chainOf(1, 1024)
-	if err := errors.Join(b.fill("small.db", smallStore, blocks, chain), b.fill("large.db", b.pads, blocks, chain)); err != nil {
+	blocks, _ := chainOf(1, 1024)
+	few, fewErr := b.fill("small.db", smallStore, blocks)
+	many, manyErr := b.fill("large.db", b.pads, blocks)
+	if err := errors.Join(fewErr, manyErr); err != nil {
 		return err
 	}
 	versus := func(work string) row {
@@ -113,7 +100,7 @@ func (b *bench) scaleRows() error {
 		return err
 	}
 	health := plain(200, "GET /health", nil)
-	smallReads, largeReads := b.load(small, usualClients, coldReads(smallStore, chain.Head)), b.load(large, usualClients, coldReads(b.pads, chain.Head))
+	smallReads, largeReads := b.load(small, usualClients, coldReads(few)), b.load(large, usualClients, coldReads(many))
 	return errors.Join(
 		b.compare(versus("Health"), large, b.load(small, usualClients, health), b.load(large, usualClients, health)),
 		b.compare(versus("Cold read, file as found"), large, smallReads, largeReads),

@@ -53,8 +53,11 @@ type Config struct {
 }
 
 // ConfigFromEnv reads the variables named in [Config]. Blank counts as unset.
-func ConfigFromEnv() (Config, error) {
-	get := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+func ConfigFromEnv() (Config, error) { return ConfigFrom(os.Getenv) }
+
+// ConfigFrom is [ConfigFromEnv] for variables that lookUp supplies.
+func ConfigFrom(lookUp func(variable string) string) (Config, error) {
+	get := func(name string) string { return strings.TrimSpace(lookUp(name)) }
 	config := Config{
 		URL:             get("LOCKER_URL"),
 		PublicURL:       get("LOCKER_PUBLIC_URL"),

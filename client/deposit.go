@@ -116,7 +116,7 @@ func (d *deposit) atOnce(ctx context.Context, health pad.Health) (Receipt, error
 		err = checkCreated(r, deposited.Created)
 	}
 	if err != nil {
-		return Receipt{}, d.creationFailed(d.client.explainRefusal(health, err))
+		return Receipt{}, d.creationFailed(explainRefusal(health, err))
 	}
 	d.created, d.acknowledged = deposited.Created, []string{"create"}
 	if err := checkSeal(deposited.State, deposited.HeadHash, d.chain.Head); err != nil {

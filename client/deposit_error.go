@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -61,3 +62,8 @@ func (e *DepositError) Error() string {
 }
 
 func (e *DepositError) Unwrap() error { return e.Err }
+
+// Undecided reports whether a request was sent and no reply showed whether it was kept.
+func (e *DepositError) Undecided() bool {
+	return slices.Contains([]Cause{CreationOutcomeUnknown, AppendOutcomeUnknown, SealOutcomeUnknown, MintOutcomeUnknown}, e.Cause)
+}

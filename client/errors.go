@@ -33,6 +33,9 @@ type APIError struct {
 	// Code and Detail are the daemon's own words, cut to a few lines. The Python
 	// package's daemon sometimes gives no code.
 	Code, Detail string
+	// Reason is the exact cause, for programs. It is empty if the reply does not
+	// show one, as when a proxy answered in the daemon's place.
+	Reason pad.Reason
 	// Challenge is the JSON body of a 402 that says what to pay, or nil.
 	Challenge  json.RawMessage
 	RetryAfter time.Duration
@@ -48,17 +51,45 @@ func (e *APIError) transient() bool {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true
 	}
-	return e.Code == "payment_pending"
+	return e.Reason == pad.PaymentPending
 }
 
 // storedNothing reports whether the reply rules out that a write was kept.
 func (e *APIError) storedNothing() bool {
-	return e.Status < 500 || e.Status == http.StatusInsufficientStorage || e.Code == "overloaded" ||
-		strings.HasPrefix(e.Detail, paymentNodeDown)
+	return e.Status < 500 || e.Status == http.StatusInsufficientStorage ||
+		e.Reason == pad.Overloaded || e.Reason == pad.PaymentNodeDown
 }
 
-// paymentNodeDown opens the only 502 that comes from a daemon and not from a proxy.
-const paymentNodeDown = "rpc provider unreachable"
+// reasonOf returns a refusal's reason. The Python package's daemon sends none, so the
+// few that a client acts on are known by the opening words that the protocol fixes.
+func reasonOf(status int, problem pad.Problem) pad.Reason {
+	if problem.Reason != "" {
+		return pad.Reason(fmt.Sprintf("%.64s", problem.Reason))
+	}
+	for opening, reason := range map[string]pad.Reason{
+		"payment already redeemed":  pad.PaymentRedeemed,
+		"rpc provider unreachable":  pad.PaymentNodeDown,
+		"read ticket lease expired": pad.LeaseOver,
+	} {
+		if status == reason.Status() && strings.HasPrefix(problem.Detail, opening) {
+			return reason
+		}
+	}
+	for _, reason := range []pad.Reason{pad.PaymentPending, pad.Overloaded, pad.ReadOnlyDaemon} {
+		if problem.Code == reason.Code() { // No other reason has this code.
+			return reason
+		}
+	}
+	return ""
+}
+
+// ReasonOf returns the reason of the [APIError] in err, or "" if there is none.
+func ReasonOf(err error) pad.Reason {
+	if refusal, ok := errors.AsType[*APIError](err); ok {
+		return refusal.Reason
+	}
+	return ""
+}
 
 const maxDetailRunes = 600
 
@@ -70,16 +101,16 @@ func newAPIError(r request, reply reply) *APIError {
 		Amount    string `json:"amount"`
 	}
 	_ = json.Unmarshal(reply.body, &body) // a proxy's page leaves every field empty
-	failure := &APIError{Status: reply.status, Code: fmt.Sprintf("%.64s", body.Code)}
+	failure := &APIError{Status: reply.status, Code: fmt.Sprintf("%.64s", body.Code), Reason: reasonOf(reply.status, body.Problem)}
 	detail := cmp.Or(body.Detail, http.StatusText(reply.status))
 	switch {
 	case r.creates && reply.status == http.StatusPaymentRequired && body.Recipient+body.Network != "" && len(reply.body) <= pad.MaxRequestBytes:
 		failure.Challenge = reply.body
-		detail = cmp.Or(body.Detail, fmt.Sprintf("a pad costs %s USDC on %s, paid to %s; 'padlock pay' pays and prints the proof", body.Amount, body.Network, body.Recipient))
+		detail = cmp.Or(body.Detail, fmt.Sprintf("a pad costs %s USDC on %s, paid to %s", body.Amount, body.Network, body.Recipient))
 	case reply.status/100 == 3:
 		detail += "; redirects are not followed, so use the daemon's final address"
-	case reply.status == http.StatusBadGateway && !strings.HasPrefix(detail, paymentNodeDown):
-		detail = "the edge got no answer from a daemon; if lockerd is down, start it with 'docker compose up'"
+	case reply.status == http.StatusBadGateway && failure.Reason == "":
+		detail = "the edge got no answer from a daemon"
 	}
 	if credential := cmp.Or(r.bearer, r.query.Get("ticket")); len(credential) >= 16 { // a shorter one could be part of any word
 		detail = strings.ReplaceAll(detail, credential, "[credential]")
@@ -103,8 +134,7 @@ func (e *TransportError) Error() string {
 	if e.Connected {
 		return fmt.Sprintf("no complete reply from the daemon at %s: %v", e.URL, e.Err)
 	}
-	return fmt.Sprintf("cannot reach the daemon at %s: %v; start one with 'lockerd' (in a clone: "+
-		"'go run ./cmd/lockerd' or 'docker compose up'), or set LOCKER_URL to one that is running", e.URL, e.Err)
+	return fmt.Sprintf("cannot reach the daemon at %s: %v", e.URL, e.Err)
 }
 
 func (e *TransportError) Unwrap() error { return e.Err }

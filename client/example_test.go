@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/lockerd/daemon"
+	"github.com/padlock-kit/padlock/lockerd"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -20,9 +20,9 @@ func scratchDaemon() (c *client.Client, stop func()) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	config := daemon.DefaultConfig()
+	config := lockerd.DefaultConfig()
 	config.Port, config.DBPath = 0, filepath.Join(dir, "locker.db")
-	running, err := daemon.Start(context.Background(), config)
+	running, err := lockerd.Start(context.Background(), config)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/internal/testproxy"
+	"github.com/padlock-kit/padlock/internal/test/testproxy"
 	"github.com/padlock-kit/padlock/pad"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/internal/testdaemon"
-	"github.com/padlock-kit/padlock/internal/testproxy"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/testproxy"
 	"github.com/padlock-kit/padlock/pad"
 )
 

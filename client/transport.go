@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/padlock-kit/padlock/internal/bigbuffer"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -148,7 +147,7 @@ func readBounded(body io.Reader, size int64, r request) ([]byte, error) {
 		}
 		size = r.expectSize(prefix.Bytes())
 	}
-	buffer := bytes.NewBuffer(bigbuffer.Make(min(max(size, 0), r.maxReply) + bytes.MinRead))
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), r.maxReply)+bytes.MinRead))
 	if _, err := buffer.ReadFrom(io.LimitReader(io.MultiReader(&prefix, body), r.maxReply+1)); err != nil {
 		return nil, err
 	}

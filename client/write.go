@@ -37,7 +37,7 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (pad.Created
 	r.body, _ = json.Marshal(pad.CreateRequest{TTLSeconds: options.TTLSeconds, MaxBlocks: options.MaxBlocks})
 	created, err := call[pad.Created](ctx, c, r)
 	if err != nil {
-		return pad.Created{}, c.explainRefusal(health, err)
+		return pad.Created{}, explainRefusal(health, err)
 	}
 	if err := checkCreated(r, created); err != nil {
 		return pad.Created{}, err
@@ -91,15 +91,15 @@ func checkCreated(r request, created pad.Created) error {
 	return nil
 }
 
-// explainRefusal adds the next step to a refused creation.
-func (c *Client) explainRefusal(health pad.Health, err error) error {
+// explainRefusal gives a reason to a creation that an edge refused before the daemon saw it.
+func explainRefusal(health pad.Health, err error) error {
 	refusal, ok := errors.AsType[*APIError](err)
 	switch {
-	case !ok || strings.Contains(refusal.Detail, "LOCKER_"): // it names a next step already
+	case !ok || refusal.Reason != "":
 	case refusal.Status == http.StatusUnauthorized:
-		refusal.Detail += "; set LOCKER_CREATE_TOKEN to the token that the daemon's operator chose"
+		refusal.Reason = pad.BadCreateToken
 	case refusal.Status == http.StatusForbidden && health.Status == "ok" && !health.Database.Writable:
-		refusal.Detail += "; the daemon at " + c.config.URL + " is read-only, so start your own ('lockerd' or 'docker compose up') and set LOCKER_URL to it"
+		refusal.Reason = pad.ReadOnlyDaemon
 	}
 	return err
 }

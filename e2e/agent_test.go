@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/mcptest"
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/mcptest"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 // newAgent starts a lockermcp process, driven by the official MCP SDK.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 // A project is Compose files, and the .env that an operator would write.

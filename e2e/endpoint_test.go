@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 	"github.com/padlock-kit/padlock/pad"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 // A service is one program of a stack. It uses the same port numbers inside a

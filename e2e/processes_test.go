@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 type processes struct{}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/mcptest"
+	"github.com/padlock-kit/padlock/internal/test/mcptest"
 	"github.com/padlock-kit/padlock/pad"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 // Compose reads .env beside its first file. Without the link, a stack in deploy/

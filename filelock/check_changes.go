@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/padlock-kit/padlock/filelock/internal/header"
+	"github.com/padlock-kit/padlock/internal/shell"
 )
 
 // checkChangedFiles looks at what git says has changed since the base.
@@ -50,13 +51,13 @@ func (c *checker) diff(ctx context.Context, commit string) (map[string]bool, err
 	case commit == "":
 		names = slices.Collect(maps.Keys(c.stagedFiles))
 	case c.Staged:
-		names, err = c.gitList(ctx, append(args, "--cached", commit, "--")...)
+		names, err = c.git().List(ctx, append(args, "--cached", commit, "--")...)
 	default:
-		names, err = c.gitList(ctx, append(args, commit, "--")...)
+		names, err = c.git().List(ctx, append(args, commit, "--")...)
 	}
 	if err == nil && !c.Staged {
 		var added []string
-		added, err = c.gitList(ctx, "ls-files", "--others", "--exclude-standard", "-z")
+		added, err = c.git().List(ctx, "ls-files", "--others", "--exclude-standard", "-z")
 		names = append(names, added...)
 	}
 	changed := make(map[string]bool, len(names))
@@ -115,7 +116,7 @@ func (c *checker) checkNestedProjects(context.Context) error {
 		}
 		if _, staged := c.stagedFiles[name]; staged && exists(c.dir, name) {
 			if !c.Staged {
-				c.notice(KindUnverified, name, "this is another project; check it with --project "+shellQuote(dir))
+				c.notice(KindUnverified, name, "this is another project; check it with --project "+shell.Quote(dir))
 			}
 			continue
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/padlock-kit/padlock/internal/phrase"
 )
 
 // checkContents compares each locked file with its recorded hash.
@@ -22,7 +24,7 @@ func (c *checker) checkContents(ctx context.Context) error {
 		}
 	}
 	if unhashed > 0 {
-		c.notice(KindUnverified, StateFile, fmt.Sprintf("%s from Locker-MCP can be compared with nothing yet; commit the state file", count(unhashed, "lock")))
+		c.notice(KindUnverified, StateFile, fmt.Sprintf("%s from Locker-MCP can be compared with nothing yet; commit the state file", phrase.Count(unhashed, "lock")))
 	}
 	return nil
 }
@@ -54,7 +56,7 @@ func (c *checker) neverCommitted(ctx context.Context, r Record) bool {
 	if _, committed := c.baseFiles[r.FilePath]; committed || c.CheckOptions == (CheckOptions{}) {
 		return false
 	}
-	if _, err := c.git(ctx, "check-ignore", "--quiet", "--", "./"+r.FilePath); err == nil {
+	if _, err := c.git().Output(ctx, "check-ignore", "--quiet", "--", "./"+r.FilePath); err == nil {
 		return true
 	}
 	// A file in a submodule is no part of this repository's commits either.
@@ -95,11 +97,4 @@ func howToUnlock(r Record) string {
 		return "have a person run 'padlock files unlock'"
 	}
 	return "unlock it"
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

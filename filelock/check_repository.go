@@ -39,7 +39,7 @@ func (c *checker) findBase(ctx context.Context) (string, error) {
 	}
 	base, err := c.commit(ctx, c.Base)
 	if err == nil {
-		base, err = c.gitLine(ctx, "merge-base", base, "HEAD")
+		base, err = c.git().Line(ctx, "merge-base", base, "HEAD")
 	}
 	if err != nil {
 		return "", fmt.Errorf("found no commit that HEAD shares with %q; check the name and, in a shallow clone, run 'git fetch --unshallow' (%w)", c.Base, err)
@@ -66,7 +66,7 @@ func (c *checker) snapshotOf(ctx context.Context, commit string, files tree) (sn
 	read := func(name string) ([]byte, error) {
 		content, err := c.blobs.read(files, name)
 		if err == nil && c.filtered[name] {
-			checkedOut, err := c.git(ctx, "cat-file", "--filters", cmp.Or(commit, ":0")+":./"+name)
+			checkedOut, err := c.git().Output(ctx, "cat-file", "--filters", cmp.Or(commit, ":0")+":./"+name)
 			return []byte(checkedOut), err
 		}
 		return content, err
@@ -84,7 +84,7 @@ func (c *checker) filteredFiles(ctx context.Context) (map[string]bool, error) {
 			names.WriteString(name + "\x00")
 		}
 	}
-	cmd := c.gitCommand(ctx, "check-attr", "--stdin", "-z", "filter", "ident", "working-tree-encoding")
+	cmd := c.git().Command(ctx, "check-attr", "--stdin", "-z", "filter", "ident", "working-tree-encoding")
 	cmd.Stdin = strings.NewReader(names.String())
 	out, err := cmd.Output()
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/padlock-kit/padlock/filelock"
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 func filesCommand(t testing.TB) string { return "'" + testbin.Path(t, "padlock") + "' files " }

@@ -1,11 +1,9 @@
 package filelock
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 )
@@ -47,34 +45,6 @@ func (p *Project) read(name string) ([]byte, error) {
 // that could have been locked.
 func isGone(err error) bool {
 	return isAbsent(err) || errors.Is(err, errNotRegular) || errors.Is(err, errTooLarge)
-}
-
-// replace writes a file atomically. It keeps an existing file's mode and owner,
-// and gives a new file perm.
-func replace(root *os.Root, name string, content []byte, perm fs.FileMode) error {
-	existing, err := root.Stat(name)
-	if err == nil {
-		perm = existing.Mode().Perm()
-	} else if !isAbsent(err) {
-		return err
-	}
-	temporary := path.Join(path.Dir(name), ".padlock-"+rand.Text())
-	file, err := root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return fmt.Errorf("write %q: %w", name, err)
-	}
-	_, err = file.Write(content)
-	if err == nil && existing != nil {
-		copyOwner(file, existing)
-		err = file.Chmod(existing.Mode())
-	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = root.Rename(temporary, name)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("write %q: %w", name, err), root.Remove(temporary))
-	}
-	return nil
 }
 
 // makeLocalDir creates the folder of files that git must not see.

@@ -2,7 +2,6 @@ package filelock
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,48 +11,33 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+
+	"github.com/padlock-kit/padlock/internal/git"
 )
 
-func (p *Project) gitCommand(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-replace-objects"}, args...)...)
-	cmd.Dir = p.dir
-	cmd.Env = append(cmd.Environ(), "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0")
-	// Git gives hooks GIT_DIR alone, which would make a project in a subfolder
-	// pass for the top of the work tree.
-	if os.Getenv("GIT_WORK_TREE") == "" {
-		cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, "GIT_DIR=") })
+// git keeps the index that git names to a pre-commit hook, since that index is what
+// the commit will hold. It keeps GIT_DIR only with GIT_WORK_TREE: alone, as hooks get
+// it, it would make a project in a subfolder pass for the top of the work tree.
+func (p *Project) git() git.Repo {
+	kept := []string{"GIT_INDEX_FILE"}
+	if os.Getenv("GIT_WORK_TREE") != "" {
+		kept = append(kept, "GIT_DIR", "GIT_WORK_TREE")
 	}
-	return cmd
-}
-
-func (p *Project) git(ctx context.Context, args ...string) (string, error) {
-	out, err := p.gitCommand(ctx, args...).Output()
-	if exit := new(exec.ExitError); errors.As(err, &exit) && len(exit.Stderr) > 0 {
-		err = errors.New(string(bytes.TrimSpace(exit.Stderr)))
+	repo := git.Repo{Dir: p.dir}
+	for _, name := range kept {
+		if value := os.Getenv(name); value != "" {
+			repo.Env = append(repo.Env, name+"="+value)
+		}
 	}
-	if err != nil {
-		return "", fmt.Errorf("git %s: %w", args[0], err)
-	}
-	return string(out), nil
-}
-
-func (p *Project) gitLine(ctx context.Context, args ...string) (string, error) {
-	out, err := p.git(ctx, args...)
-	return strings.TrimSuffix(out, "\n"), err
-}
-
-// gitList splits the output of a command that was given -z.
-func (p *Project) gitList(ctx context.Context, args ...string) ([]string, error) {
-	out, err := p.git(ctx, args...)
-	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
+	return repo
 }
 
 func (p *Project) commit(ctx context.Context, ref string) (string, error) {
-	return p.gitLine(ctx, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
+	return p.git().Line(ctx, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
 }
 
 func (p *Project) isAncestor(ctx context.Context, older, newer string) bool {
-	_, err := p.git(ctx, "merge-base", "--is-ancestor", older, newer)
+	_, err := p.git().Output(ctx, "merge-base", "--is-ancestor", older, newer)
 	return err == nil
 }
 
@@ -83,7 +67,7 @@ func (p *Project) listStaged(ctx context.Context) (tree, error) {
 }
 
 func (p *Project) list(ctx context.Context, idColumn int, args ...string) (tree, error) {
-	lines, err := p.gitList(ctx, args...)
+	lines, err := p.git().List(ctx, args...)
 	files := make(tree, len(lines))
 	for _, line := range lines {
 		details, name, _ := strings.Cut(line, "\t")
@@ -101,7 +85,7 @@ type blobReader struct {
 }
 
 func (p *Project) openBlobs(ctx context.Context) (*blobReader, error) {
-	cmd := p.gitCommand(ctx, "cat-file", "--batch=%(objectsize)")
+	cmd := p.git().Command(ctx, "cat-file", "--batch=%(objectsize)")
 	requests, inErr := cmd.StdinPipe()
 	replies, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {

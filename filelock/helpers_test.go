@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/padlock-kit/padlock/filelock"
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 var (

@@ -2,7 +2,6 @@ package filelock
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/padlock-kit/padlock/internal/durable"
 )
 
 const indexFile = localDir + "/index"
@@ -124,8 +125,7 @@ func (p *Project) streamState(use func(io.Reader)) ([]byte, error) {
 
 // saveIndex may fail, as in a read-only checkout: that only costs time.
 func (p *Project) saveIndex(idx index) {
-	temporary := indexFile + "-" + rand.Text()
-	if p.makeLocalDir() != nil || p.root.WriteFile(temporary, idx, 0o666) != nil || p.root.Rename(temporary, indexFile) != nil {
-		_ = p.root.Remove(temporary)
+	if p.makeLocalDir() == nil {
+		_ = durable.Replace(p.root, indexFile, idx, 0o666)
 	}
 }

@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/padlock-kit/padlock/internal/durable"
+	"github.com/padlock-kit/padlock/internal/shell"
 )
 
 const (
@@ -28,7 +31,7 @@ type Installed struct {
 // Install adds the Claude Code hook and git's pre-commit hook, and keeps the
 // hooks that are there. program is how a shell finds padlock.
 func (p *Project) Install(ctx context.Context, program string) ([]Installed, error) {
-	program = shellQuote(filepath.ToSlash(program))
+	program = shell.Quote(filepath.ToSlash(program))
 	hooks, check, err := p.planGitHook(ctx, program)
 	if err != nil {
 		return nil, err
@@ -46,14 +49,17 @@ func (p *Project) Install(ctx context.Context, program string) ([]Installed, err
 
 // planGitHook returns the repository's hooks folder and the check's arguments.
 func (p *Project) planGitHook(ctx context.Context, program string) (hooks string, check shellCommand, err error) {
-	out, err := p.gitLine(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks", "--git-common-dir", "--show-toplevel", "--show-prefix")
+	repo := p.git()
+	repo.UserHooks = true
+	out, err := repo.Line(ctx, "rev-parse", "--path-format=absolute",
+		"--git-path", "hooks", "--git-common-dir", "--show-toplevel", "--show-prefix")
 	lines := strings.Split(out, "\n")
 	if err != nil || len(lines) != 4 {
 		return "", check, errors.Join(fmt.Errorf("found no git work tree at %s; run 'git init' first", p.dir), err)
 	}
 	hooks, check = lines[0], shellCommand{program, " files check --staged"}
 	if prefix := lines[3]; prefix != "" {
-		check.arguments += " --project " + shellQuote(prefix)
+		check.arguments += " --project " + shell.Quote(prefix)
 	}
 	check.arguments += " || exit $?\n"
 	if !slices.ContainsFunc(lines[1:3], func(dir string) bool { return strings.HasPrefix(hooks+"/", dir+"/") }) {
@@ -79,7 +85,7 @@ func installPreCommit(dir string, check shellCommand) (bool, error) {
 	line := check.program + check.arguments
 	info, err := root.Lstat(preCommit)
 	if isAbsent(err) {
-		return true, replace(root, preCommit, []byte("#!/bin/sh\n"+line), 0o777)
+		return true, durable.Replace(root, preCommit, []byte("#!/bin/sh\n"+line), 0o777)
 	}
 	script, readErr := os.ReadFile(filepath.Join(dir, preCommit))
 	if err = errors.Join(err, readErr); err != nil {
@@ -90,7 +96,7 @@ func installPreCommit(dir string, check shellCommand) (bool, error) {
 		return false, nil
 	}
 	if shebang, rest, _ := bytes.Cut(script, []byte("\n")); runs && info.Mode().IsRegular() && isShell(string(shebang)) {
-		return true, replace(root, preCommit, slices.Concat(shebang, []byte("\n"+line), rest), 0o777)
+		return true, durable.Replace(root, preCommit, slices.Concat(shebang, []byte("\n"+line), rest), 0o777)
 	}
 	if exists(dir, movedHook) {
 		return false, fmt.Errorf("%s is in the way; move or delete it", movedHook)
@@ -99,7 +105,7 @@ func installPreCommit(dir string, check shellCommand) (bool, error) {
 		return false, err
 	}
 	wrapper := "#!/bin/sh\nprevious=\"$(dirname \"$0\")/" + movedHook + "\"\nif [ -x \"$previous\" ]; then \"$previous\" \"$@\" || exit $?; fi\n" + line
-	if err := replace(root, preCommit, []byte(wrapper), 0o777); err != nil {
+	if err := durable.Replace(root, preCommit, []byte(wrapper), 0o777); err != nil {
 		return false, errors.Join(err, root.Rename(movedHook, preCommit))
 	}
 	return true, nil
@@ -115,11 +121,4 @@ func isShell(shebang string) bool {
 	return strings.HasPrefix(shebang, "#!") && slices.ContainsFunc(strings.Fields(shebang), func(word string) bool {
 		return slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh"}, path.Base(word))
 	})
-}
-
-func shellQuote(word string) string {
-	if isWord(strings.NewReplacer("/", "", ".", "").Replace(word)) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

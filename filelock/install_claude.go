@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/padlock-kit/padlock/internal/durable"
 )
 
 const claudeSettings = ".claude/settings.json"
@@ -52,7 +54,7 @@ func (p *Project) installClaudeHook(program string) (Installed, error) {
 	if err := p.root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return result, err
 	}
-	return result, replace(p.root, name, after, 0o666)
+	return result, durable.Replace(p.root, name, after, 0o666)
 }
 
 // addHook returns settings with the hook added, and every other byte as it was.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"time"
@@ -133,4 +134,15 @@ func checkText(what, text string, needed bool) error {
 		return fmt.Errorf("%s is not valid UTF-8", what)
 	}
 	return nil
+}
+
+// UserActor returns the actor with this name or, if name is empty, the user who runs the program.
+func UserActor(name string) Actor {
+	if name != "" {
+		return Actor{Name: name}
+	}
+	if account, err := user.Current(); err == nil {
+		return Actor{Name: account.Username}
+	}
+	return Actor{Name: fmt.Sprint("uid ", os.Getuid())}
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/padlock-kit/padlock/internal/durable"
 )
 
 // writerWait is shorter than the minute after which some MCP hosts give up.
@@ -106,7 +108,7 @@ func (tx *transaction) write(w rewrite) error {
 	if current, _ := tx.read(w.name); !bytes.Equal(current, w.before) {
 		return fmt.Errorf("%q changed during the call; try again", w.name)
 	}
-	return replace(tx.root, w.name, w.after, 0o666)
+	return durable.Replace(tx.root, w.name, w.after, 0o666)
 }
 
 func (tx *transaction) undo(done []rewrite) error {

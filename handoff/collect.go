@@ -2,6 +2,7 @@ package handoff
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -45,17 +47,59 @@ type Omission struct {
 
 // Add takes a file or folder from inside root, under its path from there. It
 // reads nothing outside root, by a link or otherwise.
-func (c *Collector) Add(root *os.Root, name string) error {
-	local, err := within(root, name)
+func (c *Collector) Add(ctx context.Context, root *os.Root, name string) error {
+	local, err := pathInside(root, name)
 	if err != nil {
 		return err
 	}
-	return c.add(root, local, local)
+	return c.add(ctx, root, local, local)
+}
+
+// AddPath takes whatever a person names at a command line. A path inside the working
+// directory keeps its relative path, and any other arrives under its last name, as with
+// cp. A named pipe, such as a shell makes for <(git diff), arrives as a text.
+func (c *Collector) AddPath(ctx context.Context, name string) error {
+	info, err := os.Stat(name)
+	if err != nil {
+		return fmt.Errorf("cannot send %q: %w", name, errors.Unwrap(err))
+	}
+	if info.Mode()&fs.ModeNamedPipe != 0 {
+		_, err := terminal.Interruptibly(ctx, func() (struct{}, error) { return struct{}{}, c.addPipe(name) })
+		return err
+	}
+	as, err := arrivalPath(name)
+	if err != nil {
+		return err
+	}
+	return c.AddAs(ctx, name, as)
+}
+
+func (c *Collector) addPipe(name string) error {
+	pipe, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer pipe.Close()
+	return c.AddReader(Item{}, pipe)
+}
+
+func arrivalPath(name string) (string, error) {
+	here, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(here, name)
+	}
+	if relative, err := filepath.Rel(here, name); err == nil && filepath.IsLocal(relative) {
+		return filepath.ToSlash(relative), nil
+	}
+	return filepath.Base(filepath.Clean(name)), nil
 }
 
 // AddAs takes any file or folder, following a link that names it, under the
 // given slash-separated path.
-func (c *Collector) AddAs(name, as string) error {
+func (c *Collector) AddAs(ctx context.Context, name, as string) error {
 	resolved, err := filepath.Abs(name)
 	if err == nil {
 		resolved, err = filepath.EvalSymlinks(resolved)
@@ -72,7 +116,7 @@ func (c *Collector) AddAs(name, as string) error {
 		return err
 	}
 	defer root.Close()
-	return c.add(root, base, as)
+	return c.add(ctx, root, base, as)
 }
 
 // AddReader takes the rest of a stream as the item's data.
@@ -84,8 +128,8 @@ func (c *Collector) AddReader(item Item, stream io.Reader) (err error) {
 	return c.grow(int64(len(item.Data)))
 }
 
-// within returns name as a clean slash-separated path from root.
-func within(root *os.Root, name string) (string, error) {
+// pathInside returns name as a clean slash-separated path from root.
+func pathInside(root *os.Root, name string) (string, error) {
 	local := name
 	if top, err := filepath.Abs(root.Name()); err == nil && filepath.IsAbs(name) {
 		local, _ = filepath.Rel(top, name) // a failure gives "", which is not local
@@ -96,7 +140,7 @@ func within(root *os.Root, name string) (string, error) {
 	return filepath.ToSlash(filepath.Clean(local)), nil
 }
 
-func (c *Collector) add(root *os.Root, name, as string) error {
+func (c *Collector) add(ctx context.Context, root *os.Root, name, as string) error {
 	if err := c.prepare(); err != nil {
 		return err
 	}
@@ -125,7 +169,7 @@ func (c *Collector) add(root *os.Root, name, as string) error {
 		return err
 	}
 	defer folder.Close()
-	return c.addFolder(folder, location, as, nil)
+	return c.addFolder(ctx, folder, location, as, nil)
 }
 
 func (c *Collector) prepare() error {
@@ -148,18 +192,18 @@ func (c *Collector) prepare() error {
 
 // addFolder walks folder, which is at location on disk. ignored holds the
 // locations that git ignores, and is nil until git has been asked.
-func (c *Collector) addFolder(folder *os.Root, location, as string, ignored map[string]bool) error {
+func (c *Collector) addFolder(ctx context.Context, folder *os.Root, location, as string, ignored map[string]bool) error {
 	entries, err := fs.ReadDir(folder.FS(), ".")
 	if err != nil {
 		return fmt.Errorf("%s: %w", as, err)
 	}
 	if !c.Ignored && (ignored == nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" })) {
-		if ignored, err = gitIgnored(location); err != nil {
+		if ignored, err = gitIgnored(ctx, location); err != nil {
 			return err
 		}
 	}
 	for _, entry := range entries {
-		if err := c.addEntry(folder, entry.Name(), location, as, ignored); err != nil {
+		if err := c.addEntry(ctx, folder, entry.Name(), location, as, ignored); err != nil {
 			return err
 		}
 	}
@@ -169,7 +213,7 @@ func (c *Collector) addFolder(folder *os.Root, location, as string, ignored map[
 	return nil
 }
 
-func (c *Collector) addEntry(folder *os.Root, name, location, as string, ignored map[string]bool) error {
+func (c *Collector) addEntry(ctx context.Context, folder *os.Root, name, location, as string, ignored map[string]bool) error {
 	location, as = filepath.Join(location, name), path.Join(as, name)
 	if c.excludes(as) {
 		return nil
@@ -190,7 +234,7 @@ func (c *Collector) addEntry(folder *os.Root, name, location, as string, ignored
 		return fmt.Errorf("%s: %w", as, err)
 	}
 	defer child.Close()
-	return c.addFolder(child, location, as, ignored)
+	return c.addFolder(ctx, child, location, as, ignored)
 }
 
 func (c *Collector) omissionReason(info fs.FileInfo, ignored bool) string {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 func collected(c Collector) (paths []string) {
@@ -45,7 +45,7 @@ func TestCollectorTakesWhatAUserExpects(t *testing.T) {
 	} {
 		test.collector.Private = []string{filepath.Join(root.Name(), "repo/keys")}
 		for name := range strings.FieldsSeq(test.add) {
-			if err := test.collector.Add(root, name); err != nil {
+			if err := test.collector.Add(t.Context(), root, name); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -60,7 +60,7 @@ func TestCollectorStaysInsideItsRoot(t *testing.T) {
 	root := tree{"out": "->" + outside.Name(), ".git/config": "token", "alias": "->.git/config", "state/pads": "key", "key": "->state/pads"}.root(t)
 	for _, name := range []string{"", "..", "../x", outside.Name(), "out", "out/secret", ".git/config", "alias", "state/pads", "key", "absent"} {
 		c := Collector{Private: []string{filepath.Join(root.Name(), "state")}}
-		if err := c.Add(root, name); err == nil || len(c.Items) > 0 {
+		if err := c.Add(t.Context(), root, name); err == nil || len(c.Items) > 0 {
 			t.Errorf("%q gave %q", name, collected(c))
 		}
 	}
@@ -69,7 +69,7 @@ func TestCollectorStaysInsideItsRoot(t *testing.T) {
 func TestCollectorStopsAtItsLimit(t *testing.T) {
 	root := tree{"a": "12345", "b": "6"}.root(t)
 	c := Collector{Limit: 5}
-	if err := c.Add(root, "."); !errors.As(err, new(*TooLargeError)) || !strings.Contains(err.Error(), "LOCKER_MAX_PAD_BYTES") {
+	if err := c.Add(t.Context(), root, "."); !errors.As(err, new(*TooLargeError)) || !strings.Contains(err.Error(), "LOCKER_MAX_PAD_BYTES") {
 		t.Errorf("Add() = %v", err)
 	}
 	c = Collector{Limit: 5}
@@ -81,7 +81,7 @@ func TestCollectorStopsAtItsLimit(t *testing.T) {
 func TestCollectorRefusesTwoFilesOfOneName(t *testing.T) {
 	root := tree{"a/x": "1", "b/x": "2"}.root(t)
 	var c Collector
-	err := errors.Join(c.AddAs(filepath.Join(root.Name(), "a/x"), "x"), c.AddAs(filepath.Join(root.Name(), "b/x"), "x"))
+	err := errors.Join(c.AddAs(t.Context(), filepath.Join(root.Name(), "a/x"), "x"), c.AddAs(t.Context(), filepath.Join(root.Name(), "b/x"), "x"))
 	if err == nil || !strings.Contains(err.Error(), "two different files") {
 		t.Errorf("AddAs() = %v", err)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/padlock-kit/padlock/internal/bigbuffer"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -72,7 +71,7 @@ func decrypt(outer []pad.Block, identities []age.Identity) ([]pad.Block, error) 
 		return nil, refuse(CauseMalformed, "the pad's encryption is of an unknown version; upgrade Padlock")
 	}
 	if len(identities) == 0 {
-		return nil, fmt.Errorf("%w: use the whole padlock+ link, or give your private key with --identity (PADLOCK_IDENTITY)", ErrNoKey)
+		return nil, ErrNoKey
 	}
 	pieces, size := make([]io.Reader, len(outer)-1), 0
 	for i, block := range outer[1:] {
@@ -80,9 +79,9 @@ func decrypt(outer []pad.Block, identities []age.Identity) ([]pad.Block, error) 
 	}
 	plaintext, err := age.Decrypt(io.MultiReader(pieces...), identities...)
 	if errors.As(err, new(*age.NoIdentityMatchError)) {
-		return nil, fmt.Errorf("%w: it was encrypted to another key; check --identity (PADLOCK_IDENTITY) and the link", ErrNoKey)
+		return nil, fmt.Errorf("%w: it was encrypted to another key", ErrNoKey)
 	}
-	archive := bytes.NewBuffer(bigbuffer.Make(int64(size) + bytes.MinRead))
+	archive := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
 	if err == nil {
 		_, err = archive.ReadFrom(plaintext)
 	}

@@ -7,8 +7,10 @@
 package handoff
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -35,6 +37,22 @@ type Item struct {
 
 // IsFile reports whether the item has a path.
 func (i Item) IsFile() bool { return i.Path != "" }
+
+// Size returns the number of bytes in the item.
+func (i Item) Size() int64 { return int64(len(i.Data)) }
+
+// Open returns a reader of the item's bytes, from the start.
+func (i Item) Open() *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(i.Data), 0, i.Size())
+}
+
+// Bytes returns the whole item in memory. It refuses an item of more than limit bytes.
+func (i Item) Bytes(limit int64) ([]byte, error) {
+	if i.Size() > limit {
+		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", i.Size(), limit)
+	}
+	return i.Data, nil
+}
 
 // Draft is a handoff that is yet to be sent.
 type Draft struct {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/handoff/state"
+	"github.com/padlock-kit/padlock/internal/state"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -18,7 +18,7 @@ type OwnPad struct {
 }
 
 // FindOwn looks a pad up by its id. The client lends only its settings.
-func FindOwn(c *client.Client, store *state.Store, padID string) (*OwnPad, error) {
+func FindOwn(c *client.Client, store *State, padID string) (*OwnPad, error) {
 	record, err := store.Find(padID)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (p *OwnPad) Mint(ctx context.Context, kind pad.TicketType) (pad.Minted, str
 
 // Peek is [Fetch], except that it does not start the lease of a link to one's
 // own pad. Any other link is read with its ticket, so a dead one still fails.
-func Peek(ctx context.Context, c *client.Client, store *state.Store, link pad.Link, progress client.Progress) (*client.Verified, error) {
+func Peek(ctx context.Context, c *client.Client, store *State, link pad.Link, progress client.Progress) (*client.Verified, error) {
 	own, err := FindOwn(c, store, link.PadID)
 	if err != nil || !own.wouldStartLease(ctx, link) {
 		return Fetch(ctx, c, link, progress)

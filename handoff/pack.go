@@ -26,14 +26,15 @@ const (
 
 // Protection says how to sign and encrypt. The zero value does neither.
 type Protection struct {
-	Signer ssh.Signer // see keys.LoadSigner
-	// Recipients can each decrypt with their own key; see keys.ParseRecipients.
+	Signer ssh.Signer // see [WriterSettings]
+	// Recipients can each decrypt with their own key.
 	Recipients []age.Recipient
 	// Encrypt, with no Recipients, makes a key that travels in the link.
 	Encrypt bool
 }
 
-func (p Protection) encrypts() bool { return p.Encrypt || len(p.Recipients) > 0 }
+// Encrypts reports whether pads are encrypted.
+func (p Protection) Encrypts() bool { return p.Encrypt || len(p.Recipients) > 0 }
 
 // Packed is a handoff as the blocks to store.
 type Packed struct {
@@ -60,7 +61,7 @@ func protect(blocks []pad.Block, protection Protection) (packed Packed, err erro
 		}
 		blocks = append(blocks, signature)
 	}
-	if protection.encrypts() {
+	if protection.Encrypts() {
 		if blocks, packed.Key, err = encrypt(blocks, protection.Recipients); err != nil {
 			return Packed{}, err
 		}

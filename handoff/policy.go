@@ -5,7 +5,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/padlock-kit/padlock/handoff/keys"
+	"github.com/padlock-kit/padlock/internal/keys"
 )
 
 // clockSkew is how far ahead of the reader's clock a signer's may run.
@@ -15,19 +15,25 @@ const clockSkew = 5 * time.Minute
 // with. The zero value accepts any sound pad.
 type Policy struct {
 	// AllowedSigners, if set, must list the signing key for the envelope's from_agent.
-	AllowedSigners *keys.AllowedSigners
+	AllowedSigners *AllowedSigners
 	// As, if set, must be the envelope's to_agent.
 	As string
 	// MaxAge, if set, requires a signature no older than this.
 	MaxAge time.Duration
-	// Identities open pads that are encrypted to the reader; see keys.LoadIdentities.
+	// Identities open pads that are encrypted to the reader; see [ReaderSettings].
 	Identities []age.Identity
 }
+
+// AllowedSigners says whose keys are whose. [ReaderSettings.Policy] reads one from OpenSSH's file.
+type AllowedSigners = keys.AllowedSigners
+
+// Demands reports whether the policy asks anything of a pad's signer, age or addressee.
+func (p Policy) Demands() bool { return p.AllowedSigners != nil || p.As != "" || p.MaxAge != 0 }
 
 // enforce also marks the signature as vouched for, if it is.
 func (p Policy) enforce(envelope Envelope, signature *Signature, now time.Time) error {
 	if signature == nil && (p.AllowedSigners != nil || p.MaxAge != 0) {
-		return refuse(CauseUnsigned, "the pad is not signed, so nothing shows who wrote it or when; ask the writer to send it with --sign")
+		return refuse(CauseUnsigned, "the pad is not signed, so nothing shows who wrote it or when")
 	}
 	if p.AllowedSigners != nil {
 		if err := p.AllowedSigners.Check(envelope.FromAgent, signature.key, now); err != nil {

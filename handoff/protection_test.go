@@ -13,7 +13,7 @@ import (
 	"filippo.io/age"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/padlock-kit/padlock/handoff/keys"
+	"github.com/padlock-kit/padlock/internal/keys"
 	"github.com/padlock-kit/padlock/pad"
 )
 

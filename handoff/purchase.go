@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"strings"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/handoff/state"
+	"github.com/padlock-kit/padlock/internal/state"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -40,7 +39,7 @@ func (s Sender) buy(ctx context.Context, r request) (madePad, error) {
 		made.recovered = repeated
 		settle(payment, made)
 		return made, nil
-	case isRedeemed(err):
+	case client.ReasonOf(err) == pad.PaymentRedeemed:
 		_ = payment.Forget(r.ID) // it can never succeed; a leftover only takes space
 		return madePad{}, s.recoverEarlier(ctx, payment, err)
 	case !repeated && !errors.Is(err, client.ErrOutcomeUnknown):
@@ -55,7 +54,7 @@ func (s Sender) purchaseID(r request) string {
 	if r.blocks == nil {
 		return digest(parts...)
 	}
-	parts = append(parts, r.blocks[len(r.blocks)-1].Hash.String(), fmt.Sprint(s.Protection.encrypts()))
+	parts = append(parts, r.blocks[len(r.blocks)-1].Hash.String(), fmt.Sprint(s.Protection.Encrypts()))
 	if signer := s.Protection.Signer; signer != nil {
 		parts = append(parts, string(signer.PublicKey().Marshal()))
 	}
@@ -116,11 +115,6 @@ func settle(payment *state.Payment, made madePad) {
 	for _, id := range ids {
 		_ = payment.Forget(id)
 	}
-}
-
-func isRedeemed(err error) bool {
-	refusal, ok := errors.AsType[*client.APIError](err)
-	return ok && refusal.Status == http.StatusConflict && strings.HasPrefix(refusal.Detail, "payment already redeemed")
 }
 
 // recoverEarlier looks for the pad that a spent payment bought in a run with

@@ -2,6 +2,7 @@ package handoff
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -101,4 +102,15 @@ func uncover(blocks []pad.Block, key string, identities []age.Identity) ([]pad.B
 		return nil, refuse(CauseMalformed, "the link carries a key, but the pad is not encrypted; ask the writer for the link again")
 	}
 	return blocks, nil
+}
+
+// OpenIfPossible is [Open], except that it returns no handoff and no error for an
+// encrypted pad when the reader gave no key and asked for no check that needs one.
+func OpenIfPossible(verified *client.Verified, key string, policy Policy) (*Received, error) {
+	received, err := Open(verified, key, policy)
+	asked := key != "" || policy.Identities != nil || policy.Demands()
+	if errors.Is(err, ErrNoKey) && !asked {
+		return nil, nil
+	}
+	return received, err
 }

@@ -1,15 +1,15 @@
 package handoff
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/padlock-kit/padlock/internal/git"
 )
 
 // isReserved reports whether a slash-separated path leads into git's records,
@@ -35,32 +35,26 @@ func foldRune(r rune) rune {
 
 // gitIgnored returns the locations under folder that git ignores. There are
 // none outside a repository, or if the folder that was asked for is itself ignored.
-func gitIgnored(folder string) (map[string]bool, error) {
-	ignored := map[string]bool{}
-	if !anyAncestor(folder, hasGit) || !hasGit(folder) && git(folder, "check-ignore", "-q", ".").Run() == nil {
+func gitIgnored(ctx context.Context, folder string) (map[string]bool, error) {
+	ignored, repo := map[string]bool{}, git.Repo{Dir: folder}
+	if !anyAncestor(folder, hasGit) {
 		return ignored, nil
 	}
-	listing, err := git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && bytes.Contains(exit.Stderr, []byte("not a git repository")) {
-		return ignored, nil // a leftover .git
-	} else if err != nil {
-		return nil, fmt.Errorf("git cannot say which files in %s are ignored (%w); name the files, or send them all with --ignored", folder, err)
+	if !hasGit(folder) {
+		if _, err := repo.Output(ctx, "check-ignore", "-q", "."); err == nil {
+			return ignored, nil
+		}
 	}
-	for name := range strings.SplitSeq(string(listing), "\x00") {
+	names, err := repo.List(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	if refusal, ok := errors.AsType[*git.Error](err); ok && strings.Contains(refusal.Stderr, "not a git repository") {
+		return ignored, nil // The .git is a leftover.
+	} else if err != nil {
+		return nil, fmt.Errorf("git cannot say which files in %s are ignored: %w", folder, err)
+	}
+	for _, name := range names {
 		ignored[filepath.Join(folder, name)] = true
 	}
 	return ignored, nil
-}
-
-func git(folder string, args ...string) *exec.Cmd {
-	// A repository's own settings could name a program to run as its monitor.
-	cmd := exec.Command("git", append([]string{"-C", folder, "-c", "core.fsmonitor=false"}, args...)...)
-	// Inside a hook, these variables describe the hook's repository.
-	cmd.Env = slices.DeleteFunc(append(os.Environ(), "LC_ALL=C"), func(setting string) bool {
-		name, _, _ := strings.Cut(setting, "=")
-		return name == "GIT_DIR" || name == "GIT_WORK_TREE" || name == "GIT_INDEX_FILE"
-	})
-	return cmd
 }
 
 func hasGit(folder string) bool {

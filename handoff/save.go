@@ -70,7 +70,7 @@ func Names(items []Item) []string {
 // writes all of them or none, follows no link, and never shows half a file
 // under its own name. The results are in the order of the items.
 func Save(ctx context.Context, root *os.Root, folder string, items []Item, options SaveOptions) ([]Saved, error) {
-	folder, err := within(root, folder)
+	folder, err := pathInside(root, folder)
 	if err == nil {
 		err = checkItems(items)
 	}

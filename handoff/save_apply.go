@@ -9,18 +9,16 @@ import (
 	"os"
 	"slices"
 	"strconv"
-)
 
-// stagePrefix starts the name of the folder in which files are written before
-// they are moved into place. Only a killed process leaves one behind.
-const stagePrefix = ".padlock-partial-"
+	"github.com/padlock-kit/padlock/internal/durable"
+)
 
 // apply makes the planned changes, and undoes them if one fails.
 func (p *savePlan) apply(ctx context.Context) error {
 	if len(p.writes) == 0 {
 		return nil
 	}
-	change := changes{root: p.root, stage: stagePrefix + rand.Text()}
+	change := changes{root: p.root, stage: durable.PartialPrefix + rand.Text()}
 	if err := p.root.Mkdir(change.stage, 0o700); err != nil {
 		return fmt.Errorf("nothing was written: %w", err)
 	}

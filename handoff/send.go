@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/handoff/state"
+	"github.com/padlock-kit/padlock/internal/state"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -16,7 +16,7 @@ import (
 type Sender struct {
 	Client *client.Client
 	// State keeps write keys and paid requests. If it is nil, nothing is kept.
-	State      *state.Store
+	State      *State
 	Protection Protection
 }
 

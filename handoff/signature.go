@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/padlock-kit/padlock/handoff/keys"
+	"github.com/padlock-kit/padlock/internal/keys"
 	"github.com/padlock-kit/padlock/pad"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/mcptest"
+	"github.com/padlock-kit/padlock/internal/test/mcptest"
 	"github.com/padlock-kit/padlock/mcp"
 )
 

@@ -12,64 +12,37 @@ import (
 	"strings"
 
 	"github.com/mark3labs/mcp-go/server"
-	"github.com/spf13/pflag"
 
-	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/release"
+	"github.com/padlock-kit/padlock/mcp/internal/files"
+	"github.com/padlock-kit/padlock/mcp/internal/gate"
+	"github.com/padlock-kit/padlock/mcp/internal/pads"
+	"github.com/padlock-kit/padlock/mcp/internal/tool"
 )
 
-// Toolset is a group of tools that --tools can name. If it is also an
-// [io.Closer], it is closed when the server stops.
-type Toolset interface {
-	// Flags defines the toolset's settings. It runs even if the toolset is not chosen.
-	Flags(flags *pflag.FlagSet)
-	// Instructions tells a model, in a few sentences, what the tools are for.
-	Instructions() string
-	// Tools lists the tools. It does no I/O, and may run before Open.
-	Tools() []Tool
-	// Open checks the settings before any tool runs. Its error stops start-up.
-	// The context lasts as long as the server.
-	Open(ctx context.Context) error
+// Settings are the choices of the user who runs the server.
+type Settings = tool.Settings
+
+var toolsets = map[string]func() tool.Set{
+	"pads":  func() tool.Set { return &pads.Toolset{} },
+	"files": func() tool.Set { return &files.Toolset{} },
+	"gate":  func() tool.Set { return &gate.Toolset{} },
 }
 
-var toolsets = map[string]func() Toolset{
-	"pads":  func() Toolset { return &padTools{} },
-	"files": func() Toolset { return &fileTools{} },
-	"gate":  func() Toolset { return &gateTools{} },
-}
-
-// Server is the lockermcp server.
-type Server struct {
-	chosen   []string
-	toolsets map[string]Toolset
-}
-
-// NewServer defines --tools and each toolset's settings on flags, which must be
-// parsed before [Server.Serve].
-func NewServer(flags *pflag.FlagSet) *Server {
-	s := &Server{toolsets: map[string]Toolset{}}
-	flags.StringSliceVar(&s.chosen, "tools", []string{"pads"}, "toolsets to serve, separated by commas: "+strings.Join(ToolsetNames(), ", "))
-	cli.BindEnv(flags, "tools", "LOCKER_TOOLS")
-	for name, create := range toolsets {
-		s.toolsets[name] = create()
-		s.toolsets[name].Flags(flags)
-	}
-	return s
-}
-
-// ToolsetNames lists what --tools accepts.
+// ToolsetNames lists the toolsets that [Serve] knows.
 func ToolsetNames() []string { return slices.Sorted(maps.Keys(toolsets)) }
 
 // Serve answers messages from in until that ends and every call has been
 // answered, or until ctx ends.
-func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	chosen, err := s.choose()
+func Serve(ctx context.Context, toolsetNames []string, settings Settings, in io.Reader, out io.Writer) error {
+	chosen, err := choose(toolsetNames)
 	if err != nil {
 		return err
 	}
-	var tools []Tool
+	var tools []tool.Tool
 	var instructions []string
 	for _, toolset := range chosen {
-		if err := toolset.Open(ctx); err != nil {
+		if err := toolset.Open(ctx, settings); err != nil {
 			return err
 		}
 		if closer, ok := toolset.(io.Closer); ok {
@@ -78,30 +51,30 @@ func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 		tools = append(tools, toolset.Tools()...)
 		instructions = append(instructions, toolset.Instructions())
 	}
-	protocol := server.NewMCPServer("lockermcp", cli.Version,
+	protocol := server.NewMCPServer("lockermcp", release.Version,
 		server.WithToolCapabilities(false), server.WithRecovery(), server.WithInstructions(strings.Join(instructions, "\n\n")))
 	ordered := map[string]bool{}
-	for _, tool := range tools {
-		protocol.AddTool(tool.definition(), tool.handle)
-		ordered[tool.Name] = tool.Ordered
+	for _, t := range tools {
+		protocol.AddTool(t.Definition(), t.Serve)
+		ordered[t.Name] = t.Ordered
 	}
 	return (&stdio{protocol: protocol, ordered: ordered, out: out}).serve(ctx, in)
 }
 
-func (s *Server) choose() ([]Toolset, error) {
-	var chosen []Toolset
-	known := strings.Join(ToolsetNames(), ", ")
-	for _, name := range s.chosen {
-		toolset, found := s.toolsets[strings.ToLower(strings.TrimSpace(name))]
-		if !found {
-			return nil, fmt.Errorf("--tools: there is no toolset %q; choose from %s", name, known)
+func choose(names []string) ([]tool.Set, error) {
+	var chosen []tool.Set
+	known, seen := strings.Join(ToolsetNames(), ", "), map[string]bool{}
+	for _, given := range names {
+		name := strings.ToLower(strings.TrimSpace(given))
+		if toolsets[name] == nil {
+			return nil, fmt.Errorf("there is no toolset %q; choose from %s", given, known)
 		}
-		if !slices.Contains(chosen, toolset) {
-			chosen = append(chosen, toolset)
+		if !seen[name] {
+			chosen, seen[name] = append(chosen, toolsets[name]()), true
 		}
 	}
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("--tools is empty; choose from %s", known)
+		return nil, fmt.Errorf("no toolset is named; choose from %s", known)
 	}
 	return chosen, nil
 }

@@ -12,9 +12,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/internal/mcptest"
-	"github.com/padlock-kit/padlock/internal/testdaemon"
-	"github.com/padlock-kit/padlock/internal/testproxy"
+	"github.com/padlock-kit/padlock/internal/test/mcptest"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/testproxy"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -118,4 +118,11 @@ func TestABadMessageDoesNotEndTheSession(t *testing.T) {
 	if !strings.Contains(replies[1].Error.Message, "32 MiB") || replies[0].Error.Message == "" || len(replies[2].Result.Tools) == 0 {
 		t.Errorf("%+v", replies)
 	}
+}
+
+const padEnvelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"planner","to_agent":"worker","constraints":[],"artifacts":[],"budget_usd":null}`
+
+func padAgent(t *testing.T, url string) *mcptest.Session {
+	t.Helper()
+	return mcptest.Start(t, mcptest.Options{Env: []string{"LOCKER_URL=" + url}})
 }

@@ -13,15 +13,22 @@ import (
 // EnvelopeSchema is the value that an envelope's "schema" field must hold.
 const EnvelopeSchema = "locker.handoff.v1"
 
+// ErrNotJSON matches the error of [CheckEnvelope] for a payload that is not one JSON object.
+var ErrNotJSON = errors.New("the envelope is not a JSON object")
+
+type notJSONError struct{ error }
+
+func (notJSONError) Is(target error) bool { return target == ErrNotJSON }
+
 // CheckEnvelope reports the first rule of block 0 that payload breaks. The
 // opening words of each message are part of the HTTP API.
 func CheckEnvelope(payload []byte) error {
 	fields, err := scanEnvelope(payload)
 	if err != nil {
-		return fmt.Errorf("payload must be JSON: %w", err)
+		return notJSONError{fmt.Errorf("payload must be JSON: %w", err)}
 	}
 	if fields == nil {
-		return errors.New("payload must be a JSON object")
+		return notJSONError{errors.New("payload must be a JSON object")}
 	}
 	if schema := fields["schema"]; schema.kind != '"' || schema.text != EnvelopeSchema {
 		return errors.New("schema must be '" + EnvelopeSchema + "'")

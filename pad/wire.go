@@ -138,6 +138,7 @@ type SliceBlock struct {
 // Problem is the body of every error but the payment challenge.
 type Problem struct {
 	Code   string `json:"error"`
+	Reason Reason `json:"reason,omitempty"` // absent from the Python package's replies
 	Detail string `json:"detail"`
 }
 

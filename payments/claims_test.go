@@ -13,8 +13,8 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
 
+	"github.com/padlock-kit/padlock/internal/test/paytest"
 	"github.com/padlock-kit/padlock/payments"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 type account struct {

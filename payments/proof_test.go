@@ -8,8 +8,8 @@ import (
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/crypto"
 
+	"github.com/padlock-kit/padlock/internal/test/paytest"
 	"github.com/padlock-kit/padlock/payments"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 func TestParseProof(t *testing.T) {

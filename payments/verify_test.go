@@ -14,9 +14,9 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 
+	"github.com/padlock-kit/padlock/internal/test/paytest"
 	"github.com/padlock-kit/padlock/payments"
 	"github.com/padlock-kit/padlock/payments/internal/node"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 func TestReceiptsAndBlocks(t *testing.T) {

@@ -11,17 +11,17 @@ import (
 	"testing"
 
 	"github.com/ethereum/go-ethereum/common"
+	_ "modernc.org/sqlite"
 
-	"github.com/padlock-kit/padlock/internal/testdaemon"
-	"github.com/padlock-kit/padlock/internal/testpg"
-	"github.com/padlock-kit/padlock/lockerd/store/sqlite"
+	"github.com/padlock-kit/padlock/internal/test/paytest"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/testpg"
 	"github.com/padlock-kit/padlock/pad"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 func alter(t *testing.T, path, statements string) {
 	t.Helper()
-	db, err := sql.Open("sqlite", sqlite.DSN(path, ""))
+	db, err := sql.Open("sqlite", path)
 	must(t, err)
 	defer db.Close()
 	_, err = db.Exec(statements)

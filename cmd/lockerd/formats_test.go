@@ -2,7 +2,9 @@ package main_test
 
 import (
 	"bytes"
+	"database/sql"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -10,10 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/testdaemon"
-	"github.com/padlock-kit/padlock/lockerd/store/sqlite"
+	"github.com/padlock-kit/padlock/internal/test/paytest"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/pad"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 var addFormat = flag.Bool("add-format", false, "save a store of the current format version in testdata")
@@ -67,8 +68,10 @@ func saveFormat(t *testing.T, d *testdaemon.Daemon, node *paytest.Node, name str
 func TestEveryFormatVersionOpensWhole(t *testing.T) {
 	node := paytest.Start(t)
 	d := testdaemon.Start(t, paidSettings(node)...)
-	current, err := sqlite.Version(d.DBPath)
+	db, err := sql.Open("sqlite", d.DBPath)
 	must(t, err)
+	var current int
+	must(t, errors.Join(db.QueryRow("PRAGMA user_version").Scan(&current), db.Close()))
 	nameOf := func(version int) string { return fmt.Sprintf("testdata/format-%d", version) }
 	if *addFormat {
 		saveFormat(t, d, node, nameOf(current))

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/internal/cli"
-	"github.com/padlock-kit/padlock/lockerd/daemon"
+	"github.com/padlock-kit/padlock/lockerd"
 )
 
 // healthCommand serves as a container's health check, where there is no curl.
 func healthCommand() *cobra.Command {
-	config := daemon.DefaultConfig()
+	config := lockerd.DefaultConfig()
 	cmd := &cobra.Command{
 		Use:   "health",
 		Short: "Exit 0 if the daemon on this machine is healthy, and 1 if not",

@@ -10,10 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/padlock-kit/padlock/internal/testdaemon"
-	"github.com/padlock-kit/padlock/lockerd/store/sqlite"
+	"github.com/padlock-kit/padlock/internal/test/paytest"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/pad"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 const pythonSchema = `PRAGMA journal_mode = WAL;
@@ -41,7 +40,7 @@ func pythonStore(t *testing.T) string {
 	script += fmt.Sprintf(`UPDATE blocks SET payload = x'00' WHERE pad_id = 'broken';
 		INSERT INTO payment_receipts VALUES ('0x%s', 'open', 2000, NULL, 5), ('0x%s', 'sealed', 2000, NULL, 6);`, strings.Repeat("ab", 32), strings.Repeat("AB", 32))
 	live, copied := filepath.Join(t.TempDir(), "live.db"), filepath.Join(t.TempDir(), "old.db")
-	db, err := sql.Open("sqlite", sqlite.DSN(live, ""))
+	db, err := sql.Open("sqlite", live)
 	must(t, err)
 	defer db.Close()
 	_, err = db.Exec(script)

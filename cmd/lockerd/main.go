@@ -2,13 +2,24 @@
 package main
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/lockerd"
 )
 
 func main() {
 	root := serveCommand()
 	root.AddCommand(healthCommand(), checkCommand(), backupCommand(), restoreCommand(), importCommand(), purgeCommand())
-	os.Exit(cli.Run(root))
+	os.Exit(cli.Run(root, describe))
+}
+
+// describe makes a damaged store a finding, whichever command met it.
+func describe(err error) cli.Failure {
+	failure := cli.Describe(err)
+	if lockerd.IsDamage(err) && failure.ExitCode != cli.ExitFinding {
+		failure = cli.Describe(cli.Finding(fmt.Errorf("%w; restore a backup", err)))
+	}
+	return failure
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/padlock-kit/padlock/internal/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/paytest"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/pad"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 // BenchmarkPaidCreation has 16 clients buy pads from a daemon whose node is on loopback.

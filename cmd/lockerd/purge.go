@@ -2,19 +2,17 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/internal/terminal"
-	"github.com/padlock-kit/padlock/lockerd/admin"
-	"github.com/padlock-kit/padlock/lockerd/store"
-	"github.com/padlock-kit/padlock/lockerd/store/sqlite"
+	"github.com/padlock-kit/padlock/lockerd"
 )
 
 func purgeCommand() *cobra.Command {
@@ -31,44 +29,30 @@ func purgeCommand() *cobra.Command {
 		if ids = append(ids, *named...); (len(ids) == 0) == (*olderThan == "") {
 			return errors.New("name pads or give --older-than, but not both")
 		}
-		return withStore(cmd, config, sqlite.Attach, func(backend store.Store) error {
-			pads, err := choosePads(cmd, backend, ids, *olderThan)
-			if err != nil {
-				return err
-			}
-			if err := listPads(cmd.OutOrStdout(), pads); err != nil {
-				return err
-			}
-			if !*confirmed {
-				return fmt.Errorf("nothing was deleted; add --yes to purge these %d pads for good", len(pads))
-			}
-			if err := admin.Purge(cmd.Context(), backend, pads); err != nil {
-				return fmt.Errorf("the purge is not complete, so run it again: %w", err)
-			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "purged %d pads; backups made earlier still hold them\n", len(pads))
-			return nil
-		})
+		age, err := setting.ParseDuration(cmp.Or(*olderThan, "0s"))
+		if err != nil {
+			return fmt.Errorf("--older-than: %w", err)
+		}
+		pads, err := config.FindPads(cmd.Context(), ids, time.Now().Add(-age))
+		if err != nil {
+			return err
+		}
+		if err := listPads(cmd.OutOrStdout(), pads); err != nil {
+			return err
+		}
+		if !*confirmed {
+			return fmt.Errorf("nothing was deleted; add --yes to purge these %d pads for good", len(pads))
+		}
+		if err := config.Purge(cmd.Context(), pads); err != nil {
+			return fmt.Errorf("the purge is not complete, so run it again: %w", err)
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "purged %d pads; backups made earlier still hold them\n", len(pads))
+		return nil
 	}
 	return cmd
 }
 
-func choosePads(cmd *cobra.Command, backend store.Store, ids []string, olderThan string) ([]store.Pad, error) {
-	if len(ids) > 0 {
-		return admin.FindPads(cmd.Context(), backend, ids)
-	}
-	age, err := time.ParseDuration(olderThan)
-	if count, inDays := strings.CutSuffix(olderThan, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(count, 10, 16)
-		age = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || age < 0 {
-		return nil, fmt.Errorf("--older-than must be an age such as 90d or 12h, not %q", olderThan)
-	}
-	return admin.FindOlder(cmd.Context(), backend, time.Now().Add(-age))
-}
-
-func listPads(out io.Writer, pads []store.Pad) error {
+func listPads(out io.Writer, pads []lockerd.StoredPad) error {
 	buffered := bufio.NewWriter(out)
 	for _, p := range pads {
 		fmt.Fprintf(buffered, "%s  %-7s  created %s  %4d blocks  %8d bytes\n",

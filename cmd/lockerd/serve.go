@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/padlock-kit/padlock/lockerd/daemon"
+	"github.com/padlock-kit/padlock/lockerd"
 )
 
 func serveCommand() *cobra.Command {
-	config, logLevel := daemon.DefaultConfig(), "info"
+	config, logLevel := lockerd.DefaultConfig(), "info"
 	cmd := &cobra.Command{
 		Use:   "lockerd",
 		Short: "Keep hash-chained pads and serve them over HTTP",
@@ -24,7 +24,7 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			tuneCollector(config.MaxPadBytes)
-			running, err := daemon.Start(cmd.Context(), config)
+			running, err := lockerd.Start(cmd.Context(), config)
 			if err != nil {
 				return err
 			}
@@ -37,7 +37,7 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	daemonSettings(cmd.Flags(), &config)
-	setting(cmd.Flags(), cmd.Flags().StringVar, &logLevel, "log-level", "LOCKER_LOG_LEVEL", "debug (each request), info, warn or error")
+	define(cmd.Flags(), cmd.Flags().StringVar, &logLevel, "log-level", "LOCKER_LOG_LEVEL", "debug (each request), info, warn or error")
 	return cmd
 }
 

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/testbin"
-	"github.com/padlock-kit/padlock/internal/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/pad"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/padlock-kit/padlock/internal/testbin"
-	"github.com/padlock-kit/padlock/internal/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 )
 
 // TestHandoffScripts runs the real padlock against a real daemon. Besides

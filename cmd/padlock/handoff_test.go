@@ -25,11 +25,11 @@ import (
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
-	"github.com/padlock-kit/padlock/handoff/state"
-	"github.com/padlock-kit/padlock/internal/testbin"
-	"github.com/padlock-kit/padlock/internal/testdaemon"
+	"github.com/padlock-kit/padlock/internal/state"
+	"github.com/padlock-kit/padlock/internal/test/paytest"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/pad"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 // handoffUser runs padlock in a folder and with a state of their own.

@@ -7,6 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/demo"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/filescmd"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/gatecmd"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/mcpcmd"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/padcmd"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/paycmd"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/probe"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/show"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/taskcmd"
 	"github.com/padlock-kit/padlock/internal/cli"
 )
 
@@ -14,10 +23,10 @@ func main() { os.Exit(run()) }
 
 func run() int {
 	root := &cobra.Command{Use: "padlock", Short: "Hand work between agents, and prove that it arrived unchanged"}
+	root.AddCommand(taskcmd.Commands()...)
+	root.AddCommand(padcmd.Commands()...)
 	root.AddCommand(
-		sendCommand(), receiveCommand(), inspectCommand(), exportCommand(), verifyCommand(), ticketsCommand(), demoCommand(),
-		attestCommand(), reviewCommand(), payCommand(), probeCommand(), filesCommand(), gateCommand(),
-		cli.Group("mcp", "Set up the MCP server", mcpConfigCommand()),
+		filescmd.Command(), gatecmd.Command(), paycmd.Command(), mcpcmd.Command(), probe.Command(), demo.Command(),
 	)
-	return cli.Run(root)
+	return cli.Run(root, show.Failure)
 }

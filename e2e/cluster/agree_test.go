@@ -12,10 +12,10 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/internal/testdaemon"
-	"github.com/padlock-kit/padlock/internal/testpg"
+	"github.com/padlock-kit/padlock/internal/test/paytest"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/testpg"
 	"github.com/padlock-kit/padlock/pad"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 func TestDaemonsAgree(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/internal/testbin"
-	"github.com/padlock-kit/padlock/internal/testdaemon"
-	"github.com/padlock-kit/padlock/internal/testpg"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/testpg"
 	"github.com/padlock-kit/padlock/pad"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/internal/testpg"
+	"github.com/padlock-kit/padlock/internal/test/testpg"
 	"github.com/padlock-kit/padlock/pad"
 )
 

@@ -23,8 +23,8 @@ import (
 
 	_ "modernc.org/sqlite"
 
-	"github.com/padlock-kit/padlock/internal/mcptest"
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/mcptest"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 // What is planted in the targets, and must never come out.

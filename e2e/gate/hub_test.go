@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
 // terminal is a program in a tmux server of its own.

@@ -10,7 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/padlock-kit/padlock/internal/testserver"
+	"github.com/padlock-kit/padlock/internal/test/testserver"
 )
 
 func TestSSH(t *testing.T) {

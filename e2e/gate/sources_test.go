@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/testpg"
+	"github.com/padlock-kit/padlock/internal/test/testpg"
 )
 
 func TestSQLite(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/mcptest"
+	"github.com/padlock-kit/padlock/internal/test/mcptest"
 )
 
 // send returns the arguments that hand a small file over.

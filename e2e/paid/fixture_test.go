@@ -17,11 +17,11 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 
-	"github.com/padlock-kit/padlock/internal/testbin"
-	"github.com/padlock-kit/padlock/internal/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/paytest"
+	"github.com/padlock-kit/padlock/internal/test/simchain"
+	"github.com/padlock-kit/padlock/internal/test/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/pad"
-	"github.com/padlock-kit/padlock/payments/paytest"
-	"github.com/padlock-kit/padlock/payments/simchain"
 )
 
 const price = 2000

@@ -13,9 +13,9 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/padlock-kit/padlock/internal/testdaemon"
-	"github.com/padlock-kit/padlock/payments/paytest"
-	"github.com/padlock-kit/padlock/payments/simchain"
+	"github.com/padlock-kit/padlock/internal/test/paytest"
+	"github.com/padlock-kit/padlock/internal/test/simchain"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 )
 
 type savedProof struct{ Proof, Status string }

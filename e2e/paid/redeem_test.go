@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/internal/test/simchain"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/payments"
-	"github.com/padlock-kit/padlock/payments/simchain"
 )
 
 const redeemed = "payment already redeemed"

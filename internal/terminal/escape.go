@@ -1,4 +1,4 @@
-// Package terminal makes untrusted text safe to show on a terminal.
+// Package terminal talks to a person: it makes untrusted text safe to show, and asks questions.
 package terminal
 
 import (

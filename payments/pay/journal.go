@@ -1,19 +1,17 @@
 package pay
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/gofrs/flock"
+
+	"github.com/padlock-kit/padlock/internal/durable"
 )
 
 const (
@@ -65,41 +63,23 @@ func (j Journal) Lock() (unlock func() error, err error) {
 // Save records the transfer's present state, and syncs it.
 func (j Journal) Save(transfer Transfer) error {
 	transfer.Version = journalVersion
-	line, err := json.Marshal(transfer)
-	if err != nil {
-		return err
-	}
-	file, err := os.OpenFile(filepath.Join(j.Dir, journalFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	// The first line feed ends whatever a crash left half written.
-	_, err = fmt.Fprintf(file, "\n%s\n", line)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil || runtime.GOOS == "windows" {
-		return err
-	}
-	folder, err := os.Open(j.Dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return j.log().AppendSynced(transfer)
+}
+
+func (j Journal) log() durable.Log[Transfer] {
+	return durable.Log[Transfer]{Path: filepath.Join(j.Dir, journalFile)}
 }
 
 // Transfers returns the last state of each transfer, oldest first.
 func (j Journal) Transfers() ([]Transfer, error) {
-	path := filepath.Join(j.Dir, journalFile)
-	data, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	records, err := j.log().Records()
+	if err != nil {
 		return nil, err
 	}
 	transfers, places := []Transfer{}, map[common.Hash]int{}
-	for line := range bytes.Lines(data) {
-		if !json.Valid(line) { // cut short by a crash, before anything was sent
-			continue
-		}
-		var transfer Transfer
-		if json.Unmarshal(line, &transfer) != nil || transfer.Version != journalVersion {
-			return nil, fmt.Errorf("%s has a record that this release cannot read; upgrade Padlock", path)
+	for _, transfer := range records {
+		if transfer.Version != journalVersion {
+			return nil, fmt.Errorf("%s has a record that this release cannot read; upgrade Padlock", j.log().Path)
 		}
 		if place, seen := places[transfer.TxHash]; seen {
 			transfers[place] = transfer

@@ -12,9 +12,9 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
 
+	"github.com/padlock-kit/padlock/internal/test/paytest"
 	"github.com/padlock-kit/padlock/payments"
 	"github.com/padlock-kit/padlock/payments/pay"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 func write(t *testing.T, path, content string) string {

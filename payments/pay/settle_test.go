@@ -11,8 +11,8 @@ import (
 	"github.com/ethereum/go-ethereum/core/types"
 	"github.com/ethereum/go-ethereum/crypto"
 
+	"github.com/padlock-kit/padlock/internal/test/paytest"
 	"github.com/padlock-kit/padlock/payments/pay"
-	"github.com/padlock-kit/padlock/payments/paytest"
 )
 
 // The fake node refuses every transaction, as a real one does once it is mined.

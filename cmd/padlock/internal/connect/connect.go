@@ -1,0 +1,100 @@
+// Package connect turns a command's flags and arguments into a client, a sender or a
+// received handoff.
+package connect
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/padlock-kit/padlock/client"
+	shared "github.com/padlock-kit/padlock/cmd/internal/flags"
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+// maxLinkBytes bounds a link that is read from standard input.
+const maxLinkBytes = 8192
+
+// Daemon returns the client that the command's flags describe.
+func Daemon(cmd *cobra.Command) (*client.Client, error) {
+	config, err := shared.Daemon(cmd.Flags())
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config)
+}
+
+// WithLink is [Daemon] and [LinkArgument].
+func WithLink(cmd *cobra.Command, linkText string) (*client.Client, pad.Link, error) {
+	link, linkErr := LinkArgument(cmd, linkText)
+	daemon, err := Daemon(cmd)
+	return daemon, link, errors.Join(linkErr, err)
+}
+
+// LinkArgument parses a link. "-" reads it from standard input, which keeps it
+// out of the list of processes.
+func LinkArgument(cmd *cobra.Command, text string) (pad.Link, error) {
+	if text == "-" {
+		data, err := ReadArgument(cmd, text, maxLinkBytes)
+		if err != nil {
+			return pad.Link{}, fmt.Errorf("the link on standard input: %w", err)
+		}
+		text = string(data)
+	}
+	if strings.TrimSpace(text) == "" {
+		return pad.Link{}, errors.New("the link is empty; did the command that should have printed it fail?")
+	}
+	return pad.ParseLink(text)
+}
+
+// Receiver holds the flags of every command that follows a link.
+type Receiver struct{ handoff.ReaderSettings }
+
+// Bind defines the flags.
+func (r *Receiver) Bind(cmd *cobra.Command) {
+	shared.BindDaemon(cmd.Flags())
+	shared.BindReader(cmd.Flags(), &r.ReaderSettings)
+}
+
+// Receive follows a link, and holds its pad to the flags.
+func (r *Receiver) Receive(cmd *cobra.Command, linkText string) (*handoff.Received, error) {
+	daemon, link, err := WithLink(cmd, linkText)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := r.Policy(Prompt(cmd))
+	if err != nil {
+		return nil, err
+	}
+	meter := NewMeter(cmd, "receiving")
+	defer meter.End()
+	return handoff.Receive(cmd.Context(), daemon, link, policy, meter.Update)
+}
+
+// Sender holds the flags of every command that deposits a pad.
+type Sender struct {
+	handoff.WriterSettings
+	Options handoff.SendOptions
+}
+
+// Bind defines the flags.
+func (s *Sender) Bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	shared.BindDaemon(flags)
+	shared.BindCreateToken(flags)
+	shared.BindWriter(flags, &s.WriterSettings)
+	flags.BoolVar(&s.Options.Once, "once", false, "give the link a lease that starts with its first read")
+	flags.StringVar(&s.Options.PaymentProof, "payment", "", "the `proof` that 'padlock pay' printed, or a transaction hash")
+}
+
+// Open checks the settings and loads the keys.
+func (s *Sender) Open(cmd *cobra.Command) (handoff.Sender, error) {
+	daemon, err := Daemon(cmd)
+	if err != nil {
+		return handoff.Sender{}, err
+	}
+	return s.Sender(daemon, Prompt(cmd))
+}

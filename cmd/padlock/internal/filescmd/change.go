@@ -1,0 +1,156 @@
+package filescmd
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/padlock-kit/padlock/filelock"
+	"github.com/padlock-kit/padlock/internal/cli"
+)
+
+const contextUsage = "the file's purpose, which later edits must serve"
+
+func lockCommand() *cobra.Command {
+	var change filelock.Change
+	var final bool
+	cmd := &cobra.Command{
+		Use: "lock FILE... --context PURPOSE", Short: "Lock files to a purpose", Args: cobra.MinimumNArgs(1),
+		Example: `  padlock files lock src/tax.py --context "VAT rules for 2027"`,
+		RunE: withProject(func(f filesRun) error {
+			paths, err := f.paths()
+			if err != nil {
+				return err
+			}
+			if final {
+				change.State = filelock.Locked
+			}
+			records, err := f.Lock(f.cmd.Context(), f.actor(), change, paths...)
+			if err != nil {
+				return err
+			}
+			return f.printRecords(records)
+		}),
+	}
+	cmd.Flags().StringVar(&change.Context, "context", "", contextUsage)
+	cmd.Flags().BoolVar(&final, "final", false, "finalize the files at once")
+	_ = cmd.MarkFlagRequired("context")
+	return withReason(cmd, &change.Reason)
+}
+
+func updateCommand() *cobra.Command {
+	change := new(filelock.Change)
+	cmd := changeCommand("update", "Record a granted edit, or change a lock's purpose or state", change)
+	cmd.Flags().StringVar(&change.Context, "context", "", contextUsage)
+	cmd.Flags().StringVar((*string)(&change.State), "state", "", "unlocked, locked-context or locked")
+	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(
+		[]string{string(filelock.Unlocked), string(filelock.LockedContext), string(filelock.Locked)}, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func finalizeCommand() *cobra.Command {
+	return changeCommand("finalize", "Make locks final, so that only a person can lift them", &filelock.Change{State: filelock.Locked})
+}
+
+func unlockCommand() *cobra.Command {
+	return changeCommand("unlock", "Lift locks; a final one needs confirming at a terminal", &filelock.Change{State: filelock.Unlocked})
+}
+
+func changeCommand(verb, short string, change *filelock.Change) *cobra.Command {
+	return withReason(&cobra.Command{
+		Use: verb + " FILE...", Short: short, Args: cobra.MinimumNArgs(1),
+		RunE: withProject(func(f filesRun) error {
+			paths, err := f.paths()
+			if err != nil {
+				return err
+			}
+			return f.asPerson(verb, func(actor filelock.Actor) error {
+				records, err := f.Update(f.cmd.Context(), actor, *change, paths...)
+				if err != nil {
+					return err
+				}
+				return f.printRecords(records)
+			})
+		}),
+	}, &change.Reason)
+}
+
+func withReason(cmd *cobra.Command, reason *string) *cobra.Command {
+	cmd.Flags().StringVar(reason, "reason", "", "why, for the history")
+	return cmd
+}
+
+func requestEditCommand() *cobra.Command {
+	var intent string
+	var confidence float64
+	cmd := &cobra.Command{
+		Use: "request-edit FILE --intent TEXT --confidence N", Short: "Ask to edit a locked-context file", Args: cobra.ExactArgs(1),
+		RunE: withProject(func(f filesRun) error {
+			paths, err := f.paths()
+			if err != nil {
+				return err
+			}
+			decision, err := f.RequestEdit(f.cmd.Context(), f.actor(), paths[0], intent, confidence)
+			if err == nil {
+				err = printResult(f, decision, func() { f.line("%s", decision.Message) })
+			}
+			if err == nil && !decision.Granted {
+				return cli.Finding(errors.New("no grant for " + decision.FilePath))
+			}
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&intent, "intent", "", "what you mean to change")
+	cmd.Flags().Float64Var(&confidence, "confidence", 0, "how sure you are, from 0 to 100, that this serves the file's purpose")
+	_ = errors.Join(cmd.MarkFlagRequired("intent"), cmd.MarkFlagRequired("confidence"))
+	return cmd
+}
+
+func scopeCommand() *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{Use: "scope", Short: "Show, set or clear the paths that may be changed", Args: cobra.NoArgs, RunE: withProject(filesRun.printScope)}
+	cmd.AddCommand(withReason(&cobra.Command{
+		Use: "set PATTERN...", Short: "Allow changes only to these globs or folders, from the project's root", Args: cobra.MinimumNArgs(1),
+		RunE: withProject(func(f filesRun) error {
+			if err := f.SetScope(f.cmd.Context(), f.actor(), reason, f.args); err != nil {
+				return err
+			}
+			return f.printScope()
+		}),
+	}, &reason), withReason(&cobra.Command{
+		Use: "clear", Short: "End the scope, confirming at a terminal", Args: cobra.NoArgs,
+		RunE: withProject(func(f filesRun) error {
+			if err := f.asPerson("clear it", func(actor filelock.Actor) error { return f.ClearScope(f.cmd.Context(), actor, reason) }); err != nil {
+				return err
+			}
+			return f.printScope()
+		}),
+	}, &reason))
+	return cmd
+}
+
+func (f filesRun) printScope() error {
+	scope, err := f.Scope()
+	if err != nil {
+		return err
+	}
+	result := struct {
+		InForce      bool     `json:"inForce"`
+		AllowedPaths []string `json:"allowedPaths"`
+		Reason       string   `json:"reason,omitempty"`
+	}{scope.InForce(), scope.AllowedPaths, scope.Reason}
+	return printResult(f, result, func() {
+		if !scope.InForce() {
+			f.note("No scope is in force.")
+			return
+		}
+		f.note(strings.TrimSuffix("Scope set by "+scope.Actor+" at "+scope.Timestamp+": "+scope.Reason, ": "))
+		if len(scope.AllowedPaths) == 0 {
+			f.note("It allows no changes.")
+		}
+		for _, pattern := range scope.AllowedPaths {
+			f.line("%s", pattern)
+		}
+	})
+}

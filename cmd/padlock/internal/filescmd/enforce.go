@@ -1,0 +1,109 @@
+package filescmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/padlock-kit/padlock/filelock"
+	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/terminal"
+)
+
+// hookDeadline ends a stuck hook, which blocks the edit. The host's own timeout
+// would let it through.
+const hookDeadline = 20 * time.Second
+
+func hookCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "hook", Short: "Answer a Claude Code PreToolUse event on standard input", Args: cobra.NoArgs,
+		Long: "Answer a Claude Code PreToolUse event on standard input.\n\n" +
+			"Exits 0 in silence if it has no objection. Exits 2, which blocks the call, on an\n" +
+			"edit to a locked file, to the lock state or outside the scope, and on any failure.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, cancel := context.WithTimeout(cmd.Context(), hookDeadline)
+			defer cancel()
+			_, err := terminal.Interruptibly(ctx, func() (struct{}, error) {
+				return struct{}{}, filelock.Hook(cmd.InOrStdin(), os.Getenv("CLAUDE_PROJECT_DIR"))
+			})
+			if err == nil {
+				return nil
+			}
+			if !errors.Is(err, filelock.ErrRefused) {
+				err = fmt.Errorf("blocked, because the file locks could not be checked: %w", err)
+			}
+			// Only the message is kept. A finding would exit 1, which lets the edit through.
+			return errors.New(err.Error())
+		},
+	}
+}
+
+func checkCommand() *cobra.Command {
+	var options filelock.CheckOptions
+	cmd := &cobra.Command{
+		Use: "check", Short: "Find changes to locked files, removed locks and changes outside the scope", Args: cobra.NoArgs,
+		Example: "  padlock files check --staged\n  padlock files check --base origin/main",
+		RunE: withProject(func(f filesRun) error {
+			if f.cmd.Flags().Changed("base") && options.Base == "" {
+				return errors.New("--base is empty; name a branch or a commit")
+			}
+			report, err := f.Check(f.cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			err = printResult(f, report, func() {
+				for _, item := range report.Notices {
+					f.line("review  %s  %s: %s", item.Kind, item.FilePath, item.Message)
+				}
+				for _, item := range report.Findings {
+					f.line("FAIL    %s  %s: %s", item.Kind, item.FilePath, item.Message)
+				}
+				if len(report.Findings) == 0 && !options.Staged {
+					f.line("ok      locks checked: %d", report.Locks)
+				}
+			})
+			if err == nil && len(report.Findings) > 0 {
+				return cli.Finding(fmt.Errorf("the file-lock check failed (findings: %d)", len(report.Findings)))
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&options.Staged, "staged", false, "check what the next commit would hold")
+	cmd.Flags().StringVar(&options.Base, "base", "", "compare with the commit where HEAD parted from this `ref`, and list every lifted lock")
+	return cmd
+}
+
+func installCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "install", Short: "Add the Claude Code hook and git's pre-commit hook to this project", Args: cobra.NoArgs,
+		RunE: withProject(func(f filesRun) error {
+			program := "padlock"
+			if _, err := exec.LookPath(program); err != nil {
+				if program, err = os.Executable(); err != nil {
+					return err
+				}
+			}
+			hooks, err := f.Install(f.cmd.Context(), program)
+			if err != nil {
+				return err
+			}
+			if program != "padlock" {
+				f.note("padlock is not on your PATH, so new hooks name " + program + "; change that before you share them.")
+			}
+			return printResult(f, hooks, func() {
+				for _, hook := range hooks {
+					if hook.Added {
+						f.line("Added the %s hook to %s", hook.Hook, hook.Path)
+					} else {
+						f.line("The %s hook is already in %s", hook.Hook, hook.Path)
+					}
+				}
+			})
+		}),
+	}
+}

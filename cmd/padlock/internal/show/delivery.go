@@ -1,0 +1,82 @@
+package show
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/terminal"
+	"github.com/padlock-kit/padlock/task"
+)
+
+// Delivery holds the flags that say where the content of a verified handoff goes.
+type Delivery struct {
+	Folder    string
+	overwrite bool
+}
+
+// Bind defines the flags.
+func (f *Delivery) Bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&f.Folder, "out", "o", "", "save the items in this `folder`; \"-\" writes the only item to standard output")
+	flags.BoolVarP(&f.overwrite, "force", "f", false, "overwrite files that differ")
+	flags.Bool("json", false, "print the result as JSON")
+	_ = cmd.MarkFlagDirname("out") // it was just defined
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case f.Folder == "" && flags.Changed("out"):
+			return errors.New(`--out is empty; name a folder, or "." for this one`)
+		case f.Folder == "-" && cli.WantsJSON(cmd):
+			return errors.New(`"--out -" and --json both need standard output; choose one`)
+		}
+		return nil
+	}
+}
+
+// Deliver shows a handoff, or saves its items. trusted names files that are never replaced.
+func (f *Delivery) Deliver(cmd *cobra.Command, received *handoff.Received, trusted []string) error {
+	if f.Folder == "-" {
+		return writeOnlyItem(cmd, received)
+	}
+	report, err := f.Save(cmd, received, trusted)
+	if err != nil {
+		return err
+	}
+	return report.Write(cmd)
+}
+
+// Save saves a handoff's items if a folder was named, and returns the report to print.
+func (f *Delivery) Save(cmd *cobra.Command, received *handoff.Received, trusted []string) (*Report, error) {
+	var saving task.Saving
+	var err error
+	if f.Folder != "" {
+		saving, err = task.Save(cmd.Context(), received.Items, task.Destination{Folder: f.Folder, Overwrite: f.overwrite, Trusted: trusted})
+	}
+	if errors.Is(err, handoff.ErrExists) {
+		return nil, fmt.Errorf("%w; choose another --out, or overwrite it with --force", err)
+	} else if err != nil {
+		return nil, err
+	}
+	if saving.OutOfScope {
+		cli.Note(cmd, "new files were saved outside the scope in force; unless git ignores them, move them before you commit")
+	}
+	report := NewReport(received.Pad, received)
+	report.addItems(received.Items, f.Folder, saving.Files)
+	return report, nil
+}
+
+func writeOnlyItem(cmd *cobra.Command, received *handoff.Received) error {
+	if len(received.Items) != 1 {
+		return fmt.Errorf(`"--out -" needs a handoff of one item, and this has %d; name a folder`, len(received.Items))
+	}
+	cli.Note(cmd, "%s; %s", verdictText(received.Pad.Verdict(), received.Signature), received.Signature)
+	data := received.Items[0].Data
+	if terminal.Is(cmd.OutOrStdout()) {
+		data = []byte(terminal.EscapeText(string(data)))
+	}
+	_, err := cmd.OutOrStdout().Write(data)
+	return err
+}

@@ -1,0 +1,19 @@
+package show
+
+import (
+	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/hint"
+	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/task"
+)
+
+// Failure words any error of padlock's commands. It adds the next step, chooses the
+// exit code, and keeps the secrets of a link out of the message.
+func Failure(err error) cli.Failure {
+	failure, fault := cli.Describe(err), task.Classify(err)
+	failure.Cause, failure.Detail = fault.Cause, pad.RedactLinks(hint.Add(failure.Detail, fault.Cause))
+	if fault.IsFinding() {
+		failure.ExitCode = cli.ExitFinding
+	}
+	return failure
+}

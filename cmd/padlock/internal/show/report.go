@@ -1,0 +1,210 @@
+// Package show prints verified handoffs, saves their items, and words failures.
+package show
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/phrase"
+	"github.com/padlock-kit/padlock/internal/terminal"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+// Report is what receive, inspect and verify say of a pad that passed.
+type Report struct {
+	Verdict        client.Verdict     `json:"verdict"`
+	PadID          string             `json:"pad_id"`
+	State          pad.State          `json:"state"`
+	Head           pad.Hash           `json:"head_hash"`
+	BlockCount     int                `json:"block_count"`
+	TotalBytes     int64              `json:"total_bytes"`
+	LeaseExpiresAt int64              `json:"lease_expires_at,omitempty"`
+	Encrypted      bool               `json:"encrypted"`
+	Signature      *handoff.Signature `json:"signature"`
+	Envelope       json.RawMessage    `json:"envelope"` // null if encrypted to a key that is not at hand
+	Items          []itemReport       `json:"items,omitzero"`
+	Blocks         []blockReport      `json:"blocks,omitzero"`
+
+	received *handoff.Received
+}
+
+type itemReport struct {
+	Kind       string             `json:"kind"` // "file" or "text"
+	Path       string             `json:"path"`
+	Size       int                `json:"size"`
+	Executable bool               `json:"executable"`
+	Text       *string            `json:"text,omitempty"` // of a text in UTF-8 that was not saved
+	SavedAs    string             `json:"saved_as,omitempty"`
+	Status     handoff.SaveStatus `json:"status,omitempty"`
+}
+
+// NewReport takes a nil handoff for a pad that could not be decrypted.
+func NewReport(verified *client.Verified, received *handoff.Received) *Report {
+	manifest := verified.Manifest()
+	report := &Report{
+		Verdict: verified.Verdict(), PadID: manifest.PadID, State: manifest.State, Head: verified.Head(),
+		BlockCount: manifest.BlockCount, TotalBytes: manifest.TotalBytes, LeaseExpiresAt: verified.Access().LeaseExpiresAt,
+		Encrypted: handoff.IsEncrypted(verified), received: received,
+	}
+	if received != nil {
+		report.Signature, report.Envelope = received.Signature, received.RawEnvelope
+	}
+	return report
+}
+
+func (r *Report) addItems(items []handoff.Item, folder string, saved []handoff.Saved) {
+	r.Items = make([]itemReport, len(items))
+	for i, name := range handoff.Names(items) {
+		item, entry := items[i], &r.Items[i]
+		*entry = itemReport{Kind: "text", Path: name, Size: len(item.Data), Executable: item.Executable}
+		if item.IsFile() {
+			entry.Kind = "file"
+		}
+		if saved != nil {
+			entry.SavedAs, entry.Status = filepath.Join(folder, name), saved[i].Status
+		} else if !item.IsFile() && utf8.Valid(item.Data) {
+			entry.Text = new(string(item.Data))
+		}
+	}
+}
+
+func verdictText(verdict client.Verdict, signature *handoff.Signature) string {
+	switch {
+	case verdict == client.TrustedHeadMatch:
+		return "VERIFIED: every block matches the writer's head"
+	case signature != nil && signature.Vouched:
+		return "SIGNED: an allowed signer wrote this; with no head given, it could be any of their pads"
+	}
+	return "CONSISTENT ONLY: the blocks agree with each other, as those of a rewritten pad would too"
+}
+
+// Print writes the report for a person.
+func (r *Report) Print(destination io.Writer) error {
+	out := bufio.NewWriter(destination)
+	colour := terminal.Yellow
+	if r.Verdict == client.TrustedHeadMatch {
+		colour = terminal.Green
+	}
+	fmt.Fprintf(out, "%s\n\n", colour.On(destination, verdictText(r.Verdict, r.Signature)))
+	for _, field := range r.fields() {
+		fmt.Fprintf(out, "%-11s %s\n", field[0], terminal.EscapeLine(field[1]))
+	}
+	r.printItems(out)
+	printChain(out, r.Blocks)
+	return out.Flush()
+}
+
+func (r *Report) fields() (fields [][2]string) {
+	add := func(label, format string, values ...any) {
+		fields = append(fields, [2]string{label, fmt.Sprintf(format, values...)})
+	}
+	add("Pad", "%s, %s, %s, %s", r.PadID, r.State, phrase.Count(r.BlockCount, "block"), phrase.Size(r.TotalBytes))
+	add("Head", "%s", r.Head)
+	if r.LeaseExpiresAt != 0 {
+		add("Lease", "the link works until %s", phrase.Time(r.LeaseExpiresAt))
+	}
+	if r.received == nil {
+		add("Encrypted", "yes, and no key at hand opens it; give the padlock+ link or --identity")
+		return fields
+	}
+	if r.Encrypted {
+		add("Encrypted", "yes")
+	}
+	envelope := r.received.Envelope
+	add("Signer", "%s", r.Signature)
+	add("Task", "%s", envelope.TaskID)
+	add("From", "%s", envelope.FromAgent)
+	add("To", "%s", envelope.ToAgent)
+	for _, constraint := range envelope.Constraints {
+		add("Constraint", "%s", constraint)
+	}
+	for _, pattern := range envelope.AllowedPaths {
+		add("May change", "%s", pattern)
+	}
+	if envelope.AllowedPaths != nil && len(envelope.AllowedPaths) == 0 {
+		add("May change", "(nothing)")
+	}
+	if budget := string(envelope.BudgetUSD); budget != "null" {
+		add("Budget", "%s USD", budget)
+	}
+	for _, key := range slices.Sorted(maps.Keys(envelope.Extra)) {
+		add("Also", "%s: %s", key, envelope.Extra[key])
+	}
+	return fields
+}
+
+func (r *Report) printItems(out io.Writer) {
+	unsaved := false
+	for i, item := range r.Items {
+		if i == 0 {
+			fmt.Fprintln(out)
+		}
+		name, status := item.Path, item.Kind
+		if item.SavedAs != "" {
+			name, status = item.SavedAs, string(item.Status)
+		}
+		if item.Executable {
+			name += " (executable)"
+		}
+		fmt.Fprintf(out, "%-9s %10s  %s\n", status, phrase.Size(int64(item.Size)), terminal.EscapeLine(name))
+		unsaved = unsaved || item.SavedAs == "" && item.Text == nil
+		if item.Text != nil { // the margin keeps a text from posing as this report
+			for line := range strings.Lines(*item.Text) {
+				fmt.Fprintf(out, "  | %s\n", terminal.EscapeText(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")))
+			}
+		}
+	}
+	if unsaved {
+		fmt.Fprintln(out, "\nNothing was saved; add --out DIR to get the files.")
+	}
+}
+
+const shortHashDigits = 12
+
+type blockReport struct {
+	Seq   int      `json:"seq"`
+	Prev  pad.Hash `json:"prev_hash"`
+	Hash  pad.Hash `json:"curr_hash"`
+	Size  int      `json:"size"`
+	Holds string   `json:"holds"`
+}
+
+// AddChain lists the pad's blocks in the report.
+func (r *Report) AddChain(verified *client.Verified) {
+	blocks, labels := handoff.Outline(verified, r.received)
+	var previous pad.Hash
+	for seq, block := range blocks {
+		r.Blocks = append(r.Blocks, blockReport{Seq: seq, Prev: previous, Hash: block.Hash, Size: len(block.Payload), Holds: labels[seq]})
+		previous = block.Hash
+	}
+}
+
+// Write prints the report as the command's result: as JSON if that was asked for.
+func (r *Report) Write(cmd *cobra.Command) error {
+	if cli.WantsJSON(cmd) {
+		return cli.PrintJSON(cmd, r)
+	}
+	return r.Print(cmd.OutOrStdout())
+}
+
+func printChain(out io.Writer, blocks []blockReport) {
+	if len(blocks) > 0 {
+		fmt.Fprintf(out, "\n%4s  %-12s   %-12s  %6s  %s\n", "SEQ", "PREVIOUS", "HASH", "BYTES", "HOLDS")
+	}
+	for _, block := range blocks {
+		fmt.Fprintf(out, "%4d  %.*s → %.*s  %6d  %s\n",
+			block.Seq, shortHashDigits, block.Prev, shortHashDigits, block.Hash, block.Size, terminal.EscapeLine(block.Holds))
+	}
+}

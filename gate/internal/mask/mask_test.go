@@ -1,0 +1,184 @@
+package mask_test
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"unicode/utf8"
+
+	"github.com/padlock-kit/padlock/gate/internal/mask"
+)
+
+const credential = "correct horse/battery+staple"
+
+var (
+	masker     = mask.New([]byte("key"), mask.Options{Credentials: []string{credential, "pw1"}, Names: []string{"staff.salary"}})
+	pseudonyms = regexp.MustCompile(`⟦(\w+):[a-z2-7]{12}⟧`)
+)
+
+func classes(masked string) string { return pseudonyms.ReplaceAllString(masked, "<$1>") }
+
+func TestFinds(t *testing.T) {
+	for text, want := range map[string]string{
+		"to 'Ann.O+x@mail.example.org'.":            "to '<email>'.",
+		"zoë@exämple.de":                            "<email>",
+		"from 10.1.2.3:443 and [2001:db8::1]:80":    "from <ip>:443 and [<ip>]:80",
+		"src:fe80::1 left":                          "src:<ip> left",
+		"4111 1111 1111 1111 12/29":                 "<card> 12/29",
+		"378282246310005":                           "<card>",
+		"call +44 20 7946 0958, (415) 555-0132":     "call <phone>, <phone>",
+		"415-555-0132 or 020 7946 0958":             "<phone> or <phone>",
+		"id 078-05-1120":                            "id <field>",
+		"key AKIA" + "IOSFODNN7EXAMPLE":             "key <secret>",
+		"ghp_" + strings.Repeat("a1", 18):           "<secret>",
+		"wJalrXUtnFEMI/K7MDENG/bPxRfiCYz8Qk3LmN":    "<secret>",
+		"Authorization: Basic abc def":              "Authorization: <secret>",
+		"sent Bearer abcdef123456":                  "sent Bearer <secret>",
+		"db://u:p%40ss@host/x":                      "db://u:<secret>@host/x",
+		`{"api_key": "a \" b", "salary": 5100}`:     `{"api_key": "<secret>", "salary": <field>}`,
+		`{\"password\":\"open sesame\"}`:            `{\"password\":\"<secret>\"}`,
+		`{"salary": [5100, 5200], "n": 1}`:          `{"salary": <field>, "n": 1}`,
+		"db:\n  password: open sesame\nx: 1":        "db:\n  password: <secret>\nx: 1",
+		"<a><password>open sesame</password> x</a>": "<a><password><secret></password> x</a>",
+		"run --db-password sesame --token --v 1":    "run --db-password <secret> --token --v 1",
+		"PGPASSWORD=sesame psql":                    "PGPASSWORD=<secret> psql",
+		"password = 'it''s open'":                   "password = '<secret>'",
+		"password=(se)s&ame;x next":                 "password=<secret> next",
+		"/a?token=sesame&page=2":                    "/a?token=<secret>&page=2",
+		"?u=ann%2540example.org&v=1":                "?u=<email>&v=1",
+		`ann\u0040example.org ann&#64;example.org`:  "<email> <email>",
+		"pw1 but not pw12":                          "<secret> but not pw12",
+		"a\n-----BEGIN RSA PRIVATE KEY-----\nxx\n-----END RSA PRIVATE KEY-----\nb": "a\n<secret>\nb",
+	} {
+		masked := masker.Text(text)
+		if got := classes(masked); got != want {
+			t.Errorf("%q gave %q, want %q", text, got, want)
+		}
+		if again := masker.Text(masked); again != masked {
+			t.Errorf("%q changed when masked again: %q", masked, again)
+		}
+	}
+}
+
+func TestLeavesOrdinaryText(t *testing.T) {
+	for _, text := range []string{
+		"2027-01-02 10:02:01.123456 +0000 INFO took 1.5 s, 1798884121000 ms", "2027-01-02T10:02:01+01:00",
+		"commit 3f786850e387550fdab836ed7e6dc881de23001b", "123e4567-e89b-12d3-a456-426614174000",
+		"std::vector x::date 1::text react@18.2.0 v1.26.8", "AbstractSingletonProxyFactoryBean2Impl",
+		"/usr/lib/x86_64-linux-gnu/libQt5Core.so", `{"token_count": 12, "email": null, "zip": "90210"}`,
+		"--- PASS: TestThing", "0.4111111111111111", "select id, email from users where id = 7", "100% & more",
+	} {
+		if got := masker.Text(text); got != text {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestPseudonymsAreStableAndKeyed(t *testing.T) {
+	want := masker.Text("ann@example.org")
+	for _, got := range []string{masker.Text("ANN@Example.org"), masker.Text("ann%40example.org"), masker.Value("ann@example.org")} {
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	if masker.Text("bob@example.org") == want || mask.New([]byte("other"), mask.Options{}).Text("ann@example.org") == want {
+		t.Error("another value or key gave the same pseudonym")
+	}
+	if strings.Contains(masker.Text("salary=5100"), masker.Value("5100")) {
+		t.Error("text of the agent's choosing gives a column's pseudonym")
+	}
+}
+
+func TestEncodedValuesAreHidden(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		value := []string{credential, "ann@example.org", "4111111111111111", "203.0.113.77"}[random.IntN(4)]
+		text := strings.Repeat("x ", random.IntN(5)) + strings.Repeat(" ", random.IntN(3)) + value + strings.Repeat(" y", random.IntN(3))
+		for range 1 + random.IntN(2) {
+			text = []string{
+				base64.StdEncoding.EncodeToString([]byte(text)), base64.RawURLEncoding.EncodeToString([]byte(text)),
+				hex.EncodeToString([]byte(text)), url.PathEscape(text),
+			}[random.IntN(4)]
+		}
+		if masked := masker.Text("got " + text); !pseudonyms.MatchString(masked) {
+			t.Fatalf("%q came through as %q", value, masked)
+		}
+	}
+}
+
+func TestSecretsAreNotRemembered(t *testing.T) {
+	var remembered []string
+	m := mask.New(nil, mask.Options{Credentials: []string{credential}, Remember: func(_, value string) { remembered = append(remembered, value) }})
+	m.Text("ann@example.org password=sesame " + credential)
+	m.Value("a note with " + credential)
+	if len(remembered) != 1 || remembered[0] != "ann@example.org" {
+		t.Errorf("remembered %q", remembered)
+	}
+}
+
+func TestLines(t *testing.T) {
+	long := strings.Repeat(" ", mask.MaxText-5) + "ann@example.org" + strings.Repeat(" ", mask.MaxText)
+	text := "a\r\n\n-----BEGIN PRIVATE KEY-----\nplain\n-----END PRIVATE KEY-----\n" + long + "\nb\nann@exam"
+	var got []string
+	for line, err := range masker.Lines(io.MultiReader(strings.NewReader(text), iotest.ErrReader(errors.New("lost")))) {
+		if err != nil {
+			line = err.Error()
+		}
+		got = append(got, strings.TrimSpace(classes(line)))
+	}
+	if want := "a||<secret>|<secret>|<secret>|<email>…[cut]|b|lost"; strings.Join(got, "|") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}
+
+func TestNoContextExposesAValue(t *testing.T) {
+	fragments := strings.Split(`password|email|=|:|::|"|'|\|%|%4|&|&#x4|;|<|>|--|[|{|}|@|.|://|⟦|⟧|⟦ip:aaaaaaaaaaaa⟧|4111|+1|é|a|QUJD|`+
+		"-----BEGIN PRIVATE KEY|-----END |\x00|\xff|\n| |Bearer ", "|")
+	random := rand.New(rand.NewPCG(3, 4))
+	noise := func() (text string) {
+		for range random.IntN(10) {
+			text += fragments[random.IntN(len(fragments))]
+		}
+		return text
+	}
+	for range 5_000 {
+		text := noise() + credential + noise() + " zed@zone.org " + noise() + " 198.51.100.23 " + noise()
+		if masked := masker.Text(text); strings.Contains(masked, "battery") || strings.Contains(masked, "zed@") || strings.Contains(masked, ".100.") {
+			t.Fatalf("%q gave %q", text, masked)
+		}
+	}
+}
+
+func FuzzText(f *testing.F) {
+	for _, seed := range []string{"a@b.co ::1", `password="\`, "⟦ip:aaaaaaaaaaaa⟧%4", "://:@ &#x40; \\u12", "-----BEGIN PRIVATE KEY"} {
+		f.Add(seed, seed)
+	}
+	f.Fuzz(func(t *testing.T, before, after string) {
+		masked := masker.Text(before + credential + after)
+		if strings.Contains(masked, credential) || !utf8.ValidString(masked) {
+			t.Errorf("got %q", masked)
+		}
+	})
+}
+
+func BenchmarkText(b *testing.B) {
+	for name, piece := range map[string]string{
+		"log":    "2027-01-02 10:02:01 INFO GET /v1/orders/1234 status=200 user=ann@example.org from 10.1.2.3\n",
+		"digits": "4111 ", "separators": "a=", "ats": "a@", "escapes": "%25", "quotes": `token='`, "word": "Ab", "spaces": "= ",
+	} {
+		text := strings.Repeat(piece, mask.MaxText/len(piece))
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				masker.Text(text)
+			}
+		})
+	}
+}

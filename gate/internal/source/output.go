@@ -1,0 +1,168 @@
+package source
+
+import (
+	"encoding/json"
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/padlock-kit/padlock/gate/agent"
+	"github.com/padlock-kit/padlock/gate/internal/mask"
+)
+
+// Cell is one value in clear, on its way to an [Output]. The zero value is null.
+type Cell struct {
+	text    string
+	present bool
+	literal bool // a JSON number or boolean
+	hidden  bool
+}
+
+// Text is a string, or the bytes of a blob. What is not UTF-8 becomes a pseudonym.
+func Text(text string) Cell { return Cell{text: text, present: true, hidden: !utf8.ValidString(text)} }
+
+// Number is a number in decimal. One that JSON cannot hold, such as NaN, is text.
+func Number(decimal string) Cell {
+	value := jsontext.Value(decimal)
+	return Cell{text: decimal, present: true, literal: value.Kind() == '0' && value.IsValid()}
+}
+
+// Int is a whole number.
+func Int(n int64) Cell { return Number(strconv.FormatInt(n, 10)) }
+
+// Bool is true or false.
+func Bool(b bool) Cell { return Cell{text: strconv.FormatBool(b), present: true, literal: true} }
+
+// Hidden marks the value of a sensitive column: unless null, all of it becomes
+// one pseudonym.
+func (c Cell) Hidden() Cell {
+	c.hidden = true
+	return c
+}
+
+// Output collects a result: facts, and a table or text or both. It masks each
+// value first and cuts afterwards, so hand it whole values: half of an address
+// or key would not be recognised. It is not safe for concurrent use.
+type Output struct {
+	mask   *mask.Masker
+	limits Limits
+	result agent.Result
+	text   strings.Builder
+	used   int
+}
+
+// NewOutput returns an empty output that masks with env.Mask within env.Limits.
+func NewOutput(env Env) *Output { return &Output{mask: env.Mask, limits: env.Limits} }
+
+// Fact sets a single short value, such as http_status, exit_code, stderr,
+// rows_affected or next_line. Facts lie outside the bounds, up to 4 KiB each.
+func (o *Output) Fact(name string, value Cell) {
+	if o.result.Facts == nil {
+		o.result.Facts = map[string]json.RawMessage{}
+	}
+	o.result.Facts[name], _ = o.encode(value, 4<<10)
+}
+
+// Columns starts the table.
+func (o *Output) Columns(names ...string) {
+	o.result.Rows = [][]json.RawMessage{}
+	for _, name := range names {
+		o.result.Columns = append(o.result.Columns, o.mask.Text(name))
+	}
+}
+
+// Row adds a row. When the row does not fit, it marks the result as truncated
+// and returns false: stop then. A first row that is too large is cut to fit.
+func (o *Output) Row(cells ...Cell) bool {
+	if len(o.result.Rows) >= o.limits.Rows || o.result.Truncated {
+		o.Truncate()
+		return false
+	}
+	row, size, whole := o.encodeRow(cells, o.limits.Bytes)
+	if !whole || o.used+size > o.limits.Bytes {
+		o.Truncate()
+		if len(o.result.Rows) > 0 {
+			return false
+		}
+		row, size, _ = o.encodeRow(cells, max(o.limits.Bytes-o.used, 0)/max(len(cells), 1))
+	}
+	o.used += size
+	o.result.Rows = append(o.result.Rows, row)
+	return true
+}
+
+// Line adds a line, given without its line feed, to the text. Only the bound on
+// bytes applies. When the line does not fit, it marks the result as truncated
+// and returns false. A first line that is too long is cut to fit.
+func (o *Output) Line(line string) bool { return o.addLine(o.mask.Text(line)) }
+
+// Copy adds r to the text until r ends or the output is full.
+func (o *Output) Copy(r io.Reader) error {
+	for line, err := range o.mask.Lines(r) {
+		if err != nil || !o.addLine(line) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Truncate records that the kind itself left something out.
+func (o *Output) Truncate() { o.result.Truncated = true }
+
+// Result returns what has been collected.
+func (o *Output) Result() agent.Result {
+	o.result.Text = o.text.String()
+	return o.result
+}
+
+func (o *Output) addLine(masked string) bool {
+	room := o.limits.Bytes - o.used
+	if len(masked) >= room {
+		if o.text.Len() == 0 {
+			o.text.WriteString(cut(masked, room))
+		}
+		o.used = o.limits.Bytes
+		o.Truncate()
+		return false
+	}
+	o.used += len(masked) + 1
+	o.text.WriteString(masked + "\n")
+	return true
+}
+
+func (o *Output) encodeRow(cells []Cell, cellBytes int) (row []json.RawMessage, size int, whole bool) {
+	whole = true
+	for _, cell := range cells {
+		value, fits := o.encode(cell, cellBytes)
+		row, size, whole = append(row, value), size+len(value)+1, whole && fits
+	}
+	return row, size, whole
+}
+
+func (o *Output) encode(cell Cell, limit int) (value json.RawMessage, whole bool) {
+	if !cell.present {
+		return json.RawMessage("null"), true
+	}
+	var masked string
+	if cell.hidden {
+		masked = o.mask.Value(cell.text)
+	} else {
+		masked = o.mask.Text(cell.text)
+	}
+	whole = len(masked) <= limit
+	if cell.literal && whole && masked == cell.text {
+		return json.RawMessage(masked), true
+	}
+	value, _ = jsontext.AppendQuote(nil, cut(masked, limit)) // masked text is valid UTF-8
+	return value, whole
+}
+
+func cut(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:max(limit, 0)], "")
+}

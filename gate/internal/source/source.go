@@ -1,0 +1,139 @@
+// Package source defines what the console needs from a kind of target. Each kind
+// is a sub-package with a function that returns its [Kind].
+//
+// "padlock gate add KIND NAME" calls New, Flags, Probe and Check. It then saves
+// the Source as the [settings] table of the profile, and the secret apart.
+//
+// For each request the console decodes the profile into a new Source and calls
+// Check, Plan and the plan's Inspect. Only with a signed decision does it call
+// the plan's Run. A Source thus serves one request, on one goroutine, and keeps
+// no connection open between calls.
+//
+// The console masks every string that a kind hands it: errors, the plan and all
+// that is written to an [Output]. It also enforces the mode, read_only, the
+// approval of connections, and that the operation belongs to the kind.
+package source
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/padlock-kit/padlock/gate/agent"
+	"github.com/padlock-kit/padlock/gate/internal/mask"
+)
+
+// Kind describes one kind of target.
+type Kind struct {
+	Name    string // the KIND of "padlock gate add"
+	Summary string // one line of help
+	Example string // a whole "padlock gate add" command
+	Ops     []agent.Op
+	// New returns a pointer to a settings struct that holds its defaults. Every
+	// padlock command calls New and Flags, so they must be cheap.
+	New func() Source
+}
+
+// Source is the settings of one profile. Its exported fields, with toml and
+// comment tags in the manner of go-toml, are the profile's [settings] table and
+// never hold a secret. Flags that carry one are bound to unexported fields.
+type Source interface {
+	// Flags defines the kind's flags of "add". A flag that carries a secret also
+	// gets a PADLOCK_GATE_* variable, through setting.BindEnv. These names are taken:
+	// dir, managed, description, mode, read-only, sensitive,
+	// max-rows, max-bytes, timeout, replace.
+	Flags(flags *pflag.FlagSet)
+
+	// Probe runs once, in "add", with the flags parsed. It contacts the target
+	// to prove that the settings work, and completes them: it makes paths
+	// absolute and pins the host key. Its errors are shown as they are, so they
+	// must not quote a secret.
+	Probe(ctx context.Context) (Findings, error)
+
+	// Check validates the settings, which a person may have edited, without
+	// contacting the target. The secret is that of [Findings].
+	Check(secret string) (Target, error)
+
+	// Plan turns a request into a plan without contacting the target. An error
+	// refuses the request, and nobody is asked; it should name the next step.
+	// The request's Line and Limit are not negative.
+	Plan(env Env, request agent.Request) (Plan, error)
+}
+
+// Findings is what Probe learned.
+type Findings struct {
+	// Secret is kept in a file that only the console reads. Its form is the
+	// kind's own (a DSN, a token, a private key), and it may be blank.
+	Secret string
+	// Sensitive lists columns as "table.column": those for which
+	// [mask.SensitiveName] holds, and those with a sampled value for which
+	// [mask.Detects] does. It joins the names given with --sensitive.
+	Sensitive []string
+	// Notes are printed for the person, such as the fingerprint of a pinned key.
+	Notes []string
+}
+
+// Target describes checked settings.
+type Target struct {
+	// Label tells the approver where a request goes. It holds no secret. An
+	// absolute path is refused if the gate's own folder overlaps it.
+	Label string
+	// Credentials are the parts of the secret that grant access, such as the
+	// password of a DSN. They are scrubbed from everything, encoded or not.
+	Credentials []string
+}
+
+// Env is what a request is planned and run with.
+type Env struct {
+	Secret string
+	// Sensitive holds "column" (of any table) and "table.column" names, from the
+	// profile and the managed policy. Compare them without regard to case. A
+	// column for which [mask.SensitiveName] holds is sensitive even if unlisted.
+	Sensitive []string
+	Limits    Limits
+	// Mask knows the credentials and the sensitive names. A kind needs it only
+	// to filter: match patterns against the lines of [mask.Masker.Lines], never
+	// against clear text, or the matches would give values away.
+	Mask *mask.Masker
+}
+
+// Limits bound one request. All are positive. [Output] enforces Rows and Bytes;
+// the contexts of Inspect and Run each end after Time, and both must then return.
+type Limits struct {
+	Rows  int
+	Bytes int
+	Time  time.Duration
+}
+
+// Risk is the class of a plan.
+type Risk string
+
+// Only a Read with no reason to ask can be approved by rule.
+const (
+	Read  Risk = "read"
+	Write Risk = "write" // also whatever is not known to be a read
+	DDL   Risk = "ddl"
+)
+
+// Plan is a checked request, ready to run.
+type Plan struct {
+	Risk Risk
+	// Action is exactly what will happen, for the approver: the statement, the
+	// method, path and body, or the quoted command. Never shorten it.
+	Action string
+	// Shown, unless nil, gives Action with pseudonyms for the values that only the
+	// kind can tell to be sensitive. It may know more once Inspect has run.
+	Shown func() string
+	// Ask, unless blank, says why a person must decide even a read, as a clause:
+	// "it filters by the sensitive column users.email".
+	Ask string
+	// Inspect, which may be nil, is the part of the check that needs the target,
+	// such as reading its catalogue. It must change nothing. It runs before Run,
+	// once the connection is approved, and returns a further reason to ask or "".
+	// An error fails the request.
+	Inspect func(ctx context.Context) (ask string, err error)
+	// Run carries out the plan, at most once and perhaps minutes after Inspect.
+	// If it returns an error, the agent gets that and none of the output.
+	Run func(ctx context.Context, out *Output) error
+}

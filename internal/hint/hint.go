@@ -1,0 +1,25 @@
+// Package hint holds the next steps that both the command line and the MCP server
+// add to an error. Libraries return plain errors, and never import this package.
+package hint
+
+// byCause is keyed by the names that package task gives to errors. A hint names
+// variables, which both front ends read.
+var byCause = map[string]string{
+	"daemon_unreachable": "start one with 'lockerd' (in a clone: 'go run ./cmd/lockerd' or 'docker compose up'), " +
+		"or set LOCKER_URL to one that is running",
+	"no_daemon_behind_edge": "if lockerd is down, start it with 'docker compose up'",
+	"bad_create_token":      "set LOCKER_CREATE_TOKEN to the token that the daemon's operator chose",
+	"read_only_daemon":      "start your own daemon ('lockerd' or 'docker compose up') and set LOCKER_URL to it",
+	"payment_required":      "'padlock pay --keystore FILE' pays and prints the proof",
+	"no_key":                "use the whole padlock+ link, or give your private key with --identity (PADLOCK_IDENTITY)",
+	"signature_required":    "ask the writer to send it with --sign",
+	"no_workdir":            "ask the user to set LOCKER_WORKDIR to the project's folder",
+}
+
+// Add returns message with the next step for this cause, if there is one.
+func Add(message, cause string) string {
+	if next := byCause[cause]; next != "" {
+		return message + "; " + next
+	}
+	return message
+}

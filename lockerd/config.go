@@ -1,0 +1,110 @@
+package lockerd
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/payments"
+)
+
+// publicCreatesPerMinute is each client's allowance on a public domain.
+const publicCreatesPerMinute = 60
+
+// Config is a daemon's settings. docs/settings.md describes each one.
+type Config struct {
+	Host string
+	Port int
+	StoreConfig
+	Mode             string
+	ReadOnly         bool
+	CreateToken      string
+	Domain           string
+	LeaseSeconds     int64
+	MaxPadBytes      int64
+	QuotaBytes       int64
+	CreatesPerMinute int // negative: on for a public domain, otherwise off
+	TrustedProxies   string
+	MetricsAddr      string
+
+	Payment              payments.Config // MaxAge and RequireSignature come from the fields below
+	PaymentMaxAgeSeconds int64
+	PaymentProof         string
+	PriceUnits           int64
+
+	Log *slog.Logger
+}
+
+// DefaultConfig returns the settings of a daemon that is given none. It logs nothing.
+func DefaultConfig() Config {
+	return Config{
+		Host: "127.0.0.1", Port: 8000, StoreConfig: StoreConfig{DBPath: "locker.db"}, Mode: "open",
+		LeaseSeconds: 600, MaxPadBytes: pad.DefaultMaxPadBytes, QuotaBytes: 10 << 30, CreatesPerMinute: -1,
+		PaymentMaxAgeSeconds: 24 * 3600, PaymentProof: "any", PriceUnits: 2000,
+		Log: slog.New(slog.DiscardHandler),
+	}
+}
+
+// settled is a checked Config, with what follows from it.
+type settled struct {
+	Config
+	paid    bool
+	proxies []netip.Prefix
+}
+
+func (c Config) settle() (settled, error) {
+	const decade = 10 * 365 * 24 * 3600
+	s := settled{Config: c}
+	problems := []error{
+		inRange("LOCKER_PORT", int64(c.Port), 0, 65535),
+		inRange("LOCKER_READ_LEASE_SECONDS", c.LeaseSeconds, 0, decade),
+		inRange("LOCKER_MAX_PAD_BYTES", c.MaxPadBytes, 1, pad.LargestMaxPadBytes),
+		inRange("LOCKER_STORE_QUOTA_BYTES", c.QuotaBytes, 1, 1<<60),
+		inRange("LOCKER_CREATES_PER_MINUTE", int64(c.CreatesPerMinute), -1, 1<<30),
+		inRange("PAYMENT_MAX_AGE_SECONDS", c.PaymentMaxAgeSeconds, 1, decade),
+		inRange("REQUIRED_USDC_UNITS", c.PriceUnits, 1, 1<<60),
+	}
+	switch strings.ToLower(strings.TrimSpace(c.Mode)) {
+	case "", "open", "local", "dev":
+	case "txid", "x402":
+		s.paid = true
+	default:
+		problems = append(problems, fmt.Errorf("LOCKER_MODE must be open or txid, not %q", c.Mode))
+	}
+	s.Payment.MaxAge = time.Duration(c.PaymentMaxAgeSeconds) * time.Second
+	switch strings.ToLower(c.PaymentProof) {
+	case "", "any", "bare":
+	case "signed":
+		s.Payment.RequireSignature = true
+	default:
+		problems = append(problems, fmt.Errorf("PAYMENT_PROOF must be any or signed, not %q", c.PaymentProof))
+	}
+	for text := range strings.FieldsSeq(strings.ReplaceAll(c.TrustedProxies, ",", " ")) {
+		prefix, err := netip.ParsePrefix(text)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("LOCKER_TRUSTED_PROXIES must list networks such as 10.0.0.0/8 or 127.0.0.1/32, not %q", text))
+		}
+		s.proxies = append(s.proxies, prefix)
+	}
+	if c.Domain != "" && !c.ReadOnly && !s.paid && c.CreateToken == "" {
+		problems = append(problems, fmt.Errorf("PADLOCK_DOMAIN is %q, so anyone on the internet could fill this store; "+
+			"set LOCKER_CREATE_TOKEN to a long random string, or LOCKER_MODE=txid", c.Domain))
+	}
+	if c.CreatesPerMinute < 0 {
+		if s.CreatesPerMinute = 0; c.Domain != "" {
+			s.CreatesPerMinute = publicCreatesPerMinute
+		}
+	}
+	return s, errors.Join(problems...)
+}
+
+func inRange(setting string, value, lowest, highest int64) error {
+	if value < lowest || value > highest {
+		return fmt.Errorf("%s must be from %d to %d, not %d", setting, lowest, highest, value)
+	}
+	return nil
+}

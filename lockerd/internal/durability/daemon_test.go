@@ -1,0 +1,49 @@
+package durability_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/padlock-kit/padlock/lockerd/internal/admin"
+	"github.com/padlock-kit/padlock/lockerd/internal/httpapi"
+	"github.com/padlock-kit/padlock/lockerd/internal/rules"
+	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+// daemon is the real rules and API on a store of the test's choosing.
+type daemon struct {
+	http.Handler
+	service *rules.Service
+}
+
+func newDaemon(ctx context.Context, backend store.Store) (daemon, error) {
+	log := slog.New(slog.DiscardHandler)
+	service, err := rules.New(ctx, backend, rules.Settings{
+		LeaseSeconds: 600, MaxPadBytes: pad.DefaultMaxPadBytes, QuotaBytes: 1 << 40, Now: time.Now, Log: log,
+	})
+	if err != nil {
+		return daemon{}, err
+	}
+	return daemon{httpapi.New(service, httpapi.Options{Log: log}), service}, nil
+}
+
+func (d daemon) RoundTrip(request *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	d.ServeHTTP(recorder, request)
+	return recorder.Result(), request.Context().Err()
+}
+
+func (d daemon) api() api { return api{transport: d} }
+
+func checkStore(ctx context.Context, backend store.Store) error {
+	report, err := admin.Check(ctx, backend)
+	if err == nil && !report.OK {
+		err = fmt.Errorf("%w: %+v", errLost, report.Problems)
+	}
+	return err
+}

@@ -1,0 +1,36 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/padlock-kit/padlock/pad"
+)
+
+// Refusal is a request that the rules turn down. Nothing was stored. Its reason and
+// the opening words of its detail are part of the HTTP API.
+type Refusal struct {
+	Reason pad.Reason
+	Detail string
+}
+
+func (r *Refusal) Error() string { return r.Detail }
+
+// Refuse makes a refusal.
+func Refuse(reason pad.Reason, format string, args ...any) *Refusal {
+	return &Refusal{Reason: reason, Detail: fmt.Sprintf(format, args...)}
+}
+
+var (
+	errNoPad     = Refuse(pad.UnknownPad, "pad not found")
+	errWriteKey  = Refuse(pad.BadWriteKey, "invalid write key")
+	errSealed    = Refuse(pad.PadSealed, "pad is sealed")
+	errDemo      = Refuse(pad.PadSealed, "pad is sealed: the demo pad takes no writes")
+	errExpired   = Refuse(pad.PadExpired, "pad is expired")
+	errPurged    = Refuse(pad.PadPurged, "pad is purged: the operator deleted its blocks")
+	errNoTicket  = Refuse(pad.BadTicket, "missing read ticket")
+	errBadTicket = Refuse(pad.BadTicket, "invalid read ticket")
+	errRevoked   = Refuse(pad.BadTicket, "invalid read ticket: the writer revoked it")
+	errLeaseOver = Refuse(pad.LeaseOver, "read ticket lease expired")
+	errRedeemed  = Refuse(pad.PaymentRedeemed, "payment already redeemed")
+	errStoreFull = Refuse(pad.StoreFull, "the store has reached its quota; the operator can purge pads or raise LOCKER_STORE_QUOTA_BYTES")
+)

@@ -1,0 +1,158 @@
+package postgres
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+const (
+	selectPads    = `SELECT key, id, state, write_key, created_at, expires_at, sealed_at, max_blocks, max_bytes, head, block_count, total_bytes FROM pads `
+	selectBlocks  = `SELECT seq, prev_hash, hash, created_at, content_type, payload FROM `
+	selectTickets = `SELECT digest, type, created_at, lease_started_at, revoked_at FROM tickets `
+)
+
+// Blocks are fetched a page at a time, since a result cannot be abandoned halfway.
+// A page ends with the block that takes it to pageBytes.
+const (
+	pageBlocks = 512
+	pageBytes  = 256 << 10
+	selectPage = selectBlocks + `(
+		SELECT *, sum(octet_length(payload)) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) - octet_length(payload) AS bytes_before
+		FROM blocks WHERE pad = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq LIMIT $4
+	) AS page WHERE bytes_before < $5 ORDER BY seq`
+)
+
+// fixed scans a bytea into an array's bytes.
+type fixed []byte
+
+func (f fixed) ScanBytes(stored []byte) error {
+	if len(stored) != len(f) {
+		return fmt.Errorf("a stored hash has %d bytes, not %d", len(stored), len(f))
+	}
+	copy(f, stored)
+	return nil
+}
+
+func scanPad(row pgx.CollectableRow) (p store.Pad, err error) {
+	err = row.Scan(&p.Row, &p.ID, (*string)(&p.State), fixed(p.WriteKey[:]), &p.CreatedAt, &p.ExpiresAt, &p.SealedAt,
+		&p.MaxBlocks, &p.MaxBytes, fixed(p.Head[:]), &p.Blocks, &p.Bytes)
+	return p, err
+}
+
+func scanBlock(row pgx.CollectableRow) (b store.Block, err error) {
+	var contentType []byte
+	err = row.Scan(&b.Seq, fixed(b.Prev[:]), fixed(b.Hash[:]), &b.CreatedAt, &contentType, &b.Payload)
+	b.ContentType = string(contentType)
+	return b, err
+}
+
+func scanTicket(row pgx.CollectableRow) (t store.Ticket, err error) {
+	err = row.Scan(fixed(t.Digest[:]), (*string)(&t.Type), &t.CreatedAt, &t.LeaseStartedAt, &t.RevokedAt)
+	return t, err
+}
+
+func all[Record any](tx *transaction, scan pgx.RowToFunc[Record], sql string, args ...any) (records []Record, err error) {
+	batch := tx.batch()
+	batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
+		records, err = pgx.AppendRows(records, rows, scan)
+		return err
+	})
+	err = tx.exchange(batch, exchangeTimeout)
+	return records, err
+}
+
+func first[Record any](records []Record, err error) (record Record, _ error) {
+	if err != nil {
+		return record, err
+	}
+	if len(records) == 0 {
+		return record, store.ErrNotFound
+	}
+	return records[0], nil
+}
+
+// pads locks what it reads in an Update.
+func (tx *transaction) pads(condition string, args ...any) ([]store.Pad, error) {
+	if !tx.writable {
+		return all(tx, scanPad, selectPads+condition, args...)
+	}
+	pads, err := all(tx, scanPad, selectPads+condition+` FOR NO KEY UPDATE`, args...)
+	tx.locked = append(tx.locked, pads...)
+	return pads, err
+}
+
+func (tx *transaction) Pad(id string) (store.Pad, error) { return first(tx.pads(`WHERE id = $1`, id)) }
+
+func (tx *transaction) Pads(afterRow int64, limit int) ([]store.Pad, error) {
+	return tx.pads(`WHERE key > $1 ORDER BY key LIMIT $2`, afterRow, limit)
+}
+
+func (tx *transaction) Blocks(p store.Pad, from, to int, visit func(store.Block) bool) error {
+	from, to = max(from, math.MinInt32), min(to, math.MaxInt32)
+	for from <= to {
+		page, err := all(tx, scanBlock, selectPage, p.Row, from, to, pageBlocks, pageBytes)
+		if err != nil {
+			return err
+		}
+		size := 0
+		for _, block := range page {
+			from, size = block.Seq+1, size+len(block.Payload)
+			if !visit(block) {
+				return nil
+			}
+		}
+		if len(page) < pageBlocks && size < pageBytes {
+			break
+		}
+	}
+	return nil
+}
+
+// BlockAfter searches from the end, where the block of a repeated append is.
+func (tx *transaction) BlockAfter(p store.Pad, prev pad.Hash) (store.Block, error) {
+	return first(all(tx, scanBlock, selectBlocks+`blocks WHERE pad = $1 AND prev_hash = $2 ORDER BY seq DESC LIMIT 1`, p.Row, prev[:]))
+}
+
+func (tx *transaction) Ticket(p store.Pad, id string) (store.Ticket, error) {
+	return first(all(tx, scanTicket, selectTickets+`WHERE pad = $1 AND id = $2`, p.Row, id))
+}
+
+func (tx *transaction) Tickets(p store.Pad) ([]store.Ticket, error) {
+	return all(tx, scanTicket, selectTickets+`WHERE pad = $1 ORDER BY created_at, id`, p.Row)
+}
+
+func (tx *transaction) Request(key pad.Digest) (store.Request, error) {
+	return first(all(tx, func(row pgx.CollectableRow) (r store.Request, err error) {
+		err = row.Scan(fixed(r.Key[:]), fixed(r.Fingerprint[:]), &r.PadID)
+		return r, err
+	}, `SELECT key, fingerprint, pad_id FROM requests WHERE key = $1`, key[:]))
+}
+
+func (tx *transaction) Redemptions(txHash [32]byte) ([]store.Redemption, error) {
+	return all(tx, func(row pgx.CollectableRow) (r store.Redemption, err error) {
+		err = row.Scan(fixed(r.TxHash[:]), fixed(r.Payer[:]), &r.Payers, &r.Units, &r.PadID, &r.CreatedAt)
+		return r, err
+	}, `SELECT tx_hash, payer, payers, units, pad_id, created_at FROM redemptions WHERE tx_hash = $1 ORDER BY payer`, txHash[:])
+}
+
+// Terms locks them in an Update, so that daemons which start together each add
+// their price after the other's.
+func (tx *transaction) Terms() (terms store.Terms, err error) {
+	selectTerms := `SELECT not_before FROM terms`
+	if tx.writable {
+		selectTerms += ` FOR UPDATE`
+	}
+	batch := tx.batch()
+	batch.Queue(selectTerms).QueryRow(func(row pgx.Row) error { return row.Scan(&terms.NotBefore) })
+	batch.Queue(`SELECT since, units FROM prices ORDER BY since`).Query(func(rows pgx.Rows) (err error) {
+		terms.Prices, err = pgx.AppendRows(terms.Prices, rows, pgx.RowToStructByPos[store.Price])
+		return err
+	})
+	err = tx.exchange(batch, exchangeTimeout)
+	return terms, err
+}

@@ -1,0 +1,88 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+const (
+	ownSlot     = `slot = (SELECT pg_backend_pid() % 256)`
+	addToTotals = `UPDATE totals SET pads = pads + $1, open = open + $2, sealed = sealed + $3, bytes = bytes + $4 WHERE ` + ownSlot
+
+	overdue     = `FROM pads WHERE state = 'open' AND expires_at <= $1`
+	selectStats = `SELECT sum(pads)::bigint, sum(open)::bigint - (SELECT count(*) ` + overdue + `), sum(sealed)::bigint, sum(bytes)::bigint FROM totals`
+	// Every daemon runs this, and none waits for another or for an append.
+	expirePads = `WITH expired AS (
+			UPDATE pads SET state = 'expired'
+			WHERE key = ANY (ARRAY(SELECT key ` + overdue + ` ORDER BY expires_at LIMIT 10000 FOR NO KEY UPDATE SKIP LOCKED))
+			RETURNING 1)
+		UPDATE totals SET open = open - (SELECT count(*) FROM expired) WHERE ` + ownSlot + ` AND EXISTS (TABLE expired)`
+)
+
+// recordBytes is about what a row and its index entries take.
+const recordBytes = 200
+
+// totals counts space from the records and not from PostgreSQL's files, which do
+// not shrink after a purge.
+type totals struct{ pads, open, sealed, bytes int64 }
+
+// totalsOf is zero for the zero Pad.
+func totalsOf(p store.Pad) totals {
+	held := totals{pads: 1, bytes: recordBytes + p.Bytes + int64(p.Blocks)*recordBytes}
+	switch p.State {
+	case "":
+		return totals{}
+	case pad.Open:
+		held.open = 1
+	case pad.Sealed:
+		held.sealed = 1
+	case pad.Purged:
+		held.bytes = recordBytes
+	}
+	return held
+}
+
+// growthOf counts a ticket again when its lease or revocation rewrites it, which
+// happens twice at most.
+func growthOf(before store.Pad, change store.Change) (growth totals) {
+	if change.Pad != nil {
+		was, is := totalsOf(before), totalsOf(*change.Pad)
+		growth = totals{is.pads - was.pads, is.open - was.open, is.sealed - was.sealed, is.bytes - was.bytes}
+	}
+	growth.bytes += int64(len(change.Tickets)+len(change.Requests)+len(change.Redemptions)) * recordBytes
+	return growth
+}
+
+// Stats implements [store.Store].
+func (s *Store) Stats(ctx context.Context, now time.Time) (stats store.Stats, err error) {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
+	err = s.upkeep.QueryRow(ctx, selectStats, now.Unix()).Scan(&stats.Pads.Total, &stats.Pads.Unsealed, &stats.Pads.Sealed, &stats.Bytes)
+	return stats, err
+}
+
+// Expire implements [store.Store].
+func (s *Store) Expire(ctx context.Context, now time.Time) error {
+	return s.tend(ctx, expirePads, now.Unix())
+}
+
+// Probe implements [store.Store].
+func (s *Store) Probe(ctx context.Context) error { return s.tend(ctx, addToTotals, 0, 0, 0, 0) }
+
+func (s *Store) tend(ctx context.Context, sql string, args ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
+	_, err := s.upkeep.Exec(ctx, sql, args...)
+	return err
+}
+
+// Reclaim lets PostgreSQL reuse the space of purged blocks. It does not overwrite
+// them, and copies stay in the server's log and backups.
+func (s *Store) Reclaim(ctx context.Context) error {
+	// A table that is locked is being vacuumed already.
+	_, err := s.pool.Exec(ctx, `VACUUM (SKIP_LOCKED) blocks`)
+	return err
+}

@@ -1,0 +1,146 @@
+package sqlite
+
+import (
+	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+// maxCachedPads bounds the writer's cache, at about 2 MB.
+const maxCachedPads = 8192
+
+// batch is the writer's view of the file. Only the writing goroutine uses it.
+type batch struct {
+	*conn
+	// pads mirrors rows of the open transaction. It is dropped when a transaction
+	// fails, and when dataVersion shows that another process has written.
+	pads        map[string]store.Pad
+	dataVersion int64
+	// These describe the open transaction.
+	added     totals
+	withdraws bool // it revokes or purges something
+	bytes     int
+}
+
+type totals struct{ pads, open, sealed int64 }
+
+func (t *totals) count(state pad.State, n int64) {
+	switch state {
+	case pad.Open:
+		t.open += n
+	case pad.Sealed:
+		t.sealed += n
+	}
+}
+
+func (b *batch) begin() {
+	b.added, b.withdraws, b.bytes = totals{}, false, 0
+	previous := b.dataVersion
+	if err := b.scan(`PRAGMA data_version`, nil, &b.dataVersion); err != nil || b.dataVersion != previous {
+		clear(b.pads)
+	}
+}
+
+func (b *batch) finish() {
+	if b.added != (totals{}) {
+		b.exec(`UPDATE totals SET pads = pads + ?, open = open + ?, sealed = sealed + ?`, args{b.added.pads, b.added.open, b.added.sealed})
+	}
+}
+
+func (b *batch) Pad(id string) (store.Pad, error) {
+	if p, cached := b.pads[id]; cached {
+		return p, nil
+	}
+	p, err := b.conn.Pad(id)
+	if err == nil {
+		b.remember(p)
+	}
+	return p, err
+}
+
+func (b *batch) remember(p store.Pad) {
+	if len(b.pads) >= maxCachedPads {
+		clear(b.pads)
+	}
+	b.pads[p.ID] = p
+}
+
+// apply writes a change. Any error is left in conn.failure.
+func (b *batch) apply(change store.Change) {
+	var row int64
+	if change.Pad != nil {
+		row = b.putPad(*change.Pad)
+	}
+	for i := range change.Blocks {
+		block := &change.Blocks[i]
+		b.bytes += len(block.Payload)
+		b.exec(`INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, coalesce(?, x''))`,
+			args{row, block.Seq, block.Prev[:], block.Hash[:], block.CreatedAt, block.ContentType, block.Payload})
+	}
+	for _, t := range change.Tickets {
+		b.withdraws = b.withdraws || t.RevokedAt != 0
+		b.exec(`INSERT INTO tickets VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+			SET lease_started_at = excluded.lease_started_at, revoked_at = excluded.revoked_at`,
+			args{row, t.ID(), t.Digest[:], string(t.Type), t.CreatedAt, t.LeaseStartedAt, t.RevokedAt})
+	}
+	for _, r := range change.Requests {
+		b.exec(`INSERT INTO requests VALUES (?, ?, ?)`, args{r.Key[:], r.Fingerprint[:], r.PadID})
+	}
+	for _, r := range change.Redemptions {
+		b.exec(`INSERT INTO redemptions VALUES (?, ?, ?, ?, ?, ?)`, args{r.TxHash[:], r.Payer[:], r.Payers, r.Units, r.PadID, r.CreatedAt})
+	}
+	for _, price := range change.Prices {
+		b.exec(`INSERT OR REPLACE INTO prices VALUES (?, ?)`, args{price.Since, price.Units})
+	}
+	if change.NotBefore != 0 {
+		b.exec(`UPDATE totals SET not_before = max(not_before, ?)`, args{change.NotBefore})
+	}
+}
+
+func (b *batch) putPad(p store.Pad) (row int64) {
+	if p.Row == 0 {
+		result := b.exec(`INSERT INTO pads VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, args{p.ID, string(p.State), p.WriteKey[:],
+			p.CreatedAt, p.ExpiresAt, p.SealedAt, p.MaxBlocks, p.MaxBytes, p.Head[:], p.Blocks, p.Bytes})
+		if b.failure != nil {
+			return 0
+		}
+		p.Row, b.failure = result.LastInsertId()
+		b.added.pads++
+		b.added.count(p.State, 1)
+	} else {
+		b.updatePad(p)
+	}
+	b.remember(p)
+	return p.Row
+}
+
+// updatePad writes only what differs, so that an append leaves the indexes alone.
+func (b *batch) updatePad(p store.Pad) {
+	old, err := b.Pad(p.ID)
+	if b.note(err) != nil {
+		return
+	}
+	if p.Chain != old.Chain {
+		b.exec(`UPDATE pads SET head = ?, block_count = ?, total_bytes = ? WHERE row = ?`, args{p.Head[:], p.Blocks, p.Bytes, p.Row})
+	}
+	if p.State != old.State || p.SealedAt != old.SealedAt {
+		b.exec(`UPDATE pads SET state = ?, sealed_at = ? WHERE row = ?`, args{string(p.State), p.SealedAt, p.Row})
+		b.added.count(old.State, -1)
+		b.added.count(p.State, 1)
+	}
+	if p.State == pad.Purged {
+		b.withdraws = true
+		b.exec(`DELETE FROM blocks WHERE pad = ?`, args{p.Row})
+	}
+}
+
+func (b *batch) expire(now int64) {
+	result := b.exec(`UPDATE pads SET state = 'expired' WHERE row IN
+		(SELECT row FROM pads WHERE state = 'open' AND expires_at <= ? LIMIT 20000)`, args{now})
+	if b.failure != nil {
+		return
+	}
+	var expired int64
+	expired, b.failure = result.RowsAffected()
+	b.added.count(pad.Open, -expired)
+	clear(b.pads)
+}

@@ -1,0 +1,173 @@
+package pads
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/mcp/internal/tool"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+const (
+	// maxPageBytes bounds a page's JSON, and so its characters, to what hosts
+	// show without cutting it.
+	maxPageBytes = 39_000
+	// maxInlineEnvelope leaves room for any one entry beside the envelope.
+	maxInlineEnvelope = 8000
+)
+
+type receivedPage struct {
+	Verdict        client.Verdict  `json:"verdict"`
+	Signer         *padSigner      `json:"signer"`
+	Encrypted      bool            `json:"encrypted"`
+	Payloads       string          `json:"payloads"`
+	Note           string          `json:"note"`
+	PadID          string          `json:"pad_id"`
+	HeadHash       pad.Hash        `json:"head_hash"`
+	Sealed         bool            `json:"sealed"`
+	LeaseExpiresAt int64           `json:"lease_expires_at,omitempty"`
+	TotalItems     int             `json:"total_items"`
+	NextCursor     *string         `json:"next_cursor"`
+	Saved          *savedSummary   `json:"saved,omitempty"`
+	Envelope       json.RawMessage `json:"envelope,omitempty"`
+	Items          []pageEntry     `json:"items"`
+}
+
+// pageEntry is an item, or the part of its text that fits the page.
+type pageEntry struct {
+	Kind       string  `json:"kind"` // "text", "file" or "envelope"
+	Name       string  `json:"name"`
+	Size       int     `json:"size"`
+	Executable bool    `json:"executable,omitempty"`
+	Binary     bool    `json:"binary,omitempty"`
+	Offset     int     `json:"offset,omitempty"`
+	Continues  bool    `json:"continues,omitempty"`
+	Text       *string `json:"text,omitempty"`
+}
+
+// pagedHandoff is a checked handoff, ready to be cut into pages. It never changes.
+type pagedHandoff struct {
+	*handoff.Received
+	link     pad.Link
+	envelope json.RawMessage // nil if it is the first entry instead
+	entries  []pageEntry
+	data     [][]byte // of each entry
+}
+
+func newPagedHandoff(link pad.Link, received *handoff.Received) *pagedHandoff {
+	h := &pagedHandoff{Received: received, link: link, envelope: received.RawEnvelope}
+	if !canInline(received.RawEnvelope) {
+		h.envelope = nil
+		h.add(pageEntry{Kind: "envelope", Name: "envelope"}, received.RawEnvelope)
+	}
+	for i, name := range handoff.Names(received.Items) {
+		item := received.Items[i]
+		entry := pageEntry{Kind: "text", Name: name, Executable: item.Executable}
+		if item.IsFile() {
+			entry.Kind = "file"
+		}
+		h.add(entry, item.Data)
+	}
+	return h
+}
+
+// canInline also keeps out what hosts' JSON parsers refuse, such as 1e999 or a
+// lone surrogate.
+func canInline(envelope []byte) bool {
+	var parsed map[string]any
+	return len(envelope) <= maxInlineEnvelope && jsontext.Value(envelope).IsValid() && json.Unmarshal(envelope, &parsed) == nil
+}
+
+func (h *pagedHandoff) add(entry pageEntry, data []byte) {
+	entry.Size, entry.Binary = len(data), !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0
+	h.entries, h.data = append(h.entries, entry), append(h.data, data)
+}
+
+// pageCursor is where a page starts. The zero position is the first page.
+type pageCursor struct {
+	entry, offset int
+	filesSaved    bool
+}
+
+func (c pageCursor) String() string { return fmt.Sprintf("%d:%d:%t", c.entry, c.offset, c.filesSaved) }
+
+func (h *pagedHandoff) parseCursor(text string) (c pageCursor, err error) {
+	_, err = fmt.Sscanf(text, "%d:%d:%t", &c.entry, &c.offset, &c.filesSaved)
+	if err == nil && c.entry >= 0 && c.entry < len(h.data) && c.offset >= 0 &&
+		(c.offset == 0 || c.offset < len(h.data[c.entry]) && utf8.RuneStart(h.data[c.entry][c.offset])) {
+		return c, nil
+	}
+	return c, errors.New("the cursor is not one that this link gave; pass next_cursor as it is, or leave it out to start again")
+}
+
+func (h *pagedHandoff) page(at pageCursor, saved *savedSummary) receivedPage {
+	page := receivedPage{
+		Verdict: h.Pad.Verdict(), Signer: signerOf(h.Signature), Encrypted: h.Encrypted, Payloads: "untrusted", Note: untrustedNote,
+		PadID: h.link.PadID, HeadHash: h.Pad.Head(), Sealed: h.Pad.Sealed(), LeaseExpiresAt: h.Pad.Access().LeaseExpiresAt,
+		TotalItems: len(h.Items), Saved: saved, Items: []pageEntry{},
+	}
+	if at.entry == 0 && at.offset == 0 {
+		page.Envelope = h.envelope
+	}
+	for room := maxPageBytes - encodedSize(page); at.entry < len(h.entries); at.entry, at.offset = at.entry+1, 0 {
+		entry := h.entries[at.entry]
+		entry.Offset = at.offset
+		if room -= encodedSize(entry) + len(`,"continues":true,"text":"",`); room < 0 {
+			break
+		}
+		if !entry.Binary && (entry.Kind != "file" || !at.filesSaved) {
+			rest := h.data[at.entry][at.offset:]
+			taken, cost := fitText(rest, room)
+			entry.Text, entry.Continues = new(string(rest[:taken])), taken < len(rest)
+			room, at.offset = room-cost, at.offset+taken
+			if entry.Continues && taken == 0 {
+				break
+			}
+		}
+		if page.Items = append(page.Items, entry); entry.Continues {
+			break
+		}
+	}
+	if at.entry < len(h.entries) {
+		page.NextCursor = new(at.String())
+	}
+	return page
+}
+
+func encodedSize[T receivedPage | pageEntry](value T) int {
+	encoded, _ := tool.Encode(value) // both always encode
+	return len(encoded)
+}
+
+// fitText returns how many bytes of UTF-8 fit in room once escaped as JSON, and
+// what they cost. It cuts between lines where one ends near the limit.
+func fitText(text []byte, room int) (taken, cost int) {
+	var lineEnd, lineCost int
+	for taken < len(text) {
+		r, size := utf8.DecodeRune(text[taken:])
+		escaped := size
+		switch {
+		case r == '"' || r == '\\' || r == '\n' || r == '\r' || r == '\t':
+			escaped = len(`\n`)
+		case r < ' ' || r == '\u2028' || r == '\u2029':
+			escaped = len(`\u0000`)
+		}
+		if cost+escaped > room {
+			if lineEnd > 0 && taken-lineEnd < 500 {
+				return lineEnd, lineCost
+			}
+			break
+		}
+		if taken, cost = taken+size, cost+escaped; r == '\n' {
+			lineEnd, lineCost = taken, cost
+		}
+	}
+	return taken, cost
+}

@@ -1,0 +1,39 @@
+package tool
+
+import (
+	"context"
+
+	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/handoff"
+)
+
+// Settings are the choices of the user who runs the server. No call can change them.
+type Settings struct {
+	Client client.Config
+	Writer handoff.WriterSettings
+	Reader handoff.ReaderSettings
+	// From is the writer's name in an envelope, if a call gives none.
+	From string
+	// AllowedHosts are the base URLs of other daemons whose links may be followed.
+	AllowedHosts []string
+	// Workdir is the only folder whose files may be sent or saved. "" is the working directory.
+	Workdir string
+	// Project is a folder of the project whose files are locked. "" is the working directory.
+	Project string
+	// Actor is the agent's name in the history of file locks.
+	Actor string
+	// GateSocket is the socket of the gate's console. "" is the one in the gate's folder.
+	GateSocket string
+}
+
+// Set is a group of tools that the user can choose. If it is also an [io.Closer], it
+// is closed when the server stops.
+type Set interface {
+	// Open checks the settings before any tool runs. Its error stops start-up.
+	// The context lasts as long as the server.
+	Open(ctx context.Context, settings Settings) error
+	// Instructions tells a model, in a few sentences, what the tools are for.
+	Instructions() string
+	// Tools lists the tools.
+	Tools() []Tool
+}

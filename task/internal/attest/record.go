@@ -1,0 +1,122 @@
+package attest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/padlock-kit/padlock/task/internal/checkout"
+)
+
+const maxDirtyPaths = 10
+
+// Options say what to run, and what to record about it.
+type Options struct {
+	Dir     string // where the command runs, inside a git checkout; "" is the working directory
+	Command Command
+	// Manifest is the dependency manifest. If empty, the nearest known one is taken.
+	Manifest string
+	// Runtime replaces the description of the platform and toolchain.
+	Runtime string
+	// Outputs are files and folders that will travel with the result. Like the
+	// JUnit reports, they do not make the checkout dirty by being untracked.
+	Outputs []string
+}
+
+// Record runs the command and returns an attestation that lacks only the task's
+// names and the artifacts: see [Attestation.Reply].
+func Record(ctx context.Context, options Options) (Attestation, error) {
+	repo, err := checkout.Open(ctx, options.Dir)
+	if err != nil {
+		return Attestation{}, err
+	}
+	ref, err := describeRef(ctx, repo)
+	if err != nil {
+		return Attestation{}, err
+	}
+	dirty, err := dirtyBefore(ctx, repo, options)
+	if err != nil {
+		return Attestation{}, err
+	}
+	environment, err := describeEnvironment(ctx, repo, ref.CommitSHA, options.Manifest, dirty)
+	if err != nil {
+		return Attestation{}, err
+	}
+	environment.Runtime = cmp.Or(options.Runtime, environment.Runtime)
+	outcome, err := options.Command.Run(ctx, repo.Dir(), nil)
+	if err != nil {
+		return Attestation{}, err
+	}
+	touched, err := dirtyAfter(ctx, repo, ref.CommitSHA)
+	if err != nil {
+		return Attestation{}, err
+	}
+	dirty = slices.Compact(slices.Sorted(slices.Values(append(dirty, touched...))))
+	a := Attestation{
+		Schema: Schema, Status: Completed, CanonicalRef: ref, Verification: outcome, Environment: environment,
+		DirtyPaths: dirty[:min(len(dirty), maxDirtyPaths)],
+	}
+	switch {
+	case len(dirty) > 0:
+		a.Status = FailedDirty
+	case !outcome.Passed():
+		a.Status = Failed
+	}
+	return a, nil
+}
+
+func describeRef(ctx context.Context, repo checkout.Checkout) (Ref, error) {
+	commit, err := repo.Resolve(ctx, "HEAD")
+	if err != nil {
+		return Ref{}, fmt.Errorf("commit your work first: %w", err)
+	}
+	remote, err := repo.RemoteURL(ctx)
+	if err != nil {
+		return Ref{}, err
+	}
+	ref := Ref{Repo: cmp.Or(publicRemote(remote), filepath.Base(repo.Root)), CommitSHA: commit}
+	branch, err := repo.Branch(ctx)
+	if branch != "" {
+		ref.Branch = &branch
+	}
+	return ref, err
+}
+
+// dirtyBefore counts untracked files too: a source file that was never added
+// makes a command pass here and fail for everyone else.
+func dirtyBefore(ctx context.Context, repo checkout.Checkout, options Options) ([]string, error) {
+	modified, untracked, err := repo.Uncommitted(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reports, err := findReports(repo.Dir(), options.Command.JUnit)
+	outputs := make(map[string]bool)
+	for _, name := range slices.AppendSeq(slices.Clone(options.Outputs), maps.Keys(reports)) {
+		if output, inside := repo.PathOf(name); inside {
+			outputs[output] = true
+		}
+	}
+	return append(modified, slices.DeleteFunc(untracked, func(name string) bool {
+		for ; name != "."; name = path.Dir(name) {
+			if outputs[name] {
+				return true
+			}
+		}
+		return false
+	})...), err
+}
+
+// dirtyAfter lists the tracked files that the command changed, even by
+// committing them. New untracked files are its own output.
+func dirtyAfter(ctx context.Context, repo checkout.Checkout, commit string) ([]string, error) {
+	modified, _, err := repo.Uncommitted(ctx)
+	if err != nil {
+		return nil, err
+	}
+	committed, err := repo.Changed(ctx, commit, "HEAD")
+	return append(modified, committed...), err
+}

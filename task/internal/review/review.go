@@ -1,0 +1,144 @@
+// Package review checks a result against its task and against the reviewer's
+// own git checkout. It never runs a command that it finds in a pad.
+package review
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/task/internal/attest"
+	"github.com/padlock-kit/padlock/task/internal/checkout"
+)
+
+// Options are the reviewer's own choices.
+type Options struct {
+	Dir string // inside the checkout; "" is the working directory
+	// Base is the revision to measure changes against. If empty, it is the task's
+	// base commit, or else the later of the main branch and the planner's commit.
+	Base string
+	// Rerun, if set, runs at the attested commit in a scratch worktree, in the
+	// folder that matches Dir. It runs the worker's code with the reviewer's rights.
+	Rerun *attest.Command
+}
+
+// Outcome is how a check ended.
+type Outcome string
+
+// The outcomes of a check.
+const (
+	Passed  Outcome = "passed"
+	Failed  Outcome = "failed"
+	Unknown Outcome = "unknown" // it could not be made; the detail says why
+	Skipped Outcome = "skipped" // not asked for, or an earlier check rules it out
+)
+
+// Name identifies a check.
+type Name string
+
+// The checks, in the order in which they run.
+const (
+	CheckTask         Name = "task"
+	CheckAttestation  Name = "attestation"
+	CheckStatus       Name = "status"
+	CheckCommit       Name = "commit"
+	CheckDependencies Name = "dependencies"
+	CheckScope        Name = "scope"
+	CheckRerun        Name = "rerun"
+)
+
+// Check is one line of a report. Detail may hold text from a pad.
+type Check struct {
+	Name    Name    `json:"name"`
+	Outcome Outcome `json:"outcome"`
+	Detail  string  `json:"detail"`
+}
+
+// Report is the outcome of every check, and what they found on the way.
+type Report struct {
+	Passed       bool                 `json:"passed"`
+	TaskSigner   *handoff.Signature   `json:"task_signer"`
+	ResultSigner *handoff.Signature   `json:"result_signer"`
+	Checks       []Check              `json:"checks"`
+	Attestation  *attest.Attestation  `json:"attestation"`
+	Base         *Base                `json:"base"`
+	Changed      []string             `json:"changed_files"` // nil unless the task limits them
+	OutOfScope   []string             `json:"out_of_scope"`
+	Rerun        *attest.Verification `json:"rerun"`
+}
+
+// With names the checks that ended in this outcome.
+func (r Report) With(outcome Outcome) []Name {
+	var names []Name
+	for _, check := range r.Checks {
+		if check.Outcome == outcome {
+			names = append(names, check.Name)
+		}
+	}
+	return names
+}
+
+type reviewer struct {
+	Options
+	repo         checkout.Checkout
+	task, result *handoff.Received
+	report       Report
+}
+
+// Review checks a result. It returns an error only if there is no checkout or
+// ctx ends. The report has passed if no check is [Failed] or [Unknown].
+func Review(ctx context.Context, task, result *handoff.Received, options Options) (Report, error) {
+	repo, err := checkout.Open(ctx, options.Dir)
+	if err != nil {
+		return Report{}, err
+	}
+	r := &reviewer{Options: options, repo: repo, task: task, result: result}
+	r.report.TaskSigner, r.report.ResultSigner = task.Signature, result.Signature
+	for _, step := range []struct {
+		name  Name
+		run   func(context.Context) (Check, error)
+		needs []Name
+	}{
+		{CheckTask, r.checkTask, nil},
+		{CheckAttestation, r.checkAttestation, nil},
+		{CheckStatus, r.checkStatus, []Name{CheckAttestation}},
+		{CheckCommit, r.checkCommit, []Name{CheckAttestation}},
+		{CheckDependencies, r.checkDependencies, []Name{CheckCommit}},
+		{CheckScope, r.checkScope, []Name{CheckTask, CheckCommit}},
+		// Out of scope, the worker may have rewritten the very script that is to be run.
+		{CheckRerun, r.checkRerun, []Name{CheckScope}},
+	} {
+		check, err := r.runUnlessBlocked(ctx, step.run, step.needs)
+		if ctx.Err() != nil {
+			return Report{}, fmt.Errorf("the review was interrupted: %w", context.Cause(ctx))
+		}
+		if err != nil {
+			check = Check{Outcome: Unknown, Detail: err.Error()}
+		}
+		check.Name = step.name
+		r.report.Checks = append(r.report.Checks, check)
+	}
+	r.report.Passed = r.report.With(Failed) == nil && r.report.With(Unknown) == nil
+	return r.report, nil
+}
+
+func (r *reviewer) runUnlessBlocked(ctx context.Context, run func(context.Context) (Check, error), needs []Name) (Check, error) {
+	for _, earlier := range r.report.Checks {
+		if earlier.Outcome != Passed && slices.Contains(needs, earlier.Name) {
+			return Check{Outcome: Skipped, Detail: fmt.Sprintf("the %s check must pass first", earlier.Name)}, nil
+		}
+	}
+	return run(ctx)
+}
+
+// commit is the attested commit, once the attestation has passed.
+func (r *reviewer) commit() string { return r.report.Attestation.CanonicalRef.CommitSHA }
+
+func pass(format string, args ...any) (Check, error) {
+	return Check{Outcome: Passed, Detail: fmt.Sprintf(format, args...)}, nil
+}
+
+func fail(format string, args ...any) (Check, error) {
+	return Check{Outcome: Failed, Detail: fmt.Sprintf(format, args...)}, nil
+}

@@ -1,0 +1,32 @@
+package task
+
+import (
+	"context"
+
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/task/internal/review"
+)
+
+// The parts of a review.
+type (
+	// ReviewOptions are the reviewer's own choices.
+	ReviewOptions = review.Options
+	// ReviewReport is the outcome of every check, and what the checks found on the way.
+	ReviewReport = review.Report
+	// Outcome is how one check ended.
+	Outcome = review.Outcome
+)
+
+// The outcomes of a check.
+const (
+	CheckPassed  = review.Passed
+	CheckFailed  = review.Failed
+	CheckUnknown = review.Unknown
+	CheckSkipped = review.Skipped
+)
+
+// Review checks a result against its task and the reviewer's checkout. It never runs a
+// command that it finds in a pad. A result that is wrong is a report, and no error.
+func Review(ctx context.Context, task, result *handoff.Received, options ReviewOptions) (ReviewReport, error) {
+	return review.Review(ctx, task, result, options)
+}

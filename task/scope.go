@@ -1,0 +1,20 @@
+package task
+
+import (
+	"context"
+
+	"github.com/padlock-kit/padlock/filelock"
+	"github.com/padlock-kit/padlock/handoff"
+)
+
+// HoldToScope holds the project that contains dir to a received task's allowed_paths,
+// and returns the project's root. actor is the name for the history, or "" for the user's.
+func HoldToScope(ctx context.Context, dir, actor string, task *handoff.Received) (root string, err error) {
+	project, err := filelock.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	defer project.Close()
+	reason := "pad " + task.Pad.Manifest().PadID
+	return project.Dir(), project.SetScope(ctx, filelock.UserActor(actor), reason, task.Envelope.AllowedPaths)
+}
