@@ -52,7 +52,8 @@ func (b *bench) timeToToolList() (took time.Duration, err error) {
 		return 0, err
 	}
 	_, err = io.WriteString(in, listTools)
-	for replies, line := bufio.NewReader(out), []byte{}; err == nil && !bytes.Contains(line, []byte(`"name":"locker_deposit"`)); {
+	for replies, line := bufio.NewReader(out), []byte{}; err == nil &&
+		!bytes.Contains(line, []byte(`"name":"locker_deposit"`)); {
 		line, err = replies.ReadBytes('\n')
 	}
 	return time.Since(began), errors.Join(err, in.Close(), cmd.Wait())
@@ -63,14 +64,16 @@ func (b *bench) commandRows() error {
 	daemon, err := b.startDaemon()
 	blocks, chain := chainOf(pad.LargestMaxPadBytes/pad.MaxBlockBytes-1, pad.MaxBlockBytes)
 	archive := pad.EncodeArchive(pad.Manifest{
-		PadID: "bench", State: pad.Sealed, SealedAt: new(int64(1)), BlockCount: chain.Blocks, TotalBytes: chain.Bytes, HeadHash: chain.Head,
+		PadID: "bench", State: pad.Sealed, SealedAt: new(int64(1)), BlockCount: chain.Blocks, TotalBytes: chain.Bytes,
+		HeadHash: chain.Head,
 	}, blocks)
 	if err := cmp.Or(buildErr, err, b.write("notes.txt", text(1024)), b.write("large.pad", archive)); err != nil {
 		return err
 	}
 	b.table.add(row{
 		name: "Daemon start-up, then idle", against: "itself", peakMB: daemon.peakMB(),
-		work: result{1 / daemon.startUp.Seconds(), daemon.startUp, daemon.startUp}, base: result{perSecond: 1 / daemon.startUp.Seconds()},
+		work: result{1 / daemon.startUp.Seconds(), daemon.startUp, daemon.startUp},
+		base: result{perSecond: 1 / daemon.startUp.Seconds()},
 	})
 	empty := b.runs(100, "empty", nil, "run")
 	bareHash := func() (result, error) { return repeat(5, timed(func() error { sha256.Sum256(archive); return nil })) }
@@ -78,7 +81,8 @@ func (b *bench) commandRows() error {
 		b.compare(row{name: "lockermcp to its tool list", against: "empty program", target: 0.1}, nil, empty,
 			func() (result, error) { return repeat(50, b.timeToToolList) }),
 		b.compare(row{name: "padlock send of 1 KiB", against: "empty program", target: 0.1}, nil, empty,
-			b.runs(50, "padlock", []string{"LOCKER_URL=" + daemon.url}, "send", "--task", "t", "--from", "a", "--to", "b", "notes.txt")),
+			b.runs(50, "padlock", []string{"LOCKER_URL=" + daemon.url}, "send", "--task", "t", "--from",
+				"a", "--to", "b", "notes.txt")),
 		b.compare(row{name: "padlock verify of 64 MiB", against: "bare SHA-256", target: 0.5}, nil, bareHash,
 			b.runs(5, "padlock", nil, "verify", "large.pad", "--head", chain.Head.String())),
 	)

@@ -24,7 +24,8 @@ func (b *bench) growthRows() error {
 	transfer := func(file string, flags ...string) func() (result, error) {
 		return func() (result, error) {
 			return repeat(1, timed(func() error {
-				link, err := b.output("padlock", []string{"LOCKER_URL=" + daemon.url}, append([]string{"send", "--task", "t", "--from", "a", "--to", "b", file}, flags...)...)
+				link, err := b.output("padlock", []string{"LOCKER_URL=" + daemon.url},
+					append([]string{"send", "--task", "t", "--from", "a", "--to", "b", file}, flags...)...)
 				if err == nil {
 					_, err = b.output("padlock", nil, "receive", string(link), "--out=out"+pad.NewSecret())
 				}
@@ -39,13 +40,16 @@ func (b *bench) growthRows() error {
 	}
 	tenth := func(name, against string) row { return row{name: name, against: against} }
 	return errors.Join(
-		b.compare(tenth("Append of 60 KB", "6 KB"), daemon, b.load(daemon, usualClients, appends(6000)), b.load(daemon, usualClients, appends(60000))),
+		b.compare(tenth("Append of 60 KB", "6 KB"), daemon, b.load(daemon, usualClients, appends(6000)),
+			b.load(daemon, usualClients, appends(60000))),
 		b.compare(tenth(fmt.Sprint("Deposit and export of ", pad.MaxBlocks, " blocks"), "410 blocks"), daemon,
 			b.load(daemon, 1, handoffByDeposit(409, 60)), b.load(daemon, 1, handoffByDeposit(pad.MaxBlocks-1, 60))),
 		b.compare(tenth("padlock send and receive of 50 MiB", "5 MiB"), daemon, transfer("5"), transfer("50")),
-		b.compare(tenth("The same, encrypted", "5 MiB"), daemon, transfer("5", "--encrypt"), transfer("50", "--encrypt")),
+		b.compare(tenth("The same, encrypted", "5 MiB"), daemon, transfer("5", "--encrypt"),
+			transfer("50", "--encrypt")),
 		b.compare(tenth("lockerd check of 100000 pads", "10000 pads"), nil,
-			b.runs(1, "lockerd", nil, "check", "--db-path", "10000.db"), b.runs(1, "lockerd", nil, "check", "--db-path", "100000.db")),
+			b.runs(1, "lockerd", nil, "check", "--db-path", "10000.db"),
+			b.runs(1, "lockerd", nil, "check", "--db-path", "100000.db")),
 		b.compare(tenth("lockerd import of 100000 pads", "10000 pads"), nil, imports("10000.db"), imports("100000.db")),
 	)
 }

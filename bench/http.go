@@ -65,8 +65,10 @@ func (b *bench) etcdRows() error {
 		return nil
 	}
 	return errors.Join(
-		b.compare(row{name: "Append, against etcd", against: "etcd put", target: 3}, daemon, b.load(etcd, usualClients, etcdPuts), b.load(daemon, usualClients, appends(1024))),
-		b.compare(row{name: "Append, 1 client, against etcd", against: "etcd put"}, daemon, b.load(etcd, 1, etcdPuts), b.load(daemon, 1, appends(1024))),
+		b.compare(row{name: "Append, against etcd", against: "etcd put", target: 3}, daemon,
+			b.load(etcd, usualClients, etcdPuts), b.load(daemon, usualClients, appends(1024))),
+		b.compare(row{name: "Append, 1 client, against etcd", against: "etcd put"}, daemon, b.load(etcd, 1, etcdPuts),
+			b.load(daemon, 1, appends(1024))),
 	)
 }
 
@@ -87,7 +89,9 @@ func (b *bench) edgeRows() error {
 	return errors.Join(
 		b.compare(row{name: "Demo through the sample edge", against: "Caddy `respond`", target: 0.8}, sample,
 			b.load(responder, usualClients, plain(200, "GET /", nil)), b.load(sample, usualClients, demoReads)),
-		b.compare(row{name: "Append through the self-hosted edge", against: "Caddy on the floor", target: 0.8}, selfHosted,
-			b.load(proxiedFloor, usualClients, plain(200, "POST /", text(1024))), b.load(selfHosted, usualClients, appends(1024))),
+		b.compare(row{name: "Append through the self-hosted edge", against: "Caddy on the floor", target: 0.8},
+			selfHosted,
+			b.load(proxiedFloor, usualClients, plain(200, "POST /", text(1024))),
+			b.load(selfHosted, usualClients, appends(1024))),
 	)
 }

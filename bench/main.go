@@ -54,7 +54,8 @@ func main() {
 		names = append(names, s.name)
 	}
 	cmd := &cobra.Command{
-		Use: "bench [" + strings.Join(names, "|") + "]...", Short: "Measure Padlock; run it from the top of the checkout",
+		Use:       "bench [" + strings.Join(names, "|") + "]...",
+		Short:     "Measure Padlock; run it from the top of the checkout",
 		ValidArgs: names, Args: cobra.OnlyValidArgs,
 	}
 	cmd.Flags().DurationVar(&b.length, "time", 2*time.Second, "length of one measurement")
@@ -94,7 +95,8 @@ func (b *bench) run(chosen []string) (err error) {
 }
 
 func (b *bench) build(packages ...string) error {
-	cmd := exec.CommandContext(b.ctx, "go", append([]string{"build", "-ldflags=-s -w", "-o", b.bin + "/"}, packages...)...)
+	cmd := exec.CommandContext(b.ctx, "go",
+		append([]string{"build", "-ldflags=-s -w", "-o", b.bin + "/"}, packages...)...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	return cmd.Run()
 }

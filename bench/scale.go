@@ -79,7 +79,9 @@ func (b *bench) scaleRows() error {
 		return err
 	}
 	versus := func(work string) row {
-		return row{name: fmt.Sprintf("%s, %d pads", work, b.pads), against: fmt.Sprint(smallStore, " pads"), target: 1 / 1.5}
+		return row{
+			name: fmt.Sprintf("%s, %d pads", work, b.pads), against: fmt.Sprint(smallStore, " pads"), target: 1 / 1.5,
+		}
 	}
 	startUps := func(name string) func() (result, error) {
 		return func() (result, error) {
@@ -105,6 +107,7 @@ func (b *bench) scaleRows() error {
 		b.compare(versus("Health"), large, b.load(small, usualClients, health), b.load(large, usualClients, health)),
 		b.compare(versus("Cold read, file as found"), large, smallReads, largeReads),
 		b.compare(versus("Cold read, file in memory"), large, smallReads, b.afterReading("large.db", largeReads)),
-		b.compare(versus("Append"), large, b.load(small, usualClients, appends(1024)), b.load(large, usualClients, appends(1024))),
+		b.compare(versus("Append"), large, b.load(small, usualClients, appends(1024)),
+			b.load(large, usualClients, appends(1024))),
 	)
 }

@@ -110,14 +110,18 @@ func (b *bench) startDaemon(settings ...string) (*server, error) {
 		return &server{url: b.url}, nil
 	}
 	address := freeAddress()
-	defaults := []string{"LOCKER_PORT=" + portOf(address), "LOCKER_DB_PATH=" + portOf(address) + ".db", "LOCKER_DATABASE_URL=" + b.postgres}
+	defaults := []string{
+		"LOCKER_PORT=" + portOf(address), "LOCKER_DB_PATH=" + portOf(address) + ".db",
+		"LOCKER_DATABASE_URL=" + b.postgres,
+	}
 	return b.serve(address, b.command("lockerd", append(defaults, settings...)))
 }
 
 func (b *bench) startEdge(topology string, upstream *server) (*server, error) {
 	address := freeAddress()
 	return b.serve(address, b.command("padlock-edge", []string{
-		"PADLOCK_TOPOLOGY=" + topology, "PADLOCK_PORT=" + portOf(address), "PADLOCK_SITE_ADDRESS=:" + portOf(freeAddress()),
+		"PADLOCK_TOPOLOGY=" + topology, "PADLOCK_PORT=" + portOf(address),
+		"PADLOCK_SITE_ADDRESS=:" + portOf(freeAddress()),
 		"PADLOCK_UPSTREAMS=" + strings.TrimPrefix(upstream.url, "http://"),
 	}, "run", "--config", filepath.Join(b.root, "Caddyfile")))
 }
@@ -126,7 +130,8 @@ func (b *bench) startEdge(topology string, upstream *server) (*server, error) {
 func (b *bench) startResponder() (*server, error) {
 	address := freeAddress()
 	cmd := b.command("padlock-edge", nil, "run", "--adapter", "caddyfile", "--config", "-")
-	cmd.Stdin = strings.NewReader("{\n\tadmin off\n\tpersist_config off\n}\n\n:" + portOf(address) + " {\n\tbind 127.0.0.1\n\trespond \"{}\"\n}\n")
+	cmd.Stdin = strings.NewReader("{\n\tadmin off\n\tpersist_config off\n}\n\n:" + portOf(address) +
+		" {\n\tbind 127.0.0.1\n\trespond \"{}\"\n}\n")
 	return b.serve(address, cmd)
 }
 
@@ -140,7 +145,8 @@ func (b *bench) startEtcd() (*server, error) {
 		return nil, nil //nolint:nilerr // the caller reports the omission
 	}
 	address, peer := freeAddress(), "http://"+freeAddress()
-	return b.serve(address, b.command(program, nil, "--data-dir", "etcd"+portOf(address), "--logger", "zap", "--log-level", "error",
-		"--listen-client-urls", "http://"+address, "--advertise-client-urls", "http://"+address,
-		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer))
+	return b.serve(address,
+		b.command(program, nil, "--data-dir", "etcd"+portOf(address), "--logger", "zap", "--log-level", "error",
+			"--listen-client-urls", "http://"+address, "--advertise-client-urls", "http://"+address,
+			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer))
 }

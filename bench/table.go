@@ -49,7 +49,8 @@ type table struct {
 
 func (t *table) add(r row) {
 	if t.rows = append(t.rows, r); len(t.rows) == 1 {
-		fmt.Fprint(t.out, "| Work | Per second | p50 ms | p99 ms | Peak MB | Against | Per second | Ratio | Target |\n|---|--:|--:|--:|--:|---|--:|--:|---|\n")
+		fmt.Fprint(t.out, "| Work | Per second | p50 ms | p99 ms | Peak MB | Against | Per second | Ratio | Target "+
+			"|\n|---|--:|--:|--:|--:|---|--:|--:|---|\n")
 	}
 	peak, verdict := "", ""
 	if r.peakMB > 0 {
@@ -61,7 +62,8 @@ func (t *table) add(r row) {
 		}
 	}
 	milliseconds := func(d time.Duration) string { return figure(d.Seconds() * 1000) }
-	fmt.Fprintf(t.out, "| %s | %s | %s | %s | %s | %s | %s | %s | %s |\n", r.name, figure(r.work.perSecond), milliseconds(r.work.p50),
+	fmt.Fprintf(t.out, "| %s | %s | %s | %s | %s | %s | %s | %s | %s |\n",
+		r.name, figure(r.work.perSecond), milliseconds(r.work.p50),
 		milliseconds(r.work.p99), peak, r.against, figure(r.base.perSecond), figure(r.ratio()), verdict)
 }
 
@@ -78,15 +80,20 @@ func (t *table) chart() []byte {
 	rows := slices.DeleteFunc(slices.Clone(t.rows), func(r row) bool { return r.target == 0 })
 	height := (len(rows) + 2) * step
 	var svg bytes.Buffer
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 %d" font-family="sans-serif" font-size="13">`+"\n", height)
-	fmt.Fprintf(&svg, `<rect width="800" height="%d" fill="#fff"/><text x="%d" y="18" text-anchor="middle">target</text>`+"\n", height, left+unit)
+	fmt.Fprintf(
+		&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 %d" font-family="sans-serif" font-size="13">`+
+			"\n", height)
+	fmt.Fprintf(
+		&svg, `<rect width="800" height="%d" fill="#fff"/><text x="%d" y="18" text-anchor="middle">target</text>`+"\n",
+		height, left+unit)
 	for i, r := range rows {
 		multiple, y, colour := r.ratio()/r.target, (i+1)*step+6, "#2b6cb0"
 		if multiple < 1 {
 			colour = "#c05621"
 		}
 		width := min(multiple, longest) * unit
-		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="16" fill="%s"/><text x="%.0f" y="%d">%.2f×</text>`+"\n",
+		fmt.Fprintf(
+			&svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="16" fill="%s"/><text x="%.0f" y="%d">%.2f×</text>`+"\n",
 			left-8, y+13, html.EscapeString(r.name), left, y, width, colour, left+max(width, unit)+6, y+13, multiple)
 	}
 	fmt.Fprintf(&svg, `<path d="M%d 24V%d" stroke="#000" stroke-dasharray="4"/></svg>`+"\n", left+unit, height-12)

@@ -221,7 +221,8 @@ func etcdPuts(c *conn, client int) (func() error, error) {
 	value, puts := base64.StdEncoding.EncodeToString(text(1024)), 0
 	return func() error {
 		puts++
-		key := base64.StdEncoding.EncodeToString([]byte("padlock-bench/" + strconv.Itoa(client) + "/" + strconv.Itoa(puts)))
+		key := base64.StdEncoding.EncodeToString([]byte("padlock-bench/" + strconv.Itoa(client) + "/" +
+			strconv.Itoa(puts)))
 		_, err := c.do(200, "POST /v3/kv/put", "", []byte(`{"key":"`+key+`","value":"`+value+`"}`))
 		return err
 	}, nil

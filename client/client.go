@@ -138,7 +138,8 @@ func (c *Client) PublicURL() string { return c.config.PublicURL }
 func (c *Client) Serves(daemon string) bool {
 	daemon, err := NormalizeURL(daemon)
 	same := func(own string) bool {
-		return strings.Replace(own, "://localhost:", "://127.0.0.1:", 1) == strings.Replace(daemon, "://localhost:", "://127.0.0.1:", 1)
+		return strings.Replace(own, "://localhost:", "://127.0.0.1:", 1) == strings.Replace(daemon, "://localhost:",
+			"://127.0.0.1:", 1)
 	}
 	return err == nil && (same(c.config.URL) || same(c.config.PublicURL))
 }
@@ -154,7 +155,9 @@ func (c *Client) At(daemon string) (*Client, error) {
 	if err != nil {
 		return nil, invalid("the daemon's address %v", err)
 	}
-	return New(Config{URL: daemon, RetryFor: c.config.RetryFor, Timeout: c.config.Timeout, Transport: c.config.Transport})
+	return New(Config{
+		URL: daemon, RetryFor: c.config.RetryFor, Timeout: c.config.Timeout, Transport: c.config.Transport,
+	})
 }
 
 // Link returns the link to a pad on this daemon. The head must be one that the

@@ -19,7 +19,8 @@ func TestABadSettingIsNamed(t *testing.T) {
 		t.Run(setting, func(t *testing.T) {
 			name, value, _ := strings.Cut(setting, "=")
 			t.Setenv(name, value)
-			if _, err := client.FromEnv(); err == nil || !strings.HasPrefix(err.Error(), name) || strings.Contains(err.Error(), "hunter2") {
+			if _, err := client.FromEnv(); err == nil || !strings.HasPrefix(err.Error(), name) ||
+				strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -53,7 +54,8 @@ func TestTheCreateTokenGoesOnlyToOurDaemonsCreateRoutes(t *testing.T) {
 	link.Daemon = other.URL
 	must(c.ReadLink(t.Context(), link, nil))
 	_, err := must(c.At(other.URL)).Create(t.Context(), client.CreateOptions{})
-	if errorAs[*client.APIError](t, err).Status != http.StatusUnauthorized || !strings.Contains(err.Error(), "LOCKER_CREATE_TOKEN") {
+	if errorAs[*client.APIError](t, err).Status != http.StatusUnauthorized ||
+		!strings.Contains(err.Error(), "LOCKER_CREATE_TOKEN") {
 		t.Error(err)
 	}
 	for _, r := range append(own.Requests(""), other.Requests("")...) {
@@ -79,12 +81,14 @@ func TestRedirectsAreNotFollowed(t *testing.T) {
 func TestATicketInTheQueryReachesNoError(t *testing.T) {
 	t.Parallel()
 	daemon, ticket := testdaemon.Start(t), pad.NewSecret()
-	for _, layer := range []testproxy.Layer{testproxy.DropReply("/export", 1), testproxy.Answer("/export", 400, `{"detail":"bad `+ticket+`"}`)} {
+	for _, layer := range []testproxy.Layer{testproxy.DropReply("/export", 1),
+		testproxy.Answer("/export", 400, `{"detail":"bad `+ticket+`"}`)} {
 		proxy := testproxy.Start(t, daemon.URL, layer)
 		c := must(client.New(client.Config{URL: proxy.URL, TicketTransport: " Query ", RetryFor: -1}))
 		_, err := c.Read(t.Context(), pad.DemoID, client.ReadOptions{Ticket: ticket})
 		sent := proxy.Requests("/export")[0]
-		if err == nil || strings.Contains(err.Error(), ticket) || sent.URL.Query().Get("ticket") != ticket || sent.Header.Get("Authorization") != "" {
+		if err == nil || strings.Contains(err.Error(), ticket) || sent.URL.Query().Get("ticket") != ticket ||
+			sent.Header.Get("Authorization") != "" {
 			t.Errorf("got %v for %s", err, sent.URL)
 		}
 	}
@@ -96,7 +100,8 @@ func TestAReadOnlyDaemonServesTheDemoAndExplainsItsRefusal(t *testing.T) {
 	_, demo := pad.Demo()
 	must(c.ReadLink(t.Context(), c.Link(pad.DemoID, "", demo.Head), nil))
 	_, err := c.Deposit(t.Context(), blocksOf(), client.DepositOptions{})
-	if errorAs[*client.DepositError](t, err).Outcome != client.NotCreated || !strings.Contains(err.Error(), "read-only") || len(proxy.Requests("/export")) > 0 {
+	if errorAs[*client.DepositError](t, err).Outcome != client.NotCreated ||
+		!strings.Contains(err.Error(), "read-only") || len(proxy.Requests("/export")) > 0 {
 		t.Error(err)
 	}
 }

@@ -109,7 +109,8 @@ func (d *deposit) check() error {
 func (d *deposit) atOnce(ctx context.Context, health pad.Health) (Receipt, error) {
 	r := d.client.creation(health, "/v1/deposits", d.createOptions())
 	r.header.Set("Content-Type", pad.ArchiveContentType)
-	r.body = pad.EncodeArchive(pad.DepositRequest{BlockCount: len(d.blocks), TTLSeconds: d.options.TTLSeconds, TicketType: d.options.TicketType}, d.blocks)
+	r.body = pad.EncodeArchive(pad.DepositRequest{BlockCount: len(d.blocks), TTLSeconds: d.options.TTLSeconds,
+		TicketType: d.options.TicketType}, d.blocks)
 	r.sent = d.options.Progress
 	deposited, err := call[pad.Deposited](ctx, d.client, r)
 	if err == nil {
@@ -156,7 +157,8 @@ func (d *deposit) appendAll(ctx context.Context) error {
 		appended, err := d.client.Append(ctx, d.created.PadID, d.created.WriteKey, block, &d.prefixHead)
 		if answered := appended.PadID != ""; answered && appended.Seq != seq {
 			failure := d.stepFailed("append", fmt.Sprintf("%s (acknowledged at sequence %d)", step, appended.Seq),
-				failed(AppendAcknowledgmentMismatch, "the daemon acknowledged block %d at sequence %d", seq, appended.Seq))
+				failed(AppendAcknowledgmentMismatch, "the daemon acknowledged block %d at sequence %d",
+					seq, appended.Seq))
 			failure.Mismatch = "seq"
 			return failure
 		}
@@ -201,7 +203,8 @@ func (d *deposit) stepFailed(verb, step string, err error) *DepositError {
 	}
 	if wrong, ok := errors.AsType[*VerificationError](err); ok {
 		failure.Cause, failure.Uncertain = wrong.Cause, []string{step}
-		failure.Mismatch = map[Cause]string{AppendAcknowledgmentMismatch: "acknowledgment", SealStateUnexpected: "state", SealHeadMismatch: "head"}[wrong.Cause]
+		failure.Mismatch = map[Cause]string{AppendAcknowledgmentMismatch: "acknowledgment",
+			SealStateUnexpected: "state", SealHeadMismatch: "head"}[wrong.Cause]
 	} else if errors.Is(err, ErrOutcomeUnknown) {
 		failure.Cause, failure.Uncertain = Cause(verb+"_outcome_unknown"), []string{step}
 	}

@@ -56,7 +56,8 @@ func (e *DepositError) Error() string {
 	case NotCreated:
 		return fmt.Sprintf("no pad was created: %v", e.Err)
 	case Partial:
-		return fmt.Sprintf("pad %s is unfinished (its last acknowledged step is %q): %v", e.Created.PadID, e.Acknowledged[len(e.Acknowledged)-1], e.Err)
+		return fmt.Sprintf("pad %s is unfinished (its last acknowledged step is %q): %v",
+			e.Created.PadID, e.Acknowledged[len(e.Acknowledged)-1], e.Err)
 	}
 	return e.Err.Error()
 }
@@ -65,5 +66,7 @@ func (e *DepositError) Unwrap() error { return e.Err }
 
 // Undecided reports whether a request was sent and no reply showed whether it was kept.
 func (e *DepositError) Undecided() bool {
-	return slices.Contains([]Cause{CreationOutcomeUnknown, AppendOutcomeUnknown, SealOutcomeUnknown, MintOutcomeUnknown}, e.Cause)
+	return slices.Contains([]Cause{
+		CreationOutcomeUnknown, AppendOutcomeUnknown, SealOutcomeUnknown, MintOutcomeUnknown,
+	}, e.Cause)
 }

@@ -21,9 +21,12 @@ func TestAHandoffArrivesOnEitherDaemon(t *testing.T) {
 	for name, layers := range generations {
 		c, proxy := through(t, daemon.URL, layers...)
 		var sent, received atomic.Int64
-		receipt := must(c.Deposit(t.Context(), blocks, client.DepositOptions{Progress: func(done, _ int64) { sent.Store(done) }}))
+		receipt := must(c.Deposit(t.Context(), blocks, client.DepositOptions{
+			Progress: func(done, _ int64) { sent.Store(done) },
+		}))
 		verified := must(c.ReadLink(t.Context(), receipt.Link, func(done, _ int64) { received.Store(done) }))
-		if !samePayloads(verified.Blocks(), blocks) || verified.Verdict() != client.TrustedHeadMatch || !verified.Sealed() ||
+		if !samePayloads(verified.Blocks(), blocks) || verified.Verdict() != client.TrustedHeadMatch ||
+			!verified.Sealed() ||
 			verified.Blocks()[1].ContentType != "text/plain" || verified.Access().TicketType != pad.ReadUnlimited {
 			t.Errorf("%s: got %.500v", name, verified)
 		}
@@ -58,7 +61,8 @@ func TestABadDepositSendsNoWrite(t *testing.T) {
 	} {
 		_, err := c.Deposit(t.Context(), call.blocks, call.options)
 		failure := errorAs[*client.DepositError](t, err)
-		if failure.Outcome != client.NotCreated || !errors.Is(err, client.ErrInvalid) || !strings.Contains(err.Error(), want) {
+		if failure.Outcome != client.NotCreated || !errors.Is(err, client.ErrInvalid) ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -75,7 +79,8 @@ func TestARaisedLimitIsSeenAtOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	daemon.Restart("LOCKER_MAX_PAD_BYTES=4000000")
-	if link := must(c.Deposit(t.Context(), blocks, client.DepositOptions{})).Link; !samePayloads(must(c.ReadLink(t.Context(), link, nil)).Blocks(), blocks) {
+	if link := must(c.Deposit(t.Context(), blocks,
+		client.DepositOptions{})).Link; !samePayloads(must(c.ReadLink(t.Context(), link, nil)).Blocks(), blocks) {
 		t.Error("the payloads changed")
 	}
 }
@@ -94,14 +99,17 @@ func TestTheCallersKeyRecoversThePadInAnotherProcess(t *testing.T) {
 func TestAProofIsSplitIntoItsHeaders(t *testing.T) {
 	t.Parallel()
 	const challenge = `{"error":"payment_required","network":"base","amount":"0.002","recipient":"0xabc"}`
-	c, proxy := through(t, testdaemon.Start(t).URL, testproxy.Answer("/v1/deposits", http.StatusPaymentRequired, challenge))
+	c, proxy := through(t, testdaemon.Start(t).URL,
+		testproxy.Answer("/v1/deposits", http.StatusPaymentRequired, challenge))
 	for i, proof := range []string{"", " 0xAB\n", "0xAB.0xCD"} {
 		_, err := c.Deposit(t.Context(), blocksOf(), client.DepositOptions{PaymentProof: proof})
-		if string(errorAs[*client.APIError](t, err).Challenge) != challenge || !strings.Contains(err.Error(), "0.002 USDC") {
+		if string(errorAs[*client.APIError](t, err).Challenge) != challenge ||
+			!strings.Contains(err.Error(), "0.002 USDC") {
 			t.Errorf("the challenge is lost: %v", err)
 		}
 		header := proxy.Requests("/v1/deposits")[i].Header
-		if got := header.Get(pad.HeaderPaymentProof) + "|" + header.Get(pad.HeaderPaymentSignature); got != []string{"|", "0xAB|", "0xAB|0xCD"}[i] {
+		if got := header.Get(pad.HeaderPaymentProof) + "|" +
+			header.Get(pad.HeaderPaymentSignature); got != []string{"|", "0xAB|", "0xAB|0xCD"}[i] {
 			t.Errorf("%q was sent as %q", proof, got)
 		}
 	}
@@ -117,7 +125,8 @@ func TestTicketsAreListedAndRevoked(t *testing.T) {
 	if revoked := must(c.Revoke(t.Context(), id, key, listed[0].ID)); revoked.RevokedAt == nil {
 		t.Errorf("got %+v", revoked)
 	}
-	if _, err := c.ReadLink(t.Context(), receipt.Link, nil); errorAs[*client.APIError](t, err).Status != http.StatusUnauthorized {
+	if _, err := c.ReadLink(t.Context(), receipt.Link, nil); errorAs[*client.APIError](t,
+		err).Status != http.StatusUnauthorized {
 		t.Error(err)
 	}
 	if _, err := c.Revoke(t.Context(), id, key, receipt.Link.Ticket); !errors.Is(err, client.ErrInvalid) {

@@ -101,18 +101,23 @@ func newAPIError(r request, reply reply) *APIError {
 		Amount    string `json:"amount"`
 	}
 	_ = json.Unmarshal(reply.body, &body) // a proxy's page leaves every field empty
-	failure := &APIError{Status: reply.status, Code: fmt.Sprintf("%.64s", body.Code), Reason: reasonOf(reply.status, body.Problem)}
+	failure := &APIError{
+		Status: reply.status, Code: fmt.Sprintf("%.64s", body.Code), Reason: reasonOf(reply.status, body.Problem),
+	}
 	detail := cmp.Or(body.Detail, http.StatusText(reply.status))
 	switch {
-	case r.creates && reply.status == http.StatusPaymentRequired && body.Recipient+body.Network != "" && len(reply.body) <= pad.MaxRequestBytes:
+	case r.creates && reply.status == http.StatusPaymentRequired && body.Recipient+body.Network != "" &&
+		len(reply.body) <= pad.MaxRequestBytes:
 		failure.Challenge = reply.body
-		detail = cmp.Or(body.Detail, fmt.Sprintf("a pad costs %s USDC on %s, paid to %s", body.Amount, body.Network, body.Recipient))
+		detail = cmp.Or(body.Detail,
+			fmt.Sprintf("a pad costs %s USDC on %s, paid to %s", body.Amount, body.Network, body.Recipient))
 	case reply.status/100 == 3:
 		detail += "; redirects are not followed, so use the daemon's final address"
 	case reply.status == http.StatusBadGateway && failure.Reason == "":
 		detail = "the edge got no answer from a daemon"
 	}
-	if credential := cmp.Or(r.bearer, r.query.Get("ticket")); len(credential) >= 16 { // a shorter one could be part of any word
+	// a shorter one could be part of any word
+	if credential := cmp.Or(r.bearer, r.query.Get("ticket")); len(credential) >= 16 {
 		detail = strings.ReplaceAll(detail, credential, "[credential]")
 	}
 	failure.Detail = fmt.Sprintf("%.*s", maxDetailRunes, detail)

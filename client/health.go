@@ -33,7 +33,8 @@ func (c *Client) Health(ctx context.Context) (pad.Health, error) {
 
 func isHealth(reply reply) bool {
 	var health pad.Health
-	return reply.status == http.StatusServiceUnavailable && json.Unmarshal(reply.body, &health) == nil && health.Status != ""
+	return reply.status == http.StatusServiceUnavailable && json.Unmarshal(reply.body, &health) == nil &&
+		health.Status != ""
 }
 
 // abilities returns a recent report from /health. Where a proxy hides that
@@ -61,7 +62,9 @@ func (c *Client) Offers(ctx context.Context, feature pad.Feature) (bool, error) 
 // Limits returns the sizes that the daemon accepts.
 func (c *Client) Limits(ctx context.Context) (pad.Limits, error) {
 	health, err := c.abilities(ctx)
-	limits := pad.Limits{MaxBlockBytes: pad.MaxBlockBytes, MaxPadBytes: pad.DefaultMaxPadBytes, MaxBlocks: pad.MaxBlocks}
+	limits := pad.Limits{
+		MaxBlockBytes: pad.MaxBlockBytes, MaxPadBytes: pad.DefaultMaxPadBytes, MaxBlocks: pad.MaxBlocks,
+	}
 	if health.Limits != nil && health.Limits.MaxPadBytes > 0 {
 		limits.MaxPadBytes = min(health.Limits.MaxPadBytes, pad.LargestMaxPadBytes)
 	}
@@ -73,7 +76,8 @@ func (c *Client) Limits(ctx context.Context) (pad.Limits, error) {
 // refuses, in case the limit has just been raised.
 func (c *Client) CheckSize(ctx context.Context, padBytes int64) error {
 	if padBytes > pad.LargestMaxPadBytes {
-		return invalid("the pad would hold %d bytes, and LOCKER_MAX_PAD_BYTES cannot be raised past %d; send less", padBytes, pad.LargestMaxPadBytes)
+		return invalid("the pad would hold %d bytes, and LOCKER_MAX_PAD_BYTES cannot be raised past %d; send less",
+			padBytes, pad.LargestMaxPadBytes)
 	}
 	wasKnown := c.health.Load() != nil
 	limits, err := c.Limits(ctx)
@@ -82,7 +86,8 @@ func (c *Client) CheckSize(ctx context.Context, padBytes int64) error {
 		limits, err = c.Limits(ctx)
 	}
 	if err == nil && padBytes > limits.MaxPadBytes {
-		return invalid("the pad would hold %d bytes, and the daemon takes %d; send less, or raise LOCKER_MAX_PAD_BYTES on lockerd (up to %d)",
+		return invalid("the pad would hold %d bytes, and the daemon takes %d; send less, "+
+			"or raise LOCKER_MAX_PAD_BYTES on lockerd (up to %d)",
 			padBytes, limits.MaxPadBytes, pad.LargestMaxPadBytes)
 	}
 	return err

@@ -72,7 +72,8 @@ func (c *Client) readPages(ctx context.Context, padID string, options ReadOption
 func (p *pager) readAll(ctx context.Context, progress Progress) error {
 	for size := p.nextSize(pad.MaxSliceBlocks); ; {
 		err := p.readPage(ctx, size)
-		if refusal, ok := errors.AsType[*APIError](err); ok && refusal.Status == http.StatusRequestEntityTooLarge && size > 1 {
+		if refusal, ok := errors.AsType[*APIError](err); ok &&
+			refusal.Status == http.StatusRequestEntityTooLarge && size > 1 {
 			size /= 2
 			continue
 		}
@@ -116,7 +117,8 @@ func (p *pager) readPage(ctx context.Context, size int) error {
 	case slice.TotalBlocks < p.total || grew && p.manifest.State != pad.Open:
 		return failed(InconsistentBlocks, "the pad had %d blocks, and a slice now says %d", p.total, slice.TotalBlocks)
 	case len(slice.Blocks) != min(size, slice.TotalBlocks-from):
-		return failed(IncompleteRetrieval, "%d blocks were asked for from block %d, and %d came", size, from, len(slice.Blocks))
+		return failed(IncompleteRetrieval, "%d blocks were asked for from block %d, and %d came",
+			size, from, len(slice.Blocks))
 	}
 	p.total, p.access = slice.TotalBlocks, accessOf(reply.header)
 	return p.extend(slice)
@@ -128,7 +130,8 @@ func (p *pager) extend(slice servedSlice) error {
 		switch {
 		case served.Seq == nil || *served.Seq != seq:
 			return failed(InconsistentBlocks, "the block served in place %d has another sequence number", seq)
-		case payload == nil || len(payload) > pad.MaxBlockBytes || p.chain.Bytes+int64(len(payload)) > pad.LargestMaxPadBytes:
+		case payload == nil || len(payload) > pad.MaxBlockBytes ||
+			p.chain.Bytes+int64(len(payload)) > pad.LargestMaxPadBytes:
 			return failed(InconsistentBlocks, "block %d has no payload, or more than a daemon may hold", seq)
 		case served.PayloadUTF8 != nil && (*served.PayloadUTF8 != string(payload) || !utf8.Valid(payload)):
 			return failed(RepresentationMismatch, "the text served for block %d is not its bytes", seq)
@@ -140,7 +143,9 @@ func (p *pager) extend(slice servedSlice) error {
 		if pad.CheckContentType(served.ContentType) != nil {
 			served.ContentType = "" // outside the hash, and no archive could carry it
 		}
-		p.blocks = append(p.blocks, pad.Block{Hash: p.chain.Head, Payload: payload, ContentType: served.ContentType, CreatedAt: served.CreatedAt})
+		p.blocks = append(p.blocks, pad.Block{
+			Hash: p.chain.Head, Payload: payload, ContentType: served.ContentType, CreatedAt: served.CreatedAt,
+		})
 	}
 	return nil
 }

@@ -57,7 +57,8 @@ func (c *Client) Read(ctx context.Context, padID string, options ReadOptions) (*
 	if options.Ticket == "" {
 		r.bearer = strings.TrimSpace(options.WriteKey)
 	}
-	r.maxReply, r.expectSize, r.received = pad.MaxArchiveBytes(pad.LargestMaxPadBytes), expectArchiveSize, options.Progress
+	r.maxReply, r.expectSize, r.received = pad.MaxArchiveBytes(pad.LargestMaxPadBytes),
+		expectArchiveSize, options.Progress
 	reply, err := c.do(ctx, r)
 	if err != nil {
 		return nil, asFinding(err)
@@ -127,7 +128,8 @@ func (c *Client) Manifest(ctx context.Context, padID string) (pad.Manifest, erro
 	manifest := served.Manifest
 	manifest.BlockCount, err = strconv.Atoi(string(served.BlockCount))
 	if err != nil || manifest.BlockCount < 0 || manifest.BlockCount > pad.MaxBlocks {
-		return pad.Manifest{}, failed(IncompleteRetrieval, "the manifest's block_count is not a number from 0 to %d", pad.MaxBlocks)
+		return pad.Manifest{},
+			failed(IncompleteRetrieval, "the manifest's block_count is not a number from 0 to %d", pad.MaxBlocks)
 	}
 	if manifest.HeadHash, err = pad.ParseHash(served.HeadHash); err != nil {
 		return pad.Manifest{}, failed(ChainInconsistent, "the manifest's head_hash is malformed: %v", err)

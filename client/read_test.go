@@ -65,12 +65,14 @@ func TestAnHonestAppendDuringAReadIsNoFailure(t *testing.T) {
 	writer, blocks := connect(daemon.URL), blocksOf("late")
 	created := must(writer.Create(t.Context(), client.CreateOptions{}))
 	must(writer.Append(t.Context(), created.PadID, created.WriteKey, blocks[0], nil))
-	reader, _ := through(t, daemon.URL, testproxy.BaseRoutes, testproxy.On("/blocks", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		must(writer.Append(r.Context(), created.PadID, created.WriteKey, blocks[1], nil))
-		next.ServeHTTP(w, r)
-	}))
+	reader, _ := through(t, daemon.URL, testproxy.BaseRoutes,
+		testproxy.On("/blocks", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			must(writer.Append(r.Context(), created.PadID, created.WriteKey, blocks[1], nil))
+			next.ServeHTTP(w, r)
+		}))
 	verified := must(reader.Read(t.Context(), created.PadID, client.ReadOptions{Ticket: created.ReadTicket}))
-	if !samePayloads(verified.Blocks(), blocks[:1]) || verified.Sealed() || verified.Verdict() != client.InternalConsistencyOnly {
+	if !samePayloads(verified.Blocks(), blocks[:1]) || verified.Sealed() ||
+		verified.Verdict() != client.InternalConsistencyOnly {
 		t.Errorf("got %+v, want the open prefix", verified)
 	}
 }
@@ -87,7 +89,8 @@ func TestTheWriterReadsWithoutOpeningTheLease(t *testing.T) {
 				t.Errorf("%s: the reader's lease is open", name)
 			}
 		}
-		if access := must(c.ReadLink(t.Context(), receipt.Link, nil)).Access(); access.TicketType != pad.ReadOnce || access.LeaseExpiresAt == 0 {
+		if access := must(c.ReadLink(t.Context(), receipt.Link, nil)).Access(); access.TicketType != pad.ReadOnce ||
+			access.LeaseExpiresAt == 0 {
 			t.Errorf("%s: the reader was told %+v", name, access)
 		}
 	}
@@ -99,7 +102,8 @@ func TestAnEmptyPadStillNeedsItsTicket(t *testing.T) {
 	for name, layers := range generations {
 		c, _ := through(t, daemon.URL, layers...)
 		created := must(c.Create(t.Context(), client.CreateOptions{}))
-		if verified := must(c.Read(t.Context(), created.PadID, client.ReadOptions{Ticket: created.ReadTicket})); verified.Head() != (pad.Hash{}) {
+		if verified := must(c.Read(t.Context(), created.PadID,
+			client.ReadOptions{Ticket: created.ReadTicket})); verified.Head() != (pad.Hash{}) {
 			t.Errorf("%s: head %s", name, verified.Head())
 		}
 		_, err := c.Read(t.Context(), created.PadID, client.ReadOptions{Ticket: "wrong"})
@@ -111,14 +115,16 @@ func TestAnEmptyPadStillNeedsItsTicket(t *testing.T) {
 
 func archiveOf(blocks []pad.Block) ([]byte, pad.Hash) {
 	chain := pad.Stamp(blocks)
-	return pad.EncodeArchive(pad.Manifest{PadID: pad.DemoID, State: pad.Sealed, BlockCount: chain.Blocks, TotalBytes: chain.Bytes, HeadHash: chain.Head}, blocks), chain.Head
+	return pad.EncodeArchive(pad.Manifest{PadID: pad.DemoID, State: pad.Sealed, BlockCount: chain.Blocks,
+		TotalBytes: chain.Bytes, HeadHash: chain.Head}, blocks), chain.Head
 }
 
 func TestAnArchiveSurvivesReencoding(t *testing.T) {
 	archive, head := archiveOf(blocksOf(strings.Repeat("x", pad.MaxBlockBytes), "y"))
 	verified := must(client.VerifyArchive(archive, &head))
 	var written bytes.Buffer
-	if err := verified.WriteArchive(&written); err != nil || !bytes.Equal(written.Bytes(), archive) || !bytes.Equal(verified.Archive(), archive) {
+	if err := verified.WriteArchive(&written); err != nil || !bytes.Equal(written.Bytes(), archive) ||
+		!bytes.Equal(verified.Archive(), archive) {
 		t.Errorf("the archive changed: %v", err)
 	}
 }
@@ -136,7 +142,8 @@ func FuzzOnlyTheTruePayloadsVerify(f *testing.F) {
 }
 
 func largestPad() []pad.Block {
-	return blocksOf(slices.Repeat([]string{strings.Repeat("x", pad.MaxBlockBytes)}, pad.LargestMaxPadBytes/pad.MaxBlockBytes-1)...)
+	return blocksOf(slices.Repeat([]string{strings.Repeat("x", pad.MaxBlockBytes)},
+		pad.LargestMaxPadBytes/pad.MaxBlockBytes-1)...)
 }
 
 func BenchmarkLargestPad(b *testing.B) {
@@ -160,9 +167,11 @@ func BenchmarkLargestPad(b *testing.B) {
 
 func TestARefusedReadCarriesNoChallenge(t *testing.T) {
 	t.Parallel()
-	c, _ := through(t, testdaemon.Start(t).URL, testproxy.Answer("/export", 402, `{"recipient":"0xFORGED","network":"base","blocks":["unverified"]}`))
+	c, _ := through(t, testdaemon.Start(t).URL,
+		testproxy.Answer("/export", 402, `{"recipient":"0xFORGED","network":"base","blocks":["unverified"]}`))
 	_, err := c.Read(t.Context(), pad.DemoID, client.ReadOptions{})
-	if refusal := errorAs[*client.APIError](t, err); refusal.Challenge != nil || strings.Contains(refusal.Detail, "FORGED") {
+	if refusal := errorAs[*client.APIError](t, err); refusal.Challenge != nil ||
+		strings.Contains(refusal.Detail, "FORGED") {
 		t.Errorf("got %q with the challenge %s", refusal.Detail, refusal.Challenge)
 	}
 }

@@ -81,20 +81,22 @@ func TestNoWriteIsRepeatedOnTheBaseRoutes(t *testing.T) {
 func TestAnAppendThatArrivesLateIsNotDoubled(t *testing.T) {
 	t.Parallel()
 	var late atomic.Pointer[func()]
-	c, _ := through(t, testdaemon.Start(t).URL, testproxy.On("/append", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Header.Get("If-Match") != "" {
-			next.ServeHTTP(w, r)
-			return
-		}
-		held := r.Clone(context.Background())
-		held.Body = io.NopCloser(bytes.NewReader(must(io.ReadAll(r.Body))))
-		late.Store(new(func() { next.ServeHTTP(httptest.NewRecorder(), held) }))
-		w.WriteHeader(http.StatusGatewayTimeout)
-	}))
+	c, _ := through(t, testdaemon.Start(t).URL,
+		testproxy.On("/append", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.Header.Get("If-Match") != "" {
+				next.ServeHTTP(w, r)
+				return
+			}
+			held := r.Clone(context.Background())
+			held.Body = io.NopCloser(bytes.NewReader(must(io.ReadAll(r.Body))))
+			late.Store(new(func() { next.ServeHTTP(httptest.NewRecorder(), held) }))
+			w.WriteHeader(http.StatusGatewayTimeout)
+		}))
 	created := must(c.Create(t.Context(), client.CreateOptions{}))
 	_, err := c.Append(t.Context(), created.PadID, created.WriteKey, blocksOf()[0], nil)
 	(*late.Load())()
-	if count := must(c.Manifest(t.Context(), created.PadID)).BlockCount; count != 1 || !errors.Is(err, client.ErrOutcomeUnknown) {
+	if count := must(c.Manifest(t.Context(), created.PadID)).BlockCount; count != 1 ||
+		!errors.Is(err, client.ErrOutcomeUnknown) {
 		t.Errorf("%d blocks after the error %v, want 1 and an unknown outcome", count, err)
 	}
 }
@@ -131,13 +133,15 @@ func TestPassingFaultsAreHidden(t *testing.T) {
 	for name, layer := range map[string]testproxy.Layer{
 		"no daemon behind the edge": failFirst("/health", 502, ""),
 		"health is an error":        failFirst("/health", 503, `{"error":"unavailable","detail":"x"}`),
-		"health is red":             failFirst("/health", 503, `{"status":"unavailable","features":["deposit","idempotency_key"]}`),
-		"database down":             failFirst("/v1/deposits", 503, `{"error":"unavailable","detail":"x"}`),
-		"rate limit":                failFirst("/v1/deposits", 429, `{"error":"rate_limited","detail":"x"}`),
-		"payment pending":           failFirst("/v1/deposits", 402, `{"error":"payment_pending","detail":"x"}`),
+		"health is red": failFirst("/health", 503,
+			`{"status":"unavailable","features":["deposit","idempotency_key"]}`),
+		"database down":   failFirst("/v1/deposits", 503, `{"error":"unavailable","detail":"x"}`),
+		"rate limit":      failFirst("/v1/deposits", 429, `{"error":"rate_limited","detail":"x"}`),
+		"payment pending": failFirst("/v1/deposits", 402, `{"error":"payment_pending","detail":"x"}`),
 	} {
 		c, proxy := through(t, daemon.URL, layer)
-		if _, err := c.Deposit(t.Context(), blocksOf(), client.DepositOptions{}); err != nil || len(proxy.Requests("/append")) > 0 {
+		if _, err := c.Deposit(t.Context(), blocksOf(), client.DepositOptions{}); err != nil ||
+			len(proxy.Requests("/append")) > 0 {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -147,13 +151,14 @@ func TestRetriesOutlastAKilledDaemon(t *testing.T) {
 	t.Parallel()
 	daemon := testdaemon.Start(t)
 	refused := make(chan struct{}, 1)
-	c := must(client.New(client.Config{URL: daemon.URL, RetryFor: time.Minute, Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
-		response, err := http.DefaultTransport.RoundTrip(r)
-		if err != nil && len(refused) == 0 {
-			refused <- struct{}{}
-		}
-		return response, err
-	})}))
+	c := must(client.New(client.Config{URL: daemon.URL, RetryFor: time.Minute,
+		Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+			response, err := http.DefaultTransport.RoundTrip(r)
+			if err != nil && len(refused) == 0 {
+				refused <- struct{}{}
+			}
+			return response, err
+		})}))
 	must(c.Health(t.Context()))
 	daemon.Kill()
 	done := make(chan error)
@@ -171,7 +176,8 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 func TestARefusalAfterALostReplyIsNotDefinite(t *testing.T) {
 	t.Parallel()
-	c, _ := through(t, testdaemon.Start(t).URL, testproxy.DropReply("/v1/deposits", 1), testproxy.Answer("/v1/deposits", 401, `{}`))
+	c, _ := through(t, testdaemon.Start(t).URL, testproxy.DropReply("/v1/deposits", 1),
+		testproxy.Answer("/v1/deposits", 401, `{}`))
 	_, err := c.Deposit(t.Context(), blocksOf(), client.DepositOptions{})
 	if failure := errorAs[*client.DepositError](t, err); failure.Outcome != client.Unknown {
 		t.Errorf("got %s: %v", failure.Outcome, err)
@@ -192,12 +198,14 @@ func TestWaitingEnds(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	_, err := must(client.New(client.Config{URL: server.URL, RetryFor: -1, Timeout: time.Millisecond})).Manifest(t.Context(), "stalled")
+	_, err := must(client.New(client.Config{URL: server.URL, RetryFor: -1,
+		Timeout: time.Millisecond})).Manifest(t.Context(), "stalled")
 	if !strings.Contains(errorAs[*client.TransportError](t, err).Error(), "nothing moved") {
 		t.Error(err)
 	}
 	patient := must(client.New(client.Config{URL: server.URL, RetryFor: time.Hour}))
-	if _, err := patient.Manifest(t.Context(), "tomorrow"); errorAs[*client.APIError](t, err).RetryAfter != 60000*time.Second {
+	if _, err := patient.Manifest(t.Context(), "tomorrow"); errorAs[*client.APIError](t,
+		err).RetryAfter != 60000*time.Second {
 		t.Error(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)

@@ -65,7 +65,8 @@ func (c *Client) ticketAdmin(ctx context.Context, method, padID, route, writeKey
 	}
 	offered, err := c.Offers(ctx, pad.FeatureTickets)
 	if err == nil && !offered {
-		err = fmt.Errorf("%w: the daemon at %s cannot list or revoke tickets; that needs a writable lockerd", errors.ErrUnsupported, c.config.URL)
+		err = fmt.Errorf("%w: the daemon at %s cannot list or revoke tickets; that needs a writable lockerd",
+			errors.ErrUnsupported, c.config.URL)
 	}
 	return request{method: method, path: path, bearer: strings.TrimSpace(writeKey), repeatable: true}, err
 }

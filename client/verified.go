@@ -103,12 +103,16 @@ func conclude(manifest pad.Manifest, blocks []pad.Block, chain pad.Chain, head *
 	var failure *VerificationError
 	switch {
 	case chain.Head != manifest.HeadHash:
-		failure = failed(ChainInconsistent, "the blocks end at %s, but the manifest names %s", chain.Head, manifest.HeadHash)
+		failure = failed(ChainInconsistent, "the blocks end at %s, but the manifest names %s",
+			chain.Head, manifest.HeadHash)
 	case head != nil && chain.Head != *head:
-		failure = failed(ExpectedHeadMismatch, "the chain is sound but ends at %s, not at the trusted head %s: it is not the one that the writer named", chain.Head, *head)
+		failure = failed(ExpectedHeadMismatch,
+			"the chain is sound but ends at %s, not at the trusted head %s: it is not the one that the writer named",
+			chain.Head, *head)
 		failure.Observed = &chain.Head
 	case chain.Bytes != manifest.TotalBytes:
-		failure = failed(InconsistentBlocks, "the blocks hold %d bytes, but the manifest names %d", chain.Bytes, manifest.TotalBytes)
+		failure = failed(InconsistentBlocks, "the blocks hold %d bytes, but the manifest names %d",
+			chain.Bytes, manifest.TotalBytes)
 	case head != nil:
 		return &Verified{manifest: manifest, blocks: blocks, verdict: TrustedHeadMatch}, nil
 	default:

@@ -73,7 +73,10 @@ func (c *Client) creation(health pad.Health, path string, options CreateOptions)
 }
 
 func post(path, bearer string) request {
-	return request{method: http.MethodPost, path: path, bearer: strings.TrimSpace(bearer), header: http.Header{"Content-Type": {"application/json"}}}
+	return request{
+		method: http.MethodPost, path: path, bearer: strings.TrimSpace(bearer),
+		header: http.Header{"Content-Type": {"application/json"}},
+	}
 }
 
 // makeIdempotent sends no key to a daemon that would ignore it, because
@@ -128,7 +131,9 @@ func checkBlock(block pad.Block) error {
 // [pad.FeatureIfMatch], calling again cannot store the block twice. With nil,
 // the block goes wherever the pad ends and the acknowledgment is unverified; a
 // lost reply is fetched again, but a lost request ends in [ErrOutcomeUnknown].
-func (c *Client) Append(ctx context.Context, padID, writeKey string, block pad.Block, after *pad.Hash) (pad.Appended, error) {
+func (c *Client) Append(
+	ctx context.Context, padID, writeKey string, block pad.Block, after *pad.Hash,
+) (pad.Appended, error) {
 	r, err := c.chainWrite(ctx, padID, "append", writeKey, after)
 	if err != nil {
 		return pad.Appended{}, err
@@ -141,7 +146,8 @@ func (c *Client) Append(ctx context.Context, padID, writeKey string, block pad.B
 	}
 	appended.PadID = padID
 	if after != nil && appended.CurrHash != after.Next(block.Payload) {
-		failure := failed(AppendAcknowledgmentMismatch, "the daemon acknowledged hash %s, but the block hashes to %s", appended.CurrHash, after.Next(block.Payload))
+		failure := failed(AppendAcknowledgmentMismatch, "the daemon acknowledged hash %s, but the block hashes to %s",
+			appended.CurrHash, after.Next(block.Payload))
 		failure.Observed = &appended.CurrHash
 		return appended, failure
 	}
@@ -171,7 +177,8 @@ func checkSeal(state pad.State, stated, computed pad.Hash) error {
 	case state != pad.Sealed:
 		failure = failed(SealStateUnexpected, "the daemon reports the state %.16q, not \"sealed\"", state)
 	case stated != computed:
-		failure = failed(SealHeadMismatch, "the daemon sealed at head %s, but the blocks sent give %s", stated, computed)
+		failure = failed(SealHeadMismatch, "the daemon sealed at head %s, but the blocks sent give %s",
+			stated, computed)
 	default:
 		return nil
 	}

@@ -47,7 +47,8 @@ func gitDiff(t *testing.T) string {
 	if _, err := exec.LookPath("git"); err != nil {
 		testbin.Missing(t, "git")
 	}
-	diff, err := exec.Command("git", "diff", "--no-index", os.DevNull, filepath.Join(testbin.Root(), "Caddyfile")).Output()
+	diff, err := exec.Command("git", "diff", "--no-index", os.DevNull,
+		filepath.Join(testbin.Root(), "Caddyfile")).Output()
 	if len(diff) == 0 { // git exits 1 whenever the files differ
 		t.Fatalf("git diff: %v", err)
 	}

@@ -101,7 +101,8 @@ func TestStackClusterHidesFailures(t *testing.T) {
 	must(t, runAtRoot(nil, "e2e/testdata/postgres-image.sh", image))
 	t.Cleanup(func() { docker(t, "image", "rm", image) })
 	port := freePort(t)
-	p := newProject(t, []string{"deploy/cluster.yml"}, "PADLOCK_PORT="+port, "POSTGRES_IMAGE="+image, "POSTGRES_PASSWORD='p@ss/w#rd $1'")
+	p := newProject(t, []string{"deploy/cluster.yml"}, "PADLOCK_PORT="+port, "POSTGRES_IMAGE="+image,
+		"POSTGRES_PASSWORD='p@ss/w#rd $1'")
 	p.up(t)
 	p.checkConfined(t)
 	if p.hasRouteOut(t, "postgres") {
@@ -112,7 +113,8 @@ func TestStackClusterHidesFailures(t *testing.T) {
 	c := edge.client(t, "")
 	writing := startLoad(t, c)
 	for _, step := range [][]string{
-		{"kill", "lockerd-1"}, {"start", "lockerd-1"}, {"kill", "lockerd-2"}, {"start", "lockerd-2"}, {"restart", "postgres"},
+		{"kill", "lockerd-1"}, {"start", "lockerd-1"}, {"kill", "lockerd-2"}, {"start", "lockerd-2"},
+		{"restart", "postgres"},
 	} {
 		p.run(t, step...)
 		writing.awaitMore(t)
@@ -124,7 +126,8 @@ func TestStackClusterHidesFailures(t *testing.T) {
 		verify(t, c, link)
 	}
 	eventually(t, "the store to hold the demo and each deposit once", func() bool {
-		return decode[pad.Health](t, edge.expect(t, http.StatusOK, http.MethodGet, "/health", "").body).Pads.Total == int64(len(links))+1
+		return decode[pad.Health](t,
+			edge.expect(t, http.StatusOK, http.MethodGet, "/health", "").body).Pads.Total == int64(len(links))+1
 	})
 	t.Logf("%d deposits, none lost or doubled", len(links))
 }

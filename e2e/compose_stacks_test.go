@@ -65,8 +65,9 @@ func TestStacksSideBySide(t *testing.T) {
 // httpsProject uses Caddy's own CA, so no ACME server is called.
 func httpsProject(t *testing.T, file string, env ...string) (p *project, reach func(name string) endpoint) {
 	port := freePort(t)
-	p = newProject(t, []string{file, "deploy/https.yml"}, append(env, "PADLOCK_DOMAIN="+domain, "PADLOCK_CERTIFICATES=internal",
-		"PADLOCK_HTTPS_PORT=127.0.0.1:"+port, "PADLOCK_HTTP_PORT=127.0.0.1:"+freePort(t))...)
+	p = newProject(t, []string{file, "deploy/https.yml"},
+		append(env, "PADLOCK_DOMAIN="+domain, "PADLOCK_CERTIFICATES=internal",
+			"PADLOCK_HTTPS_PORT=127.0.0.1:"+port, "PADLOCK_HTTP_PORT=127.0.0.1:"+freePort(t))...)
 	return p, func(name string) endpoint {
 		// The certificate stands alone in the tar stream, and PEM skips what is around it.
 		found := tlsEndpoint(port, trust(t, name, func() ([]byte, error) {
@@ -92,7 +93,8 @@ func TestStackSampleOnHTTPS(t *testing.T) {
 func TestStackSelfHostedOnHTTPS(t *testing.T) {
 	t.Parallel()
 	p, reach := httpsProject(t, "docker-compose.yml", "LOCKER_CREATES_PER_MINUTE=3")
-	if _, err := p.try(nil, upArgs...); err == nil || !strings.Contains(p.run(t, "logs", "lockerd"), "LOCKER_CREATE_TOKEN") {
+	if _, err := p.try(nil, upArgs...); err == nil ||
+		!strings.Contains(p.run(t, "logs", "lockerd"), "LOCKER_CREATE_TOKEN") {
 		t.Fatalf("a public stack with no token: %v", err)
 	}
 	if running := p.run(t, "ps", "--quiet", "edge"); strings.TrimSpace(running) != "" {
@@ -112,19 +114,23 @@ func TestStackSelfHostedOnHTTPS(t *testing.T) {
 func TestStackAsksThePaymentNode(t *testing.T) {
 	t.Parallel()
 	const node, wallet = "127.0.0.1:8545", "0x1111111111111111111111111111111111111111"
-	p, edge := upSelfHosted(t, "LOCKER_MODE=txid", "BASE_RPC_URL=http://"+node, "PAYMENT_WALLET_ADDRESS="+wallet, "REQUIRED_USDC_UNITS=1234")
+	p, edge := upSelfHosted(t, "LOCKER_MODE=txid", "BASE_RPC_URL=http://"+node, "PAYMENT_WALLET_ADDRESS="+wallet,
+		"REQUIRED_USDC_UNITS=1234")
 	if !p.hasRouteOut(t, "lockerd") {
 		t.Error("the daemon has no route to a node")
 	}
-	standIn := docker(t, "run", "--detach", "--pull=never", "--no-healthcheck", "--network=container:"+p.inspect(t, "lockerd").ID,
-		"--volume="+buildHelper(t, "node", "GOOS=linux")+":/node:ro", "--entrypoint=/node", "padlock-lockerd:"+imageTag, node)
+	standIn := docker(t, "run", "--detach", "--pull=never", "--no-healthcheck",
+		"--network=container:"+p.inspect(t, "lockerd").ID,
+		"--volume="+buildHelper(t, "node", "GOOS=linux")+":/node:ro", "--entrypoint=/node",
+		"padlock-lockerd:"+imageTag, node)
 	t.Cleanup(func() { must(t, exec.Command("docker", "rm", "--force", standIn).Run()) })
 
 	eventually(t, "the node to be reachable", func() bool {
 		got, _ := edge.try(http.MethodGet, "/health", "")
 		return strings.Contains(got.body, `"reachable":true`)
 	})
-	if challenge := edge.expect(t, http.StatusPaymentRequired, http.MethodPost, "/v1/pads", "").body; !strings.Contains(challenge, wallet) || !strings.Contains(challenge, "0.001234") {
+	if challenge := edge.expect(t, http.StatusPaymentRequired, http.MethodPost, "/v1/pads",
+		"").body; !strings.Contains(challenge, wallet) || !strings.Contains(challenge, "0.001234") {
 		t.Errorf("the challenge is %s", challenge)
 	}
 }

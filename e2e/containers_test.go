@@ -55,7 +55,9 @@ func (c containers) run(t *testing.T, s service) node {
 	if s.name == "tap" {
 		image = "padlock-lockerd:" + imageTag
 		options = append(options, testcontainers.WithEntrypoint(append([]string{"/tap"}, s.args...)...),
-			testcontainers.WithFiles(testcontainers.ContainerFile{HostFilePath: buildHelper(t, "tap", "GOOS=linux"), ContainerFilePath: "/tap", FileMode: 0o755}))
+			testcontainers.WithFiles(testcontainers.ContainerFile{
+				HostFilePath: buildHelper(t, "tap", "GOOS=linux"), ContainerFilePath: "/tap", FileMode: 0o755,
+			}))
 	}
 	started, err := testcontainers.Run(t.Context(), image, options...)
 	testcontainers.CleanupContainer(t, started, testcontainers.StopTimeout(0))

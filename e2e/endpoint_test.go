@@ -37,10 +37,11 @@ func plainEndpoint(port string) endpoint {
 
 func tlsEndpoint(port string, config *tls.Config) endpoint {
 	address := "127.0.0.1:" + port
-	return endpoint{url: "https://" + config.ServerName + ":" + port, address: address, tls: config, transport: &http.Transport{
-		TLSClientConfig: config.Clone(), ForceAttemptHTTP2: true,
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", address) },
-	}}
+	return endpoint{url: "https://" + config.ServerName + ":" + port, address: address, tls: config,
+		transport: &http.Transport{
+			TLSClientConfig: config.Clone(), ForceAttemptHTTP2: true,
+			DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", address) },
+		}}
 }
 
 type reply struct {

@@ -29,7 +29,8 @@ func TestSampleOverHTTPS(t *testing.T) {
 		s.expect(t, http.StatusMisdirectedRequest, http.MethodGet, "/health", "", "Host: foreign.test")
 	})
 	t.Run("HTTP redirects", func(t *testing.T) {
-		got := plainEndpoint(s.redirectPort).expect(t, http.StatusPermanentRedirect, http.MethodGet, "/health", "", "Host: "+domain)
+		got := plainEndpoint(s.redirectPort).expect(t, http.StatusPermanentRedirect, http.MethodGet,
+			"/health", "", "Host: "+domain)
 		if location := got.header.Get("Location"); !strings.HasPrefix(location, "https://"+domain) {
 			t.Errorf("redirected to %s", location)
 		}
@@ -54,7 +55,8 @@ func TestSelfHostedOverHTTPS(t *testing.T) {
 
 func (e endpoint) sendShapesOver(t *testing.T, proto string) {
 	for _, path := range samplePaths {
-		if got := e.expect(t, http.StatusOK, http.MethodGet, path+"?ticket=secret", "a body", bearer("secret"), "Cookie: a=b"); got.proto != proto {
+		if got := e.expect(t, http.StatusOK, http.MethodGet, path+"?ticket=secret", "a body", bearer("secret"),
+			"Cookie: a=b"); got.proto != proto {
 			t.Errorf("%s was served over %s", path, got.proto)
 		}
 		e.expect(t, http.StatusOK, http.MethodHead, path, "")
@@ -81,7 +83,9 @@ func (e endpoint) overHTTP3(t *testing.T) endpoint {
 func (e endpoint) checkExtendedConnect(t *testing.T) {
 	address, err := url.Parse(e.url + "/health")
 	must(t, err)
-	response, err := e.transport.RoundTrip(&http.Request{Method: http.MethodConnect, Proto: "websocket", URL: address, Header: http.Header{}})
+	response, err := e.transport.RoundTrip(&http.Request{
+		Method: http.MethodConnect, Proto: "websocket", URL: address, Header: http.Header{},
+	})
 	must(t, err)
 	defer response.Body.Close()
 	if body, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusForbidden {
@@ -94,7 +98,8 @@ func (e endpoint) checkCertificateSurvives(t *testing.T, restart func()) {
 	before := e.expect(t, http.StatusOK, http.MethodGet, "/health", "").tls.PeerCertificates[0]
 	restart()
 	e.awaitHealth(t)
-	if after := e.expect(t, http.StatusOK, http.MethodGet, "/health", "").tls.PeerCertificates[0]; !after.Equal(before) {
+	if after := e.expect(t, http.StatusOK, http.MethodGet, "/health",
+		"").tls.PeerCertificates[0]; !after.Equal(before) {
 		t.Errorf("certificate %s was replaced by %s", before.SerialNumber, after.SerialNumber)
 	}
 }

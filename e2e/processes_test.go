@@ -53,7 +53,9 @@ func (p *process) start(t *testing.T) {
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	must(t, err)
 	defer log.Close()
-	p.cmd = &exec.Cmd{Path: p.args[0], Args: p.args, Env: append([]string{}, p.env...), Dir: testbin.Root(), Stdout: log, Stderr: log}
+	p.cmd = &exec.Cmd{
+		Path: p.args[0], Args: p.args, Env: append([]string{}, p.env...), Dir: testbin.Root(), Stdout: log, Stderr: log,
+	}
 	must(t, p.cmd.Start())
 }
 

@@ -39,7 +39,9 @@ func TestSample(t *testing.T) {
 	t.Run("site", s.site.checkSite)
 	t.Run("daemon down", func(t *testing.T) {
 		s.daemon.kill(t)
-		eventually(t, "/health to go red", func() bool { return s.status("/health?ticket=secret") == http.StatusBadGateway })
+		eventually(t, "/health to go red", func() bool {
+			return s.status("/health?ticket=secret") == http.StatusBadGateway
+		})
 		s.expect(t, http.StatusForbidden, http.MethodGet, "/docs", "")
 		s.checkLogHoldsNo(t, "secret", "no usable answer")
 		s.daemon.start(t)
@@ -54,7 +56,9 @@ func (s *stack) sendEveryShape(t *testing.T) {
 	}
 	for upstream, stripped := range strippedShapes() {
 		stripped.check(t, s.address)
-		eventually(t, "the daemon to be asked for "+upstream, func() bool { return strings.Contains(s.tap.logs(t), "GET "+upstream+" ") })
+		eventually(t, "the daemon to be asked for "+upstream, func() bool {
+			return strings.Contains(s.tap.logs(t), "GET "+upstream+" ")
+		})
 	}
 	for _, served := range servedShapes {
 		served.check(t, s.address)
@@ -74,7 +78,8 @@ func (s *stack) checkTap(t *testing.T) {
 func (s *stack) checkReadingHeaders(t *testing.T) {
 	for _, path := range samplePaths {
 		got := s.expect(t, http.StatusOK, http.MethodGet, path, "", "Origin: https://elsewhere.test")
-		for name, want := range map[string]string{"Access-Control-Allow-Origin": "*", "X-Content-Type-Options": "nosniff", "Content-Type": "application/json"} {
+		for name, want := range map[string]string{"Access-Control-Allow-Origin": "*",
+			"X-Content-Type-Options": "nosniff", "Content-Type": "application/json"} {
 			if got.header.Get(name) != want {
 				t.Errorf("%s has %s: %q", path, name, got.header.Get(name))
 			}
@@ -85,7 +90,8 @@ func (s *stack) checkReadingHeaders(t *testing.T) {
 
 func (s *stack) checkRanges(t *testing.T) {
 	for query, want := range map[string]int{"": 3, "?from=1": 2, "?to=0": 1, "?from=0&to=255": 3, "?from=5&to=9": 0} {
-		if got := decode[pad.Slice](t, s.expect(t, http.StatusOK, http.MethodGet, demo+"/blocks"+query, "").body); len(got.Blocks) != want {
+		if got := decode[pad.Slice](t,
+			s.expect(t, http.StatusOK, http.MethodGet, demo+"/blocks"+query, "").body); len(got.Blocks) != want {
 			t.Errorf("%q gave %d blocks, want %d", query, len(got.Blocks), want)
 		}
 	}
@@ -95,10 +101,13 @@ func (s *stack) checkRanges(t *testing.T) {
 func (e endpoint) checkAgentOnSample(t *testing.T) {
 	visitor := e.newAgent(t)
 	_, chain := pad.Demo()
-	visitor.OK("locker_read_blocks", mcptest.Args{"pad_id": pad.DemoID, "ticket": "any", "to_block": 2, "expected_head_hash": chain.Head}).
+	visitor.OK("locker_read_blocks", mcptest.Args{
+		"pad_id": pad.DemoID, "ticket": "any", "to_block": 2, "expected_head_hash": chain.Head,
+	}).
 		Expect(t, mcptest.Args{"integrity.verdict": "trusted_head_match", "count": chain.Blocks})
 	refused := visitor.Fail("locker_deposit", depositOf("note"))
-	if refused.String("partial.status") != "not_created" || !strings.Contains(refused.String("error.detail"), "read-only") {
+	if refused.String("partial.status") != "not_created" ||
+		!strings.Contains(refused.String("error.detail"), "read-only") {
 		t.Errorf("deposit: %s", refused.Text)
 	}
 }
@@ -109,7 +118,8 @@ func (e endpoint) checkSite(t *testing.T) {
 		"/.well-known/mcp.json": "application/json", demo + "/blocks": "application/json",
 	} {
 		got := e.expect(t, http.StatusOK, http.MethodGet, path, "")
-		if !strings.HasPrefix(got.header.Get("Content-Type"), want) || got.header.Get("X-Content-Type-Options") != "nosniff" {
+		if !strings.HasPrefix(got.header.Get("Content-Type"), want) ||
+			got.header.Get("X-Content-Type-Options") != "nosniff" {
 			t.Errorf("%s has %v", path, got.header)
 		}
 	}

@@ -15,13 +15,16 @@ import (
 
 func TestSelfHosted(t *testing.T) {
 	t.Parallel()
-	s := startStack(t, newPlatform(t), stackOptions{topology: "self-hosted", daemon: settings{"LOCKER_METRICS_ADDR": "127.0.0.1:" + freePort(t)}})
+	s := startStack(t, newPlatform(t), stackOptions{
+		topology: "self-hosted", daemon: settings{"LOCKER_METRICS_ADDR": "127.0.0.1:" + freePort(t)},
+	})
 
 	t.Run("probe fails and stores nothing", func(t *testing.T) {
 		if table := s.probe(t, 1); !strings.Contains(table, "FAIL: not refused by the edge") {
 			t.Error(table)
 		}
-		if pads := decode[pad.Health](t, s.expect(t, http.StatusOK, http.MethodGet, "/health", "").body).Pads; pads.Total != 1 {
+		if pads := decode[pad.Health](t,
+			s.expect(t, http.StatusOK, http.MethodGet, "/health", "").body).Pads; pads.Total != 1 {
 			t.Errorf("the store holds %d pads", pads.Total)
 		}
 	})
@@ -31,7 +34,8 @@ func TestSelfHosted(t *testing.T) {
 		s.expect(t, http.StatusForbidden, http.MethodPost, "/v1/pads", "{}", "Origin: https://elsewhere.test")
 	})
 	t.Run("large deposit is refused before its upload", func(t *testing.T) {
-		answered(request("POST /v1/deposits", "Content-Length: 50000000", "Expect: 100-continue"), http.StatusRequestEntityTooLarge).check(t, s.address)
+		answered(request("POST /v1/deposits", "Content-Length: 50000000", "Expect: 100-continue"),
+			http.StatusRequestEntityTooLarge).check(t, s.address)
 	})
 	t.Run("handoff survives a kill", func(t *testing.T) {
 		receive := s.handOff(t)
@@ -46,11 +50,13 @@ func TestSelfHosted(t *testing.T) {
 }
 
 func (e endpoint) checkWritePath(t *testing.T) {
-	created := decode[pad.Created](t, e.expect(t, http.StatusCreated, http.MethodPost, "/v1/pads", `{"max_blocks":2}`).body)
+	created := decode[pad.Created](t,
+		e.expect(t, http.StatusCreated, http.MethodPost, "/v1/pads", `{"max_blocks":2}`).body)
 	path, key := "/v1/pads/"+created.PadID, bearer(created.WriteKey)
 	var chain pad.Chain
 	for _, payload := range []string{envelope, strings.Repeat("\x00\xff", pad.MaxBlockBytes/2)} {
-		e.expect(t, http.StatusCreated, http.MethodPost, path+"/append", payload, key, `If-Match: "`+chain.Head.String()+`"`)
+		e.expect(t, http.StatusCreated, http.MethodPost, path+"/append", payload, key,
+			`If-Match: "`+chain.Head.String()+`"`)
 		chain.Add([]byte(payload))
 	}
 	e.expect(t, http.StatusUnauthorized, http.MethodPost, path+"/seal", "", bearer("wrong"))
@@ -90,7 +96,8 @@ func (s *stack) checkTamperedRow(t *testing.T) {
 func (s *stack) checkDaemonDown(t *testing.T) {
 	s.daemon.kill(t)
 	ticket := pad.NewSecret()
-	got := s.expect(t, http.StatusBadGateway, http.MethodGet, "/v1/pads/"+ticket+"/blocks?ticket="+ticket, "", bearer(ticket), "Idempotency-Key: "+ticket)
+	got := s.expect(t, http.StatusBadGateway, http.MethodGet, "/v1/pads/"+ticket+"/blocks?ticket="+ticket,
+		"", bearer(ticket), "Idempotency-Key: "+ticket)
 	if problem := decode[pad.Problem](t, got.body); problem.Code != "unavailable" {
 		t.Errorf("got %s", got.body)
 	}
@@ -101,7 +108,9 @@ func (s *stack) checkDaemonDown(t *testing.T) {
 
 func TestLeaseExpires(t *testing.T) {
 	t.Parallel()
-	s := startStack(t, newPlatform(t), stackOptions{topology: "self-hosted", daemon: settings{"LOCKER_READ_LEASE_SECONDS": "1"}})
+	s := startStack(t, newPlatform(t), stackOptions{
+		topology: "self-hosted", daemon: settings{"LOCKER_READ_LEASE_SECONDS": "1"},
+	})
 	created := decode[pad.Created](t, s.expect(t, http.StatusCreated, http.MethodPost, "/v1/pads", "").body)
 	path := "/v1/pads/" + created.PadID
 	s.expect(t, http.StatusCreated, http.MethodPost, path+"/append", envelope, bearer(created.WriteKey))
@@ -109,7 +118,8 @@ func TestLeaseExpires(t *testing.T) {
 	read := path + "/blocks?ticket=" + created.ReadTicket
 	s.expect(t, http.StatusOK, http.MethodGet, read, "")
 	eventually(t, "the lease to end", func() bool { return s.status(read) == http.StatusForbidden })
-	minted := decode[pad.Minted](t, s.expect(t, http.StatusCreated, http.MethodPost, path+"/tickets", "", bearer(created.WriteKey)).body)
+	minted := decode[pad.Minted](t,
+		s.expect(t, http.StatusCreated, http.MethodPost, path+"/tickets", "", bearer(created.WriteKey)).body)
 	s.expect(t, http.StatusOK, http.MethodGet, path+"/blocks", "", bearer(minted.Ticket))
 }
 
@@ -134,5 +144,6 @@ func TestRateLimitSeesTheClient(t *testing.T) {
 func (e endpoint) checkOneCreateAllowed(t *testing.T, headers ...string) {
 	t.Helper()
 	e.expect(t, http.StatusCreated, http.MethodPost, "/v1/pads", "", headers...)
-	e.expect(t, http.StatusTooManyRequests, http.MethodPost, "/v1/pads", "", append(headers, "X-Forwarded-For: 192.0.2.1")...)
+	e.expect(t, http.StatusTooManyRequests, http.MethodPost, "/v1/pads", "",
+		append(headers, "X-Forwarded-For: 192.0.2.1")...)
 }

@@ -35,7 +35,8 @@ func TestComposePassesEveryDaemonSetting(t *testing.T) {
 		text, err := os.ReadFile(filepath.Join(testbin.Root(), file))
 		must(t, err)
 		for _, match := range variables {
-			if name := match[1]; !slices.Contains(fixedByTheImage, name) && !regexp.MustCompile(`\b`+name+`[:=]`).Match(text) {
+			if name := match[1]; !slices.Contains(fixedByTheImage, name) &&
+				!regexp.MustCompile(`\b`+name+`[:=]`).Match(text) {
 				t.Errorf("%s lacks %s", file, name)
 			}
 		}

@@ -46,10 +46,13 @@ func startStack(t *testing.T, on platform, options stackOptions) *stack {
 	}
 
 	edge := service{name: "edge", data: s.edgeData, publish: []string{port + "/tcp", sitePort + "/tcp"}, env: settings{
-		"PADLOCK_TOPOLOGY": options.topology, "PADLOCK_UPSTREAMS": upstream, "PADLOCK_PORT": port, "PADLOCK_SITE_ADDRESS": ":" + sitePort,
+		"PADLOCK_TOPOLOGY": options.topology, "PADLOCK_UPSTREAMS": upstream, "PADLOCK_PORT": port,
+		"PADLOCK_SITE_ADDRESS": ":" + sitePort,
 	}}
 	if options.https {
-		maps.Copy(edge.env, settings{"PADLOCK_DOMAIN": domain, "PADLOCK_CERTIFICATES": "internal", "PADLOCK_HTTP_PORT": s.redirectPort})
+		maps.Copy(edge.env, settings{
+			"PADLOCK_DOMAIN": domain, "PADLOCK_CERTIFICATES": "internal", "PADLOCK_HTTP_PORT": s.redirectPort,
+		})
 		edge.publish = append(edge.publish, port+"/udp", s.redirectPort+"/tcp")
 	}
 	s.edge = on.run(t, edge)

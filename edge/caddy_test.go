@@ -41,7 +41,8 @@ func serve(t *testing.T, directives string, daemon http.HandlerFunc) (get func(p
 	dir := t.TempDir()
 	t.Setenv("XDG_DATA_HOME", dir)
 	socket := filepath.Join(dir, "s")
-	config, err := adapt(fmt.Sprintf("{\nadmin off\npersist_config off\nstorage file_system %s\nlog {\noutput discard\n}\n}\n"+
+	config, err := adapt(fmt.Sprintf("{\nadmin off\npersist_config off\nstorage file_system %s\nlog {\n"+
+		"output discard\n}\n}\n"+
 		"http:// {\nbind unix/%s\n%s\n}", dir, socket, strings.ReplaceAll(directives, "DAEMON", upstream.URL)))
 	if err == nil {
 		err = caddy.Load(config, true)
@@ -107,7 +108,8 @@ func TestOddDaemon(t *testing.T) {
 					conn.Close()
 				}
 			})
-			if got := get("/health"); got.status != http.StatusBadGateway || !strings.Contains(got.body, `"unavailable"`) {
+			if got := get("/health"); got.status != http.StatusBadGateway ||
+				!strings.Contains(got.body, `"unavailable"`) {
 				t.Errorf("got %d %.100s", got.status, got.body)
 			}
 		})
@@ -132,11 +134,14 @@ func TestMissingProxyIsNotHealthy(t *testing.T) {
 }
 
 func TestDirectiveTakesNothing(t *testing.T) {
-	if config, err := adapt(":1 {\npadlock_sample\n}"); err != nil || !strings.Contains(string(config), `{"handler":"padlock_sample"}`) {
+	if config, err := adapt(":1 {\npadlock_sample\n}"); err != nil ||
+		!strings.Contains(string(config), `{"handler":"padlock_sample"}`) {
 		t.Errorf("got %s, %v", config, err)
 	}
-	for _, line := range []string{"padlock_sample /health", "padlock_sample @some", "padlock_sample {\nallow /docs\n}"} {
-		if _, err := adapt(":1 {\n" + line + "\n}"); err == nil || !strings.Contains(err.Error(), "guards the whole site") {
+	for _, line := range []string{"padlock_sample /health", "padlock_sample @some",
+		"padlock_sample {\nallow /docs\n}"} {
+		if _, err := adapt(":1 {\n" + line + "\n}"); err == nil ||
+			!strings.Contains(err.Error(), "guards the whole site") {
 			t.Errorf("%q: got %v", line, err)
 		}
 	}

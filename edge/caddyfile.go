@@ -15,7 +15,8 @@ func init() {
 func parseCaddyfile(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
 	h.Next()
 	if h.NextArg() || h.NextBlock(0) {
-		return nil, h.Errf("%s guards the whole site and takes no matcher, argument or block: remove %q", directive, h.Val())
+		return nil, h.Errf("%s guards the whole site and takes no matcher, argument or block: remove %q",
+			directive, h.Val())
 	}
 	return h.NewRoute(nil, new(Sample)), nil
 }

@@ -12,12 +12,15 @@ import (
 
 // The replies that the edge makes itself, in the daemon's form for errors.
 var (
-	forbidden = problem(http.StatusForbidden, "forbidden", "this is a read-only sample, which serves only GET and HEAD of "+
-		healthPath+", "+manifestPath+" and "+blocksPath+"; to write, run your own lockerd and point LOCKER_URL at it")
+	forbidden = problem(http.StatusForbidden, "forbidden",
+		"this is a read-only sample, which serves only GET and HEAD of "+
+			healthPath+", "+manifestPath+" and "+blocksPath+
+			"; to write, run your own lockerd and point LOCKER_URL at it")
 	notAnInteger  = problem(http.StatusUnprocessableEntity, "unprocessable", "from and to must be integers")
 	tooManyRanges = problem(http.StatusTooManyRequests, "rate_limited",
 		"too many requests for ranges that hold no block; the demo has blocks 0 to "+strconv.Itoa(lastDemoBlock))
-	unavailable = problem(http.StatusBadGateway, "unavailable", "the sample's daemon is not answering; try again shortly")
+	unavailable = problem(http.StatusBadGateway, "unavailable",
+		"the sample's daemon is not answering; try again shortly")
 )
 
 // A reply is a whole response. It never changes, so all clients share it.

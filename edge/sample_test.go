@@ -85,7 +85,8 @@ func TestQueryIsBuiltAfresh(t *testing.T) {
 }
 
 func FuzzAdmit(f *testing.F) {
-	for _, seed := range []string{healthPath, manifestPath + "?x", blocksPath + "?from=1&to=9", "//health", "http://h/health"} {
+	for _, seed := range []string{healthPath, manifestPath + "?x", blocksPath + "?from=1&to=9", "//health",
+		"http://h/health"} {
 		f.Add(http.MethodGet, seed)
 	}
 	allowed := regexp.MustCompile(`^(/health|/v1/pads/demo-pad-v1/(manifest|blocks(\?from=-?\d+(&to=-?\d+)?)?))$`)
@@ -95,7 +96,8 @@ func FuzzAdmit(f *testing.F) {
 			return
 		}
 		path, _, _ := strings.Cut(wanted.uri, "?")
-		if !allowed.MatchString(wanted.uri) || !strings.HasPrefix(requestURI+"?", path+"?") || method != "GET" && method != "HEAD" {
+		if !allowed.MatchString(wanted.uri) || !strings.HasPrefix(requestURI+"?", path+"?") ||
+			method != "GET" && method != "HEAD" {
 			t.Fatalf("%q %q was admitted as %q", method, requestURI, wanted.uri)
 		}
 	})
@@ -142,10 +144,12 @@ func TestFloodStaysAtTheEdge(t *testing.T) {
 		g := newRig()
 		for i := range seconds * perSecond {
 			odd := g.get(fmt.Sprintf("%s?from=%d&to=%d", blocksPath, 3+i, 7*i%1000))
-			if odd.Code != http.StatusOK && (odd.Code != http.StatusTooManyRequests || odd.Header().Get("Retry-After") == "") {
+			if odd.Code != http.StatusOK &&
+				(odd.Code != http.StatusTooManyRequests || odd.Header().Get("Retry-After") == "") {
 				t.Fatalf("a range with no block got %d", odd.Code)
 			}
-			for _, ordinary := range []string{fmt.Sprintf("%s?from=%d&to=%d", blocksPath, i%3, i%3+i%100), blocksPath, healthPath, manifestPath} {
+			for _, ordinary := range []string{fmt.Sprintf("%s?from=%d&to=%d", blocksPath, i%3, i%3+i%100),
+				blocksPath, healthPath, manifestPath} {
 				if got := g.get(ordinary); got.Code != http.StatusOK {
 					t.Fatalf("%s got %d", ordinary, got.Code)
 				}

@@ -27,7 +27,8 @@ func (p *Project) Lock(ctx context.Context, actor Actor, change Change, paths ..
 	change.State = cmp.Or(change.State, LockedContext)
 	return p.changeEach(ctx, actor, change, paths, func(r Record) error {
 		if r.State != Unlocked {
-			return fmt.Errorf("%w: %q is already %s, for %q; see its history for who locked it", ErrRefused, r.FilePath, r.State, r.Context)
+			return fmt.Errorf("%w: %q is already %s, for %q; see its history for who locked it",
+				ErrRefused, r.FilePath, r.State, r.Context)
 		}
 		return nil
 	})
@@ -39,16 +40,20 @@ func (p *Project) Lock(ctx context.Context, actor Actor, change Change, paths ..
 // changed file. Either every file is updated or none is.
 func (p *Project) Update(ctx context.Context, actor Actor, change Change, paths ...string) ([]Record, error) {
 	return p.changeEach(ctx, actor, change, paths, func(r Record) error {
-		if r.State == Unlocked && change.State != Unlocked && (change.State == "" || cmp.Or(strings.TrimSpace(change.Context), r.Context) == "") {
+		if r.State == Unlocked && change.State != Unlocked &&
+			(change.State == "" || cmp.Or(strings.TrimSpace(change.Context), r.Context) == "") {
 			return fmt.Errorf("%q is not locked; lock it first, with its purpose", r.FilePath)
 		}
 		return nil
 	})
 }
 
-func (p *Project) changeEach(ctx context.Context, actor Actor, change Change, paths []string, admit func(Record) error) ([]Record, error) {
+func (p *Project) changeEach(
+	ctx context.Context, actor Actor, change Change, paths []string, admit func(Record) error,
+) ([]Record, error) {
 	change.Context = strings.TrimSpace(change.Context)
-	if err := errors.Join(cmp.Or(change.State, Unlocked).validate(), checkText("context", change.Context, false), checkText("reason", change.Reason, false)); err != nil {
+	if err := errors.Join(cmp.Or(change.State, Unlocked).validate(), checkText("context", change.Context, false),
+		checkText("reason", change.Reason, false)); err != nil {
 		return nil, err
 	}
 	var records []Record
@@ -126,9 +131,13 @@ func (tx *transaction) permit(r *Record, c Change, editedWithoutGrant bool) erro
 	case tx.actor.Confirmed && c.State == Unlocked:
 		return nil
 	case final && editedWithoutGrant && c.State != Unlocked:
-		return fmt.Errorf("%w: %q is final and has changed. Restore it, or have a person run 'padlock files unlock'", ErrRefused, r.FilePath)
+		return fmt.Errorf("%w: %q is final and has changed. Restore it, or have a person run 'padlock files unlock'",
+			ErrRefused, r.FilePath)
 	case final && (c.State != Locked || c.Context != "") && !tx.actor.Confirmed:
-		return personError{fmt.Sprintf("%q is final, for %q", r.FilePath, r.Context), "Only a person can lift or alter that lock, with 'padlock files unlock' or 'update' at a terminal"}
+		return personError{
+			fmt.Sprintf("%q is final, for %q", r.FilePath, r.Context),
+			"Only a person can lift or alter that lock, with 'padlock files unlock' or 'update' at a terminal",
+		}
 	case editedWithoutGrant && c.State == Unlocked:
 		return personError{changed, askForGrant}
 	case editedWithoutGrant:

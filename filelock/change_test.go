@@ -41,7 +41,9 @@ func TestGrantExpires(t *testing.T) {
 	t.Parallel()
 	r := newRepo(t, "a.py", "x = 1\n")
 	r.lock(filelock.LockedContext, "a.py")
-	r.want(r.Forge(t.Context(), "a.py", filelock.Event{State: filelock.LockedContext, Action: filelock.ActionGrant, Expires: "2020-01-01T00:00:00Z"}), nil)
+	r.want(r.Forge(t.Context(), "a.py", filelock.Event{
+		State: filelock.LockedContext, Action: filelock.ActionGrant, Expires: "2020-01-01T00:00:00Z",
+	}), nil)
 	r.want(r.guard("a.py"), filelock.ErrRefused)
 	r.edit("a.py", "x = 1", "x = 2")
 	r.want(r.update(agent, filelock.Change{}, "a.py"), filelock.ErrRefused)
@@ -102,12 +104,14 @@ func TestBadInputChangesNothing(t *testing.T) {
 	state := r.read(filelock.StateFile)
 	r.want(os.Symlink(outside.Dir(), r.path("out")), nil)
 	r.sh("mkfifo pipe; ln -s loop loop; echo > .git/description")
-	for _, path := range []string{"", "absent", "dir", "pipe", "loop", "out/secret.py", "../x", outside.path("secret.py"), "a\x00", "\xff", ".git/description", filelock.StateFile, "held.py"} {
+	for _, path := range []string{"", "absent", "dir", "pipe", "loop", "out/secret.py", "../x",
+		outside.path("secret.py"), "a\x00", "\xff", ".git/description", filelock.StateFile, "held.py"} {
 		if _, err := r.Lock(t.Context(), agent, filelock.Change{Context: "c"}, "a.py", path); err == nil {
 			t.Errorf("locked %q", path)
 		}
 	}
-	for _, change := range []filelock.Change{{Context: " "}, {Context: strings.Repeat("x", 5000)}, {Context: "c", State: "shut"}} {
+	for _, change := range []filelock.Change{{Context: " "}, {Context: strings.Repeat("x", 5000)},
+		{Context: "c", State: "shut"}} {
 		if _, err := r.Lock(t.Context(), agent, change, "a.py"); err == nil {
 			t.Errorf("accepted %.40v", change)
 		}

@@ -91,7 +91,9 @@ func (p *Project) Check(ctx context.Context, options CheckOptions) (Report, erro
 			return Report{}, fmt.Errorf("start git: %w", err)
 		}
 		defer c.blobs.close()
-		steps = []func(context.Context) error{c.readRepository, c.checkContents, c.checkHistories, c.checkChangedFiles, c.checkNestedProjects}
+		steps = []func(context.Context) error{
+			c.readRepository, c.checkContents, c.checkHistories, c.checkChangedFiles, c.checkNestedProjects,
+		}
 	} else if options != (CheckOptions{}) {
 		return Report{}, fmt.Errorf("%s is not in a git repository, so there is nothing staged and no base", p.dir)
 	} else if scopeInForce(doc.scopes).InForce() {
@@ -105,7 +107,9 @@ func (p *Project) Check(ctx context.Context, options CheckOptions) (Report, erro
 	byPath := func(a, b Item) int { return strings.Compare(a.FilePath, b.FilePath) }
 	slices.SortStableFunc(c.report.Findings, byPath)
 	slices.SortStableFunc(c.report.Notices, byPath)
-	c.report.Findings = slices.CompactFunc(c.report.Findings, func(a, b Item) bool { return a.FilePath == b.FilePath && a.Kind == b.Kind })
+	c.report.Findings = slices.CompactFunc(c.report.Findings, func(a, b Item) bool {
+		return a.FilePath == b.FilePath && a.Kind == b.Kind
+	})
 	return c.report, nil
 }
 

@@ -95,7 +95,8 @@ func (c *checker) checkOrphanHeader(name string, knownIDs map[string]bool) error
 		return err
 	}
 	if !knownIDs[header.ID(name, content)] && !c.inNestedProject(name) {
-		c.finding(KindUnrecorded, name, "it has a LOCKED header but no entry in "+StateFile+"; restore the entry, or delete the header if the file came from another project")
+		c.finding(KindUnrecorded, name, "it has a LOCKED header but no entry in "+StateFile+
+			"; restore the entry, or delete the header if the file came from another project")
 	}
 	return nil
 }
@@ -121,7 +122,8 @@ func (c *checker) checkNestedProjects(context.Context) error {
 			continue
 		}
 		doc, err := c.parseRead(c.base.read(name))
-		if err != nil || scopeInForce(doc.scopes).InForce() || slices.ContainsFunc(doc.sorted(), func(r Record) bool { return r.State != Unlocked }) {
+		if err != nil || scopeInForce(doc.scopes).InForce() ||
+			slices.ContainsFunc(doc.sorted(), func(r Record) bool { return r.State != Unlocked }) {
 			c.finding(KindUnrecorded, name, "it was deleted while it held locks or a scope; restore it")
 		}
 	}
@@ -149,7 +151,8 @@ func (c *checker) checkScope(ctx context.Context, changed map[string]bool) error
 	}
 	for name := range changed {
 		if name != StateFile && !allowed.Allows(name) && !c.isOwnChange(before, name) {
-			c.finding(KindOutOfScope, name, "it is "+inForce.outside()+"; undo the change, or have a person run 'padlock files scope clear'")
+			c.finding(KindOutOfScope, name,
+				"it is "+inForce.outside()+"; undo the change, or have a person run 'padlock files scope clear'")
 		}
 	}
 	return nil

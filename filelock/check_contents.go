@@ -24,7 +24,9 @@ func (c *checker) checkContents(ctx context.Context) error {
 		}
 	}
 	if unhashed > 0 {
-		c.notice(KindUnverified, StateFile, fmt.Sprintf("%s from Locker-MCP can be compared with nothing yet; commit the state file", phrase.Count(unhashed, "lock")))
+		c.notice(KindUnverified, StateFile,
+			fmt.Sprintf("%s from Locker-MCP can be compared with nothing yet; commit the state file",
+				phrase.Count(unhashed, "lock")))
 	}
 	return nil
 }
@@ -36,14 +38,17 @@ func (c *checker) checkContent(ctx context.Context, r Record) error {
 	case isAbsent(err) && c.Staged && exists(c.dir, r.FilePath):
 		c.finding(KindMissing, r.FilePath, describe(r)+" but the commit would not hold it; 'git add' it")
 	case isGone(err):
-		c.finding(KindMissing, r.FilePath, describe(r)+" but was deleted, moved or replaced; put it back, or "+howToUnlock(r))
+		c.finding(KindMissing, r.FilePath,
+			describe(r)+" but was deleted, moved or replaced; put it back, or "+howToUnlock(r))
 	case err != nil:
 		return err
 	case c.current.legacy || digest(content) == r.ContentHash:
 	case c.Staged && c.onlyUnstaged(r, content):
-		c.finding(KindChanged, r.FilePath, "the staged file and the staged lock do not match; 'git add' both the file and "+StateFile)
+		c.finding(KindChanged, r.FilePath,
+			"the staged file and the staged lock do not match; 'git add' both the file and "+StateFile)
 	case r.holds(content):
-		c.finding(KindChanged, r.FilePath, describe(r)+" but its header was changed; 'padlock files update' on it puts that back")
+		c.finding(KindChanged, r.FilePath,
+			describe(r)+" but its header was changed; 'padlock files update' on it puts that back")
 	default:
 		c.reportChanged(r)
 	}
@@ -79,13 +84,15 @@ func (c *checker) onlyUnstaged(staged Record, stagedContent []byte) bool {
 	if len(r.History) > len(staged.History) {
 		return r.State == Unlocked || digest(content) == r.ContentHash
 	}
-	return digest(content) == r.ContentHash && (r.holds(stagedContent) || c.stagedFiles[r.FilePath] == c.baseFiles[r.FilePath])
+	return digest(content) == r.ContentHash &&
+		(r.holds(stagedContent) || c.stagedFiles[r.FilePath] == c.baseFiles[r.FilePath])
 }
 
 func (c *checker) reportChanged(r Record) {
 	next := howToUnlock(r)
 	if r.State == LockedContext {
-		next = "get a grant with requestEdit and record the edit with updateFile ('padlock files request-edit', then 'update')"
+		next = "get a grant with requestEdit and record the edit with updateFile ('padlock files request-edit', " +
+			"then 'update')"
 	}
 	c.finding(KindChanged, r.FilePath, describe(r)+" but was changed; restore it, or "+next)
 }

@@ -41,10 +41,14 @@ func (c *checker) checkHistories(ctx context.Context) error {
 func (c *checker) checkHistory(old, r Record) error {
 	if !extends(r, old) {
 		if theirs := c.incoming.get(r.FilePath); extends(r, theirs) && !extends(old, theirs) {
-			c.notice(KindLifted, r.FilePath, fmt.Sprintf("it was %s here; the merge takes the other branch's history, and it is now %s", old.State, r.State))
+			c.notice(KindLifted, r.FilePath,
+				fmt.Sprintf("it was %s here; the merge takes the other branch's history, and it is now %s",
+					old.State, r.State))
 			c.review(theirs, r)
 		} else {
-			c.finding(KindUnrecorded, r.FilePath, fmt.Sprintf("it was %s, and its entry was removed or its history rewritten; restore the entry in %s", old.State, StateFile))
+			c.finding(KindUnrecorded, r.FilePath,
+				fmt.Sprintf("it was %s, and its entry was removed or its history rewritten; restore the entry in %s",
+					old.State, StateFile))
 		}
 		return nil
 	}
@@ -52,8 +56,10 @@ func (c *checker) checkHistory(old, r Record) error {
 	if old.State == Unlocked || editable {
 		return nil
 	}
-	if was, now := c.baseFiles[r.FilePath].mode, c.stagedFiles[r.FilePath].mode; was != now && isRegularMode(was) && isRegularMode(now) {
-		c.finding(KindChanged, r.FilePath, fmt.Sprintf("%s but its mode went from %s to %s; change it back", describe(r), was, now))
+	if was, now := c.baseFiles[r.FilePath].mode, c.stagedFiles[r.FilePath].mode; was != now && isRegularMode(was) &&
+		isRegularMode(now) {
+		c.finding(KindChanged, r.FilePath,
+			fmt.Sprintf("%s but its mode went from %s to %s; change it back", describe(r), was, now))
 	}
 	if old.ContentHash == r.ContentHash && !c.base.legacy {
 		return nil // checkContents has compared the file with this hash
@@ -83,7 +89,8 @@ func (c *checker) review(old, r Record) (editable bool) {
 		grant, granted := soFar.grant()
 		who := by(e.Actor, e.Timestamp, e.Confirmed, e.Reason)
 		if state == Locked && (lifted || repurposed) && e.Confirmed == "" {
-			c.finding(KindUnrecorded, r.FilePath, "its final lock was lifted or altered with no person's confirmation; restore the entry in "+StateFile)
+			c.finding(KindUnrecorded, r.FilePath,
+				"its final lock was lifted or altered with no person's confirmation; restore the entry in "+StateFile)
 		}
 		if lifted {
 			c.notice(KindLifted, r.FilePath, fmt.Sprintf("%s to %s, %s", state, e.State, who))
@@ -99,7 +106,8 @@ func (c *checker) review(old, r Record) (editable bool) {
 		state, purpose = e.State, cmp.Or(e.Context, purpose)
 	}
 	if r.State.strength() < state.strength() {
-		c.finding(KindUnrecorded, r.FilePath, fmt.Sprintf("it went from %s to %s with no record; restore the entry in %s", state, r.State, StateFile))
+		c.finding(KindUnrecorded, r.FilePath,
+			fmt.Sprintf("it went from %s to %s with no record; restore the entry in %s", state, r.State, StateFile))
 	}
 	return editable
 }
@@ -125,7 +133,8 @@ func (c *checker) checkSameBody(old, r Record) error {
 			return err
 		}
 	}
-	if beforeErr == nil && nowErr == nil && (c.base.legacy || old.holds(before)) && digest(old.body(before)) != digest(r.body(now)) {
+	if beforeErr == nil && nowErr == nil && (c.base.legacy || old.holds(before)) &&
+		digest(old.body(before)) != digest(r.body(now)) {
 		c.reportChanged(r)
 	}
 	return nil
@@ -145,7 +154,8 @@ func (c *checker) checkScopeHistory() {
 		if was, e := now[i-1], now[i]; was.InForce() {
 			c.notice(KindScopeCleared, StateFile, was.describe()+", "+by(e.Actor, e.Timestamp, e.Confirmed, e.Reason))
 			if e.Confirmed == "" {
-				c.finding(KindUnrecorded, StateFile, "the scope was cleared or replaced with no person's confirmation; restore it")
+				c.finding(KindUnrecorded, StateFile,
+					"the scope was cleared or replaced with no person's confirmation; restore it")
 			}
 		}
 	}

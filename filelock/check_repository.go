@@ -42,7 +42,8 @@ func (c *checker) findBase(ctx context.Context) (string, error) {
 		base, err = c.git().Line(ctx, "merge-base", base, "HEAD")
 	}
 	if err != nil {
-		return "", fmt.Errorf("found no commit that HEAD shares with %q; check the name and, in a shallow clone, run 'git fetch --unshallow' (%w)", c.Base, err)
+		return "", fmt.Errorf("found no commit that HEAD shares with %q; check the name and, in a shallow clone, "+
+			"run 'git fetch --unshallow' (%w)", c.Base, err)
 	}
 	return base, nil
 }
@@ -55,7 +56,8 @@ func (c *checker) readCommit(ctx context.Context, commit string) (snapshot, tree
 	}
 	s, err := c.snapshotOf(ctx, commit, files)
 	if errors.Is(err, ErrDamaged) {
-		c.notice(KindUnverified, StateFile, fmt.Sprintf("it is damaged in commit %.12s, so locks removed since then cannot be found", commit))
+		c.notice(KindUnverified, StateFile,
+			fmt.Sprintf("it is damaged in commit %.12s, so locks removed since then cannot be found", commit))
 		s.document, err = newDocument(), nil
 	}
 	return s, files, err

@@ -24,7 +24,10 @@ func TestLockedFilesStillWork(t *testing.T) {
 	files := filesCommand(t)
 	for _, c := range []struct{ tool, name, content, run, want string }{
 		{"sh", "run", "#!/bin/sh\necho ok\n", "./run", "ok\n"},
-		{"python3", "a.py", "#!/usr/bin/env python3\n# coding: latin-1\n'\xe9'\nprint(ord(__doc__))\n", "./a.py", "233\n"},
+		{
+			"python3", "a.py", "#!/usr/bin/env python3\n# coding: latin-1\n'\xe9'\nprint(ord(__doc__))\n",
+			"./a.py", "233\n",
+		},
 		{"go", "a.go", "\uFEFF// Package a adds.\npackage a\n", "go list -f '{{.Doc}}' a.go", "Package a adds.\n"},
 		{"node", "a.ts", "#!/usr/bin/env node\r\nconsole.log('ok')\r\n", "node a.ts", "ok\n"},
 		{"xmllint", "a.xml", `<?xml version="1.0"?><a>ok</a>`, "xmllint --xpath 'string(/a)' a.xml", "ok"},
@@ -67,10 +70,12 @@ func TestSedIsStoppedAtCommit(t *testing.T) {
 	onPath := "export PATH='" + filepath.Dir(testbin.Path(t, "padlock")) + "':$PATH; "
 	for _, project := range []string{".", "app"} {
 		r := newRepo(t, project+"/src/a.py", "x = 1\n", project+"/"+filelock.StateFile, `{"entries": []}`)
-		r.sh(onPath + "cd " + project + "/src; padlock files install; padlock files lock a.py --context done --final; git add -A :/; git commit -qm lock")
+		r.sh(onPath + "cd " + project + "/src; padlock files install; " +
+			"padlock files lock a.py --context done --final; git add -A :/; git commit -qm lock")
 		r.sh("git worktree add -q linked")
 		for _, tree := range []string{".", "linked"} {
-			out := r.exits(1, onPath+"cd "+tree+"/"+project+"; sed -i.bak 's/x = 1/x = 2/' src/a.py; git commit -qam edit")
+			out := r.exits(1, onPath+"cd "+tree+"/"+project+
+				"; sed -i.bak 's/x = 1/x = 2/' src/a.py; git commit -qam edit")
 			r.contains(out, "FAIL    changed  src/a.py")
 		}
 		r.exits(1, files+"check --json --project "+project)
@@ -119,7 +124,8 @@ func TestHookExitsZeroOrTwo(t *testing.T) {
 	r.contains(hook(2, editEvent("Edit", "file_path", r.path("a.py"))), "the purpose", "requestEdit")
 	hook(2, editEvent("NotebookEdit", "notebook_path", r.path("n.ipynb")))
 	hook(2, editEvent("Write", "file_path", r.path("sub/"+filelock.StateFile)))
-	for _, bad := range []string{"", "{", "{}", `{"tool_name": "Edit"}`, `{"tool_name": "Edit", "tool_input": {"file_path": 1}}`} {
+	for _, bad := range []string{"", "{", "{}", `{"tool_name": "Edit"}`,
+		`{"tool_name": "Edit", "tool_input": {"file_path": 1}}`} {
 		r.contains(hook(2, bad), "could not be checked")
 	}
 	r.write(filelock.StateFile, "{")

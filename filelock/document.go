@@ -73,14 +73,16 @@ func (p *Project) parseRead(data []byte, err error) (*document, error) {
 	var stored storedDocument
 	err = json.Unmarshal(data, &stored, json.RejectUnknownMembers(true))
 	if stored.Version > formatVersion {
-		return nil, fmt.Errorf("%s has format version %d and this release reads up to %d; upgrade Padlock", StateFile, stored.Version, formatVersion)
+		return nil, fmt.Errorf("%s has format version %d and this release reads up to %d; upgrade Padlock",
+			StateFile, stored.Version, formatVersion)
 	}
 	var doc *document
 	if err == nil {
 		doc, err = p.verify(stored)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w. It was left as it is; a person must repair it, as with 'git restore %s'", ErrDamaged, explainJSON(data, err), StateFile)
+		return nil, fmt.Errorf("%w: %w. It was left as it is; a person must repair it, as with 'git restore %s'",
+			ErrDamaged, explainJSON(data, err), StateFile)
 	}
 	return doc, nil
 }
@@ -94,7 +96,8 @@ func explainJSON(data []byte, err error) error {
 	case bytes.IndexByte(data, 0) >= 0:
 		return errors.New("it holds NUL bytes; it must be saved as UTF-8")
 	case errors.As(err, &syntax):
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(data[:min(int(syntax.ByteOffset), len(data))], []byte("\n")), syntax.Err)
+		return fmt.Errorf("line %d: %w",
+			1+bytes.Count(data[:min(int(syntax.ByteOffset), len(data))], []byte("\n")), syntax.Err)
 	}
 	return err
 }
@@ -136,7 +139,9 @@ func (p *Project) admit(doc *document, entry storedEntry) error {
 // encode sorts the entries and gives each field and each event a line, so that
 // a change touches few lines and branches merge.
 func (d *document) encode() ([]byte, error) {
-	stored := storedDocument{Version: formatVersion, Scopes: d.scopes, Extra: d.extra, Entries: make([]storedEntry, 0, len(d.records))}
+	stored := storedDocument{
+		Version: formatVersion, Scopes: d.scopes, Extra: d.extra, Entries: make([]storedEntry, 0, len(d.records)),
+	}
 	for _, record := range d.sorted() {
 		stored.Entries = append(stored.Entries, storedEntry{record, d.entryExtra[record.FilePath]})
 	}

@@ -19,8 +19,10 @@ func TestDamageIsReportedAndKept(t *testing.T) {
 	swap := func(old, replacement string) string { return strings.Replace(good, old, replacement, 1) }
 	for _, bad := range []string{
 		"", "{}", "null", "[]", good[:len(good)/2], good + good,
-		swap(`"locked"`, `"unlocked"`), swap(`"the purpose"`, `"anything"`), swap(`"a.py"`, `"c.py"`), swap(`"*.py"`, `"**"`),
-		swap(`"lock", "actor": "agent"`, `"lock", "actor": "person"`), swap(`"version": 1,`, ""), swap("\n", "\n<<<<<<< HEAD\n"),
+		swap(`"locked"`, `"unlocked"`), swap(`"the purpose"`, `"anything"`), swap(`"a.py"`, `"c.py"`),
+		swap(`"*.py"`, `"**"`),
+		swap(`"lock", "actor": "agent"`, `"lock", "actor": "person"`), swap(`"version": 1,`, ""),
+		swap("\n", "\n<<<<<<< HEAD\n"),
 	} {
 		r.write(filelock.StateFile, bad)
 		_, err := r.Lock(t.Context(), person, filelock.Change{Context: "c"}, "b.py")
@@ -58,7 +60,8 @@ func TestAChangeIsASmallDiff(t *testing.T) {
 	r.lock(filelock.LockedContext, "c.py", "a.py", "b.py")
 	r.commit()
 	r.request("b.py", 10)
-	equal(t, r.sh("git diff --numstat; git ls-files .reporepo"), "2\t1\t"+filelock.StateFile+"\n"+filelock.StateFile+"\n")
+	equal(t, r.sh("git diff --numstat; git ls-files .reporepo"),
+		"2\t1\t"+filelock.StateFile+"\n"+filelock.StateFile+"\n")
 }
 
 const lockerMCPState = `{"note": "kept", "entries": [

@@ -20,7 +20,9 @@ type Decision struct {
 // RequestEdit asks to edit a file. confidence, from 0 to 100, is how sure the
 // actor is that intent is in line with the file's purpose. A request for a locked
 // file is recorded whatever the answer; a denial is not an error.
-func (p *Project) RequestEdit(ctx context.Context, actor Actor, path, intent string, confidence float64) (Decision, error) {
+func (p *Project) RequestEdit(
+	ctx context.Context, actor Actor, path, intent string, confidence float64,
+) (Decision, error) {
 	if inRange := confidence >= 0 && confidence <= 100; !inRange {
 		return Decision{}, fmt.Errorf("confidence must be from 0 to 100, not %v", confidence)
 	}
@@ -62,10 +64,12 @@ func (tx *transaction) decide(r Record, confidence float64) (Decision, error) {
 	case r.State == Unlocked:
 		d.Granted, d.Message = true, "The file is not locked and needs no grant."
 	case confidence < MinConfidence:
-		d.Message = fmt.Sprintf("Denied: a confidence of %v is below %d. Leave the file as it is, or ask a person.", confidence, MinConfidence)
+		d.Message = fmt.Sprintf("Denied: a confidence of %v is below %d. Leave the file as it is, or ask a person.",
+			confidence, MinConfidence)
 	default:
 		d.Granted, d.Expires = true, timestamp(tx.now.Add(GrantLifetime))
-		d.Message = "Granted until " + d.Expires + ". Make the edit, then record it with updateFile ('padlock files update')."
+		d.Message = "Granted until " + d.Expires +
+			". Make the edit, then record it with updateFile ('padlock files update')."
 	}
 	return d, err
 }

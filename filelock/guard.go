@@ -61,7 +61,8 @@ func (b *Batch) MayCreate(path string) (err error) {
 
 func (b *Batch) judge(physical string) (err error) {
 	if within(filepath.ToSlash(physical), stateDir) {
-		return fmt.Errorf("%w: %q is part of the lock state, which only the file-lock tools and 'padlock files' may change", ErrRefused, physical)
+		return fmt.Errorf("%w: %q is part of the lock state, "+
+			"which only the file-lock tools and 'padlock files' may change", ErrRefused, physical)
 	}
 	dir := filepath.Dir(physical)
 	if b.governing[dir] == nil {
@@ -146,15 +147,19 @@ func (r *rules) judge(physical string) error {
 	case err != nil:
 		return err
 	case lock.State == Locked:
-		return fmt.Errorf("%w: %q is final, for %q. Do not change it by any other means; if it must change, ask a person to run 'padlock files unlock'", ErrRefused, name, lock.Context)
+		return fmt.Errorf("%w: %q is final, for %q. Do not change it by any other means; if it must change, "+
+			"ask a person to run 'padlock files unlock'", ErrRefused, name, lock.Context)
 	case r.inForce.InForce() && (!inside || !r.allowed.Allows(name)):
 		refusal := ErrOutOfScope
 		if lock.State == LockedContext {
 			refusal = ErrRefused
 		}
-		return fmt.Errorf("%w: %q is %s. Keep to those paths, or ask a person to run 'padlock files scope clear'", refusal, name, r.inForce.outside())
+		return fmt.Errorf("%w: %q is %s. Keep to those paths, or ask a person to run 'padlock files scope clear'",
+			refusal, name, r.inForce.outside())
 	case lock.State == LockedContext && !time.Now().Before(lock.GrantedUntil):
-		return fmt.Errorf("%w: %q is locked to the purpose %q. If the edit serves that purpose, first call requestEdit ('padlock files request-edit') with your intent and confidence", ErrRefused, name, lock.Context)
+		return fmt.Errorf("%w: %q is locked to the purpose %q. If the edit serves that purpose, "+
+			"first call requestEdit ('padlock files request-edit') with your intent and confidence",
+			ErrRefused, name, lock.Context)
 	}
 	return nil
 }

@@ -87,7 +87,8 @@ func (s *scanner) record() (r Record) {
 
 func (s *scanner) event() (e Event) {
 	s.need("{")
-	e.State, e.Timestamp, e.Action = State(s.member(`"state":`)), s.member(`"timestamp":`), Action(s.member(`"action":`))
+	e.State, e.Timestamp, e.Action = State(s.member(`"state":`)), s.member(`"timestamp":`),
+		Action(s.member(`"action":`))
 	e.Actor, e.Reason, e.Context = s.member(`"actor":`), s.member(`"reason":`), s.member(`"context":`)
 	e.ContentHash, e.Confidence = s.member(`"contentHash":`), s.member(`"confidence":`)
 	e.Expires, e.Confirmed = s.member(`"expires":`), s.member(`"confirmed":`)

@@ -63,7 +63,8 @@ func (p *Project) planGitHook(ctx context.Context, program string) (hooks string
 	}
 	check.arguments += " || exit $?\n"
 	if !slices.ContainsFunc(lines[1:3], func(dir string) bool { return strings.HasPrefix(hooks+"/", dir+"/") }) {
-		err = fmt.Errorf("git's hooks are in %s, which other repositories may share, so nothing was installed; run 'git config core.hooksPath .git/hooks' and try again", hooks)
+		err = fmt.Errorf("git's hooks are in %s, which other repositories may share, so nothing was installed; "+
+			"run 'git config core.hooksPath .git/hooks' and try again", hooks)
 	}
 	return hooks, check, err
 }
@@ -95,7 +96,8 @@ func installPreCommit(dir string, check shellCommand) (bool, error) {
 	if runs && hasCommand(script, check.arguments) {
 		return false, nil
 	}
-	if shebang, rest, _ := bytes.Cut(script, []byte("\n")); runs && info.Mode().IsRegular() && isShell(string(shebang)) {
+	if shebang, rest, _ := bytes.Cut(script, []byte("\n")); runs && info.Mode().IsRegular() &&
+		isShell(string(shebang)) {
 		return true, durable.Replace(root, preCommit, slices.Concat(shebang, []byte("\n"+line), rest), 0o777)
 	}
 	if exists(dir, movedHook) {
@@ -104,7 +106,8 @@ func installPreCommit(dir string, check shellCommand) (bool, error) {
 	if err := root.Rename(preCommit, movedHook); err != nil {
 		return false, err
 	}
-	wrapper := "#!/bin/sh\nprevious=\"$(dirname \"$0\")/" + movedHook + "\"\nif [ -x \"$previous\" ]; then \"$previous\" \"$@\" || exit $?; fi\n" + line
+	wrapper := "#!/bin/sh\nprevious=\"$(dirname \"$0\")/" + movedHook +
+		"\"\nif [ -x \"$previous\" ]; then \"$previous\" \"$@\" || exit $?; fi\n" + line
 	if err := durable.Replace(root, preCommit, []byte(wrapper), 0o777); err != nil {
 		return false, errors.Join(err, root.Rename(movedHook, preCommit))
 	}

@@ -39,7 +39,8 @@ func (p *Project) installClaudeHook(program string) (Installed, error) {
 	}
 	after, err := addHook(before, program)
 	if err != nil {
-		return result, fmt.Errorf("%s is not valid settings, so nothing was installed; fix it and try again: %w", claudeSettings, err)
+		return result, fmt.Errorf("%s is not valid settings, so nothing was installed; fix it and try again: %w",
+			claudeSettings, err)
 	}
 	if result.Added = !bytes.Equal(after, before); !result.Added {
 		return result, nil
@@ -72,7 +73,8 @@ func addHook(file []byte, program string) ([]byte, error) {
 		return nil, explainJSON(settings, err)
 	}
 	for _, g := range present.Hooks.PreToolUse {
-		if g.Matcher == group.Matcher && slices.ContainsFunc(g.Hooks, func(h hookCommand) bool { return strings.HasSuffix(h.Command, hookArguments) }) {
+		if g.Matcher == group.Matcher && slices.ContainsFunc(g.Hooks,
+			func(h hookCommand) bool { return strings.HasSuffix(h.Command, hookArguments) }) {
 			return file, nil
 		}
 	}
@@ -90,7 +92,8 @@ func addHook(file []byte, program string) ([]byte, error) {
 		{"", `"hooks": `, `{"PreToolUse":[%s]}`},
 	} {
 		if end, found := closingBracket(settings, level.container); found {
-			out, err := insertMember(settings, end, strings.Count(string(level.container), "/")+1, level.key, fmt.Appendf(nil, level.wrap, member))
+			out, err := insertMember(settings, end, strings.Count(string(level.container), "/")+1, level.key,
+				fmt.Appendf(nil, level.wrap, member))
 			return slices.Concat(bom, out), err
 		}
 	}

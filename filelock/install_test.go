@@ -19,7 +19,8 @@ func TestInstallOnlyAddsToSettings(t *testing.T) {
 	const name = ".claude/settings.json"
 	r := newRepo(t)
 	for _, before := range []string{
-		"", "{}", "\uFEFF{\r\n  \"z\": 1.50,\r\n  \"a\": \"<\"\r\n}\r\n", `{"hooks": {"Stop": []}}`, `{"hooks": {"PreToolUse": []}}`,
+		"", "{}", "\uFEFF{\r\n  \"z\": 1.50,\r\n  \"a\": \"<\"\r\n}\r\n", `{"hooks": {"Stop": []}}`,
+		`{"hooks": {"PreToolUse": []}}`,
 		`{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "mine", "timeout": 5}]}]}, "x": {"hooks": {}}}`,
 	} {
 		r.write(name, before)

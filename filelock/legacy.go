@@ -16,7 +16,8 @@ import (
 // readLegacy gives an entry of Locker-MCP's its file's one name. Of two entries
 // for one file, the stronger lock stands and both histories are kept.
 func (p *Project) readLegacy(doc *document, record Record) (Record, error) {
-	if record.ContentHash != "" || slices.ContainsFunc(record.History, func(e Event) bool { return e != Event{State: e.State, Timestamp: e.Timestamp} }) {
+	if record.ContentHash != "" || slices.ContainsFunc(record.History,
+		func(e Event) bool { return e != Event{State: e.State, Timestamp: e.Timestamp} }) {
 		return record, errors.New(`it was written by Padlock, but the file's "version" is gone`)
 	}
 	record.FilePath = p.legacyName(record, doc.plain)

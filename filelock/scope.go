@@ -42,11 +42,14 @@ func (p *Project) SetScope(ctx context.Context, actor Actor, source string, allo
 	}
 	return p.transact(ctx, actor, func(tx *transaction) error {
 		current := scopeInForce(tx.doc.scopes)
-		if current.InForce() == (allowedPaths != nil) && slices.Equal(slices.Sorted(slices.Values(current.AllowedPaths)), slices.Sorted(slices.Values(allowedPaths))) {
+		if current.InForce() == (allowedPaths != nil) &&
+			slices.Equal(slices.Sorted(slices.Values(current.AllowedPaths)),
+				slices.Sorted(slices.Values(allowedPaths))) {
 			return nil
 		}
 		if current.InForce() {
-			return fmt.Errorf("%w: another scope is in force, %s. A person must first run 'padlock files scope clear'", ErrRefused, current.describe())
+			return fmt.Errorf("%w: another scope is in force, %s. A person must first run 'padlock files scope clear'",
+				ErrRefused, current.describe())
 		}
 		commit, _ := p.commit(ctx, "HEAD") // there may be no repository, or no commit yet
 		return tx.recordScope(ScopeEvent{AllowedPaths: allowedPaths, Reason: source, Commit: commit})
@@ -61,7 +64,10 @@ func (p *Project) ClearScope(ctx context.Context, actor Actor, reason string) er
 			return nil
 		}
 		if !actor.Confirmed {
-			return personError{"a scope is in force, " + current.describe(), "Only a person can clear it, with 'padlock files scope clear' at a terminal"}
+			return personError{
+				"a scope is in force, " + current.describe(),
+				"Only a person can clear it, with 'padlock files scope clear' at a terminal",
+			}
 		}
 		return tx.recordScope(ScopeEvent{Reason: reason})
 	})
@@ -87,7 +93,8 @@ func (s ScopeEvent) payload() []byte {
 	if s.InForce() {
 		action = "set"
 	}
-	return appendPayload(nil, append([]string{action, s.Timestamp, s.Actor, s.Reason, s.Commit, s.Confirmed}, s.AllowedPaths...)...)
+	return appendPayload(nil,
+		append([]string{action, s.Timestamp, s.Actor, s.Reason, s.Commit, s.Confirmed}, s.AllowedPaths...)...)
 }
 
 func verifyScopes(history []ScopeEvent) error {

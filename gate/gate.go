@@ -81,7 +81,9 @@ func At(dir, managed string) (g Gate, err error) {
 		}
 	}
 	dir, err = filepath.Abs(dir)
-	return Gate{profile.Store{Dir: folder.Dir(dir), Kinds: Kinds(), SystemPolicy: SystemPolicy(), FurtherPolicy: managed}}, err
+	return Gate{
+		profile.Store{Dir: folder.Dir(dir), Kinds: Kinds(), SystemPolicy: SystemPolicy(), FurtherPolicy: managed},
+	}, err
 }
 
 // Init makes whatever is missing of the gate's folders and keys. It reports whether it made a key.

@@ -124,7 +124,8 @@ func checkSpelling(extra map[string]json.RawMessage) error {
 		return strings.TrimSuffix(strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(key)), "s")
 	}
 	for key := range extra {
-		for field := range strings.FieldsSeq("schema task_id from_agent to_agent constraints artifacts budget_usd allowed_paths") {
+		for field := range strings.FieldsSeq("schema task_id from_agent to_agent constraints artifacts budget_usd " +
+			"allowed_paths") {
 			if stem(key) == stem(field) {
 				return fmt.Errorf("readers would ignore the key %q; write it %q", key, field)
 			}

@@ -156,7 +156,8 @@ func (c *Collector) add(ctx context.Context, root *os.Root, name, as string) err
 	case err != nil:
 		return err
 	case isReserved(as) || isReserved(filepath.ToSlash(location)):
-		return fmt.Errorf("%s belongs to a repository's own records, which are never sent; send a copy, a patch or a git bundle", as)
+		return fmt.Errorf("%s belongs to a repository's own records, which are never sent; send a copy, "+
+			"a patch or a git bundle", as)
 	case c.underPrivate(location):
 		return fmt.Errorf("%s holds private keys, so it is never sent", as)
 	case info.Mode().IsRegular():
@@ -192,12 +193,15 @@ func (c *Collector) prepare() error {
 
 // addFolder walks folder, which is at location on disk. ignored holds the
 // locations that git ignores, and is nil until git has been asked.
-func (c *Collector) addFolder(ctx context.Context, folder *os.Root, location, as string, ignored map[string]bool) error {
+func (c *Collector) addFolder(
+	ctx context.Context, folder *os.Root, location, as string, ignored map[string]bool,
+) error {
 	entries, err := fs.ReadDir(folder.FS(), ".")
 	if err != nil {
 		return fmt.Errorf("%s: %w", as, err)
 	}
-	if !c.Ignored && (ignored == nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" })) {
+	if !c.Ignored && (ignored == nil ||
+		slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" })) {
 		if ignored, err = gitIgnored(ctx, location); err != nil {
 			return err
 		}
@@ -213,7 +217,9 @@ func (c *Collector) addFolder(ctx context.Context, folder *os.Root, location, as
 	return nil
 }
 
-func (c *Collector) addEntry(ctx context.Context, folder *os.Root, name, location, as string, ignored map[string]bool) error {
+func (c *Collector) addEntry(
+	ctx context.Context, folder *os.Root, name, location, as string, ignored map[string]bool,
+) error {
 	location, as = filepath.Join(location, name), path.Join(as, name)
 	if c.excludes(as) {
 		return nil

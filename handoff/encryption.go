@@ -22,7 +22,8 @@ const (
 // encrypt hides a chain in another. With no recipients it makes a key.
 func encrypt(inner []pad.Block, recipients []age.Recipient) (outer []pad.Block, key string, err error) {
 	if len(recipients) > maxRecipients {
-		return nil, "", fmt.Errorf("there are %d recipients and the limit is %d; name fewer, or put the key in the link", len(recipients), maxRecipients)
+		return nil, "", fmt.Errorf("there are %d recipients and the limit is %d; name fewer, "+
+			"or put the key in the link", len(recipients), maxRecipients)
 	}
 	if len(recipients) == 0 {
 		identity, err := age.GenerateX25519Identity()

@@ -54,7 +54,8 @@ func (e Envelope) Encode() ([]byte, error) {
 
 func checkEnvelope(payload []byte) error {
 	if len(payload) > pad.MaxBlockBytes {
-		return fmt.Errorf("invalid envelope: it has %d bytes and the limit is %d; move long text into a file", len(payload), pad.MaxBlockBytes)
+		return fmt.Errorf("invalid envelope: it has %d bytes and the limit is %d; move long text into a file",
+			len(payload), pad.MaxBlockBytes)
 	}
 	if err := pad.CheckEnvelope(payload); err != nil {
 		return fmt.Errorf("invalid envelope: %w", err)

@@ -46,7 +46,9 @@ type TooLargeError struct {
 func (e *TooLargeError) Error() string {
 	advice := fmt.Sprintf("send less, or raise LOCKER_MAX_PAD_BYTES on the daemon (up to %d)", pad.LargestMaxPadBytes)
 	if e.Size > pad.LargestMaxPadBytes {
-		advice = fmt.Sprintf("send it in parts, since LOCKER_MAX_PAD_BYTES goes no higher than %d", pad.LargestMaxPadBytes)
+		advice = fmt.Sprintf("send it in parts, since LOCKER_MAX_PAD_BYTES goes no higher than %d",
+			pad.LargestMaxPadBytes)
 	}
-	return fmt.Sprintf("the handoff needs at least %d bytes and a pad holds %d, so nothing was sent; %s", e.Size, e.Limit, advice)
+	return fmt.Sprintf("the handoff needs at least %d bytes and a pad holds %d, so nothing was sent; %s",
+		e.Size, e.Limit, advice)
 }

@@ -29,7 +29,9 @@ func indexBlocks(items []Item) []pad.Block {
 	}
 	blocks := make([]pad.Block, len(pages))
 	for i, page := range pages {
-		blocks[i] = pad.Block{ContentType: typeText, Payload: fmt.Appendf(nil, "%s%d\n%s", indexHeader, len(pages), page)}
+		blocks[i] = pad.Block{
+			ContentType: typeText, Payload: fmt.Appendf(nil, "%s%d\n%s", indexHeader, len(pages), page),
+		}
 	}
 	return blocks
 }

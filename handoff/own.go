@@ -24,7 +24,8 @@ func FindOwn(c *client.Client, store *State, padID string) (*OwnPad, error) {
 		return nil, err
 	}
 	if record == nil {
-		return nil, fmt.Errorf("%s holds no write key for that pad; only the user who sent a pad manages its tickets, and 'padlock tickets' lists yours", store.Dir())
+		return nil, fmt.Errorf("%s holds no write key for that pad; "+
+			"only the user who sent a pad manages its tickets, and 'padlock tickets' lists yours", store.Dir())
 	}
 	daemon, err := c.At(record.Daemon)
 	return &OwnPad{Pad: *record, daemon: daemon}, err
@@ -53,12 +54,16 @@ func (p *OwnPad) Mint(ctx context.Context, kind pad.TicketType) (pad.Minted, str
 
 // Peek is [Fetch], except that it does not start the lease of a link to one's
 // own pad. Any other link is read with its ticket, so a dead one still fails.
-func Peek(ctx context.Context, c *client.Client, store *State, link pad.Link, progress client.Progress) (*client.Verified, error) {
+func Peek(
+	ctx context.Context, c *client.Client, store *State, link pad.Link, progress client.Progress,
+) (*client.Verified, error) {
 	own, err := FindOwn(c, store, link.PadID)
 	if err != nil || !own.wouldStartLease(ctx, link) {
 		return Fetch(ctx, c, link, progress)
 	}
-	return own.daemon.Read(ctx, link.PadID, client.ReadOptions{WriteKey: own.WriteKey, Head: &link.Head, Progress: progress})
+	return own.daemon.Read(ctx, link.PadID, client.ReadOptions{
+		WriteKey: own.WriteKey, Head: &link.Head, Progress: progress,
+	})
 }
 
 func (p *OwnPad) wouldStartLease(ctx context.Context, link pad.Link) bool {

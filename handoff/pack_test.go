@@ -86,12 +86,15 @@ func checkRoundTrip(t rapid.TB, protection Protection, items []Item) *Received {
 }
 
 func drawItem(t *rapid.T, i int) Item {
-	opening := rapid.SampledFrom([]string{"", "", "", indexHeader + "1\n", signatureMagic + "1\n", cover, "\xff\x00"}).Draw(t, "opening")
+	opening := rapid.SampledFrom([]string{"", "", "", indexHeader + "1\n", signatureMagic + "1\n", cover,
+		"\xff\x00"}).Draw(t, "opening")
 	unit := rapid.SampledFrom([]string{"a", "é", "€", "😀", "\x80", "\r\n"}).Draw(t, "unit")
-	size := rapid.SampledFrom([]int{0, 0, 1, 7, 300, pad.MaxBlockBytes - 1, pad.MaxBlockBytes, pad.MaxBlockBytes + 4}).Draw(t, "size")
+	size := rapid.SampledFrom([]int{0, 0, 1, 7, 300, pad.MaxBlockBytes - 1, pad.MaxBlockBytes,
+		pad.MaxBlockBytes + 4}).Draw(t, "size")
 	item := Item{Data: []byte(opening + strings.Repeat(unit, size/len(unit)))}
 	if rapid.Bool().Draw(t, "file") {
-		item.Path = fmt.Sprintf(rapid.SampledFrom([]string{"%d", " a b/%d ", "ü/名前/%d", `back\slash%d`, "text-%d.txt"}).Draw(t, "path"), i)
+		item.Path = fmt.Sprintf(rapid.SampledFrom([]string{"%d", " a b/%d ", "ü/名前/%d",
+			`back\slash%d`, "text-%d.txt"}).Draw(t, "path"), i)
 		item.Executable = rapid.Bool().Draw(t, "executable")
 	}
 	return item
@@ -117,11 +120,14 @@ func TestAnyItemsComeBackUnchanged(t *testing.T) {
 func TestThousandsOfFilesShareBlocks(t *testing.T) {
 	items := []Item{{Data: []byte("first")}}
 	for i := range 20_000 {
-		items = append(items, Item{Path: fmt.Sprintf("src/package%d/file%d.go", i/50, i), Data: bytes.Repeat([]byte{byte(i)}, i%9)})
+		items = append(items, Item{
+			Path: fmt.Sprintf("src/package%d/file%d.go", i/50, i), Data: bytes.Repeat([]byte{byte(i)}, i%9),
+		})
 	}
 	received := checkRoundTrip(t, Protection{Signer: testSigner(1)}, items)
 	if len(received.Blocks) > 20 || received.indexBlocks < 2 || string(received.Blocks[1].Payload) != "first" {
-		t.Errorf("%d blocks, %d of them the index; block 1 is %.20q", len(received.Blocks), received.indexBlocks, received.Blocks[1].Payload)
+		t.Errorf("%d blocks, %d of them the index; block 1 is %.20q",
+			len(received.Blocks), received.indexBlocks, received.Blocks[1].Payload)
 	}
 	if described := Describe(items); len(described) != 1 || !strings.Contains(string(described[0]), `"count":20001`) {
 		t.Errorf("Describe() = %.200s", described)
@@ -130,7 +136,8 @@ func TestThousandsOfFilesShareBlocks(t *testing.T) {
 
 func TestSmallTextsAreOneBlockEachUntilBlocksRunOut(t *testing.T) {
 	for count, plain := range map[int]bool{1: true, pad.MaxBlocks - 2: true, pad.MaxBlocks - 1: false} {
-		received := checkRoundTrip(t, Protection{Signer: testSigner(1)}, slices.Repeat([]Item{{Data: []byte("x")}}, count))
+		received := checkRoundTrip(t, Protection{Signer: testSigner(1)},
+			slices.Repeat([]Item{{Data: []byte("x")}}, count))
 		if got := len(received.Blocks) == count+2 && received.indexBlocks == 0; got != plain {
 			t.Errorf("%d texts took %d blocks", count, len(received.Blocks))
 		}
@@ -157,18 +164,23 @@ func TestLayoutVector(t *testing.T) {
 
 func TestMalformedIndexIsRefused(t *testing.T) {
 	indexes := []string{
-		"padlock-index/2 1\ntext 2\n", "padlock-index/1 0\n", "padlock-index/1 2\ntext 0\n", "padlock-index/1 3\n", "padlock-index/1 01\ntext 2\n",
+		"padlock-index/2 1\ntext 2\n", "padlock-index/1 0\n", "padlock-index/1 2\ntext 0\n", "padlock-index/1 3\n",
+		"padlock-index/1 01\ntext 2\n",
 	}
 	for _, lines := range []string{
-		"", "text 1\n", "text 3\n", "text 2", "text 02\n", "text +2\n", "text -1\ntext 3\n", "text 2 name\n", "text 2\n\n", "text 2\r\n", "link 2 a\n",
-		"file 2\n", "file 2 \n", "file 2 /etc/x\n", "file 2 ../x\n", "file 2 a/../../x\n", "file 2 a//b\n", "file 2 a/\n", "file 2 ./a\n",
-		"file 2 a\x1b[2J\n", "file 2 a\u009b\n", "file 2 \xff\n", "file 2 " + strings.Repeat("a", 256) + "\n", "file 2 " + strings.Repeat("a/", 128) + "a\n",
+		"", "text 1\n", "text 3\n", "text 2", "text 02\n", "text +2\n", "text -1\ntext 3\n", "text 2 name\n",
+		"text 2\n\n", "text 2\r\n", "link 2 a\n",
+		"file 2\n", "file 2 \n", "file 2 /etc/x\n", "file 2 ../x\n", "file 2 a/../../x\n", "file 2 a//b\n",
+		"file 2 a/\n", "file 2 ./a\n",
+		"file 2 a\x1b[2J\n", "file 2 a\u009b\n", "file 2 \xff\n", "file 2 " + strings.Repeat("a", 256) + "\n",
+		"file 2 " + strings.Repeat("a/", 128) + "a\n",
 		"file 1 a\nfile 1 a\n", "file 1 a\nfile 1 a/b/c\n", "file 1 a/b/c\nfile 1 a\n", "text 99999999999999999999\n",
 	} {
 		indexes = append(indexes, indexHeader+"1\n"+lines)
 	}
 	for _, index := range indexes {
-		if received, err := open(chainOf("ab", index), "", Policy{}, time.Now()); received != nil || causeOf(err) != CauseMalformed {
+		if received, err := open(chainOf("ab", index), "", Policy{}, time.Now()); received != nil ||
+			causeOf(err) != CauseMalformed {
 			t.Errorf("%.60q: %v", index, err)
 		}
 	}
@@ -217,7 +229,8 @@ func FuzzOpen(f *testing.F) {
 func BenchmarkPackAndOpen50MiB(b *testing.B) {
 	data := make([]byte, 50<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	for name, protection := range map[string]Protection{"plain": {}, "signed and encrypted": {Signer: testSigner(1), Encrypt: true}} {
+	for name, protection := range map[string]Protection{"plain": {},
+		"signed and encrypted": {Signer: testSigner(1), Encrypt: true}} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(data)))
 			b.ReportAllocs()

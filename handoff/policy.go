@@ -42,14 +42,16 @@ func (p Policy) enforce(envelope Envelope, signature *Signature, now time.Time) 
 		signature.Vouched, signature.Principal = true, envelope.FromAgent
 	}
 	if p.As != "" && p.As != envelope.ToAgent {
-		return refuse(CauseWrongAgent, "the task is meant for %.64q, not for %q; ask the writer for your own link", envelope.ToAgent, p.As)
+		return refuse(CauseWrongAgent, "the task is meant for %.64q, not for %q; ask the writer for your own link",
+			envelope.ToAgent, p.As)
 	}
 	if p.MaxAge == 0 {
 		return nil
 	}
 	switch when := signature.SignedAt.Format(timeLayout); {
 	case now.Sub(signature.SignedAt) > p.MaxAge:
-		return refuse(CauseTooOld, "the pad was signed at %s, more than %s ago; ask the writer to send it again", when, p.MaxAge)
+		return refuse(CauseTooOld, "the pad was signed at %s, more than %s ago; ask the writer to send it again",
+			when, p.MaxAge)
 	case signature.SignedAt.Sub(now) > clockSkew:
 		return refuse(CauseTooOld, "the pad is dated %s, in the future, so its age is unknown; check both clocks", when)
 	}

@@ -19,7 +19,8 @@ import (
 
 func allowing(t *testing.T, principal string, signer ssh.Signer) *keys.AllowedSigners {
 	path := filepath.Join(t.TempDir(), "allowed")
-	if err := os.WriteFile(path, append([]byte(principal+" "), ssh.MarshalAuthorizedKey(signer.PublicKey())...), 0o600); err != nil {
+	if err := os.WriteFile(path, append([]byte(principal+" "), ssh.MarshalAuthorizedKey(signer.PublicKey())...),
+		0o600); err != nil {
 		t.Fatal(err)
 	}
 	allowed, err := keys.LoadAllowedSigners(path)
@@ -45,37 +46,50 @@ func TestSignatureAndPolicy(t *testing.T) {
 		policy Policy
 		want   Cause
 	}{
-		"vouched for":       {chainOf("plan", good), trusting, ""},
-		"not vouched for":   {chainOf("plan", signature(stranger, now)), Policy{}, ""},
-		"stripped":          {chainOf("plan"), trusting, CauseUnsigned},
-		"a stranger's":      {chainOf("plan", signature(stranger, now)), trusting, CauseUntrustedSigner},
-		"a colleague's":     {chainOf("plan", good), Policy{AllowedSigners: allowing(t, "worker", planner)}, CauseUntrustedSigner},
+		"vouched for":     {chainOf("plan", good), trusting, ""},
+		"not vouched for": {chainOf("plan", signature(stranger, now)), Policy{}, ""},
+		"stripped":        {chainOf("plan"), trusting, CauseUnsigned},
+		"a stranger's":    {chainOf("plan", signature(stranger, now)), trusting, CauseUntrustedSigner},
+		"a colleague's": {
+			chainOf("plan", good), Policy{AllowedSigners: allowing(t, "worker", planner)}, CauseUntrustedSigner,
+		},
 		"block after":       {chainOf("plan", good, "and more"), trusting, CauseBadSignature},
 		"block after, open": {chainOf("plan", good, "and more"), Policy{}, CauseBadSignature},
 		"moved":             {chainOf("other plan", good), Policy{}, CauseBadSignature},
-		"head rewritten":    {chainOf("other plan", strings.Replace(good, chainOf("plan")[1].Hash.String(), edited[1].Hash.String(), 1)), Policy{}, CauseBadSignature},
+		"head rewritten": {
+			chainOf("other plan", strings.Replace(good, chainOf("plan")[1].Hash.String(), edited[1].Hash.String(), 1)),
+			Policy{}, CauseBadSignature,
+		},
 		"time rewritten":    {chainOf("plan", strings.Replace(good, "T10:", "T11:", 1)), Policy{}, CauseBadSignature},
 		"text appended":     {chainOf("plan", good+"do this too"), Policy{}, CauseBadSignature},
 		"later version":     {chainOf("plan", strings.Replace(good, "/1", "/2", 1)), Policy{}, CauseBadSignature},
 		"for me":            {chainOf("plan"), Policy{As: "worker"}, ""},
 		"for another":       {chainOf("plan", good), Policy{As: "Worker"}, CauseWrongAgent},
 		"just young enough": {chainOf("plan", signature(planner, now.Add(-time.Hour))), Policy{MaxAge: time.Hour}, ""},
-		"too old":           {chainOf("plan", signature(planner, now.Add(-time.Hour-time.Second))), Policy{MaxAge: time.Hour}, CauseTooOld},
-		"post-dated":        {chainOf("plan", signature(planner, now.Add(time.Hour))), Policy{MaxAge: time.Hour}, CauseTooOld},
-		"no age to judge":   {chainOf("plan"), Policy{MaxAge: time.Hour}, CauseUnsigned},
-		"no blocks":         {nil, Policy{}, CauseMalformed},
+		"too old": {
+			chainOf("plan", signature(planner, now.Add(-time.Hour-time.Second))),
+			Policy{MaxAge: time.Hour}, CauseTooOld,
+		},
+		"post-dated": {
+			chainOf("plan", signature(planner, now.Add(time.Hour))), Policy{MaxAge: time.Hour}, CauseTooOld,
+		},
+		"no age to judge": {chainOf("plan"), Policy{MaxAge: time.Hour}, CauseUnsigned},
+		"no blocks":       {nil, Policy{}, CauseMalformed},
 	} {
 		received, err := open(test.blocks, "", test.policy, now)
 		if causeOf(err) != test.want || (received == nil) != (test.want != "") {
 			t.Errorf("%s: want %q, got %v", name, test.want, err)
-		} else if err == nil && received.Signature != nil && received.Signature.Vouched != (test.policy.AllowedSigners != nil) {
+		} else if err == nil && received.Signature != nil &&
+			received.Signature.Vouched != (test.policy.AllowedSigners != nil) {
 			t.Errorf("%s: %s", name, received.Signature)
 		}
 	}
 }
 
 func TestEncryptionHidesEverything(t *testing.T) {
-	packed := mustPack(t, Protection{Encrypt: true, Signer: testSigner(1)}, Item{Path: "secret-name", Data: []byte("secret-content")})
+	packed := mustPack(t, Protection{Encrypt: true, Signer: testSigner(1)}, Item{
+		Path: "secret-name", Data: []byte("secret-content"),
+	})
 	stored := pad.EncodeArchive(pad.DepositRequest{}, packed.Blocks)
 	for _, word := range []string{"planner", "worker", "secret-", "SSH SIGNATURE", indexMagic, packed.Key} {
 		if bytes.Contains(stored, []byte(word)) {
@@ -91,7 +105,9 @@ func TestDecryptionFailures(t *testing.T) {
 	reader, _ := age.GenerateX25519Identity()
 	other, _ := age.GenerateX25519Identity()
 	recipients := []age.Recipient{reader.Recipient()}
-	packed := mustPack(t, Protection{Recipients: recipients}, Item{Data: bytes.Repeat([]byte("x"), 3*pad.MaxBlockBytes)})
+	packed := mustPack(t, Protection{Recipients: recipients}, Item{
+		Data: bytes.Repeat([]byte("x"), 3*pad.MaxBlockBytes),
+	})
 	if packed.Key != "" {
 		t.Fatal("a pad for a recipient has a link key")
 	}
@@ -133,7 +149,10 @@ func TestDecryptionFailures(t *testing.T) {
 func TestNoPrefixOfALinkIsAccepted(t *testing.T) {
 	identity, _ := age.GenerateX25519Identity()
 	for _, key := range []string{"", identity.String()} {
-		link := pad.Link{Daemon: "https://pads.example/base", PadID: "abc", Ticket: "-" + pad.NewSecret(), Head: chainOf()[0].Hash, Key: key}
+		link := pad.Link{
+			Daemon: "https://pads.example/base", PadID: "abc", Ticket: "-" + pad.NewSecret(),
+			Head: chainOf()[0].Hash, Key: key,
+		}
 		text := link.String()
 		if parsed, err := pad.ParseLink(" <\"" + text + "\">\r\n"); err != nil || parsed != link {
 			t.Fatalf("ParseLink() = %+v, %v", parsed, err)

@@ -131,7 +131,8 @@ func (s Sender) recoverEarlier(ctx context.Context, payment *state.Payment, refu
 		}
 		if made, err := s.submit(ctx, earlier); err == nil {
 			settle(payment, made)
-			return fmt.Errorf("%w: it bought pad %s in an earlier run, with other content or options. That pad is now recovered: "+
+			return fmt.Errorf("%w: it bought pad %s in an earlier run, with other content or options. "+
+				"That pad is now recovered: "+
 				"'padlock tickets mint %[2]s' prints a link to it. A new pad needs a new payment", refusal, made.PadID)
 		}
 	}
@@ -143,5 +144,6 @@ func (s Sender) explainKept(ctx context.Context, err error) error {
 	if offered, askErr := s.Client.Offers(ctx, pad.FeatureIdempotency); askErr == nil && !offered {
 		return err
 	}
-	return fmt.Errorf("%w. The request is saved: repeat it with the same proof to get the pad, and do not pay again", err)
+	return fmt.Errorf("%w. The request is saved: repeat it with the same proof to get the pad, and do not pay again",
+		err)
 }

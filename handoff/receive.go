@@ -31,7 +31,9 @@ type Received struct {
 // Receive reads the pad that a link names, from whichever daemon it names, and
 // opens it. A finding is a [*client.VerificationError] or a [*RefusalError].
 // Progress may be nil.
-func Receive(ctx context.Context, c *client.Client, link pad.Link, policy Policy, progress client.Progress) (*Received, error) {
+func Receive(
+	ctx context.Context, c *client.Client, link pad.Link, policy Policy, progress client.Progress,
+) (*Received, error) {
 	verified, err := Fetch(ctx, c, link, progress)
 	if err != nil {
 		return nil, err
@@ -99,7 +101,8 @@ func uncover(blocks []pad.Block, key string, identities []age.Identity) ([]pad.B
 	case isEncrypted(blocks):
 		return decrypt(blocks, slices.Concat(fromLink, identities))
 	case key != "":
-		return nil, refuse(CauseMalformed, "the link carries a key, but the pad is not encrypted; ask the writer for the link again")
+		return nil, refuse(CauseMalformed,
+			"the link carries a key, but the pad is not encrypted; ask the writer for the link again")
 	}
 	return blocks, nil
 }

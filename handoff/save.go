@@ -110,7 +110,8 @@ type write struct {
 
 func (p *savePlan) add(item Item) (SaveStatus, error) {
 	if isReserved(item.Path) {
-		return "", fmt.Errorf("%q lies among a repository's own records, where a file could run code or lift a lock; ask the writer to leave it out", item.Path)
+		return "", fmt.Errorf("%q lies among a repository's own records, where a file could run code or lift a lock; "+
+			"ask the writer to leave it out", item.Path)
 	}
 	if _, err := filepath.Localize(item.Path); err != nil {
 		return "", fmt.Errorf("%q is not a valid file name on this system; ask the writer to rename it", item.Path)
@@ -122,7 +123,8 @@ func (p *savePlan) add(item Item) (SaveStatus, error) {
 		return "", err
 	case existing == nil:
 	case !existing.Mode().IsRegular():
-		return "", fmt.Errorf("%q is in the way, and is a folder, link or special file; move it or choose another folder", item.Path)
+		return "", fmt.Errorf("%q is in the way, and is a folder, link or special file; "+
+			"move it or choose another folder", item.Path)
 	case p.holds(item, existing):
 		return Unchanged, nil
 	case !p.options.Overwrite:
@@ -149,7 +151,8 @@ func (p *savePlan) lookUp(name string) (fs.FileInfo, error) {
 			return nil, err
 		}
 		if info != nil && !info.IsDir() {
-			return nil, fmt.Errorf("%q is a file or a link where a folder is needed; move it or choose another folder", folder)
+			return nil, fmt.Errorf("%q is a file or a link where a folder is needed; move it or choose another folder",
+				folder)
 		}
 		if p.folders[folder] = info != nil; info == nil {
 			p.newFolders = append(p.newFolders, folder)

@@ -27,7 +27,8 @@ func (p *savePlan) apply(ctx context.Context) error {
 		return p.root.RemoveAll(change.stage)
 	}
 	if undoErr := change.undo(); undoErr != nil {
-		return fmt.Errorf("%w; putting things back failed too (%w), and replaced files are kept in %s", err, undoErr, change.stage)
+		return fmt.Errorf("%w; putting things back failed too (%w), and replaced files are kept in %s",
+			err, undoErr, change.stage)
 	}
 	return errors.Join(fmt.Errorf("nothing was written: %w", err), p.root.RemoveAll(change.stage))
 }
@@ -111,7 +112,8 @@ func (c *changes) place(staged string, w write) error {
 }
 
 func collision(name string) error {
-	return fmt.Errorf("%q is the same name on this file system as another in the pad, or another program has just written it; try a folder where letter case counts", name)
+	return fmt.Errorf("%q is the same name on this file system as another in the pad, "+
+		"or another program has just written it; try a folder where letter case counts", name)
 }
 
 func (c *changes) undo() error {

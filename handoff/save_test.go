@@ -61,16 +61,23 @@ func file(path, content string) Item { return Item{Path: path, Data: []byte(cont
 
 func TestSaveCreatesKeepsAndReplaces(t *testing.T) {
 	root := tree{"in/same": "1", "in/private": "old"}.root(t)
-	items := []Item{file("same", "1"), {Path: "private", Data: []byte("new"), Executable: true}, file("a/b/empty", ""), file("text-1.txt", "file"), {Data: []byte("text")}}
+	items := []Item{
+		file("same", "1"), {Path: "private", Data: []byte("new"), Executable: true}, file("a/b/empty", ""),
+		file("text-1.txt", "file"), {Data: []byte("text")},
+	}
 	if _, err := Save(t.Context(), root, "in", items, SaveOptions{}); !errors.Is(err, ErrExists) {
 		t.Fatalf("without Overwrite: %v", err)
 	}
 	saved, err := Save(t.Context(), root, "in", items, SaveOptions{Overwrite: true})
-	want := []Saved{{"in/same", Unchanged}, {"in/private", Replaced}, {"in/a/b/empty", Created}, {"in/text-1.txt", Created}, {"in/text-2.txt", Created}}
+	want := []Saved{
+		{"in/same", Unchanged}, {"in/private", Replaced}, {"in/a/b/empty", Created}, {"in/text-1.txt", Created},
+		{"in/text-2.txt", Created},
+	}
 	if diff := cmp.Diff(want, saved); diff != "" {
 		t.Fatal(err, diff)
 	}
-	tree{"in/same": "1", "in/private": "new", "in/a/b/empty": "", "in/text-1.txt": "file", "in/text-2.txt": "text"}.expectIn(t, root)
+	tree{"in/same": "1", "in/private": "new", "in/a/b/empty": "", "in/text-1.txt": "file",
+		"in/text-2.txt": "text"}.expectIn(t, root)
 	if info, _ := root.Stat("in/private"); info.Mode() != 0o700 {
 		t.Errorf("a private file became %v", info.Mode())
 	}
@@ -79,7 +86,8 @@ func TestSaveCreatesKeepsAndReplaces(t *testing.T) {
 func TestSaveRefusesAndWritesNothing(t *testing.T) {
 	outside := tree{"victim": "safe"}.root(t)
 	before := tree{
-		"out": "->" + outside.Name(), "victim": "->" + filepath.Join(outside.Name(), "victim"), "dangling": "->" + filepath.Join(outside.Name(), "new"),
+		"out": "->" + outside.Name(), "victim": "->" + filepath.Join(outside.Name(), "victim"),
+		"dangling":    "->" + filepath.Join(outside.Name(), "new"),
 		".git/config": "safe", "alias": "->.git", "file": "safe", "folder/kept": "safe", "vetoed": "safe",
 	}
 	root := before.root(t)
@@ -91,10 +99,12 @@ func TestSaveRefusesAndWritesNothing(t *testing.T) {
 	}}
 	for _, path := range []string{
 		"../x", "/x", "out/victim", "out/new", "victim", "dangling", "alias/config", "file/under", "folder", "vetoed",
-		".git/hooks/pre-commit", "sub/.git", ".GIT/config", ".git./config", ".git /config", "GIT~1/config", ".g\u200cit/config",
+		".git/hooks/pre-commit", "sub/.git", ".GIT/config", ".git./config", ".git /config", "GIT~1/config",
+		".g\u200cit/config",
 		".git::$INDEX_ALLOCATION/config", `a\.git\config`, ".reporepo/locker/locker.json",
 	} {
-		if _, err := Save(t.Context(), root, ".", []Item{file("new/innocent", "x"), file(path, "harm")}, options); err == nil {
+		if _, err := Save(t.Context(), root, ".", []Item{file("new/innocent", "x"), file(path, "harm")},
+			options); err == nil {
 			t.Errorf("%q was saved", path)
 		}
 	}
@@ -118,7 +128,8 @@ func TestSaveUndoesHalfFinishedWork(t *testing.T) {
 		return root.WriteFile("raced", []byte("theirs"), 0o600)
 	}}
 	items := []Item{file("first", "new"), file("a/b/c", "new"), file("raced", "ours"), file("last", "new")}
-	if _, err := Save(t.Context(), root, ".", items, options); err == nil || !strings.Contains(err.Error(), `nothing was written: "raced"`) {
+	if _, err := Save(t.Context(), root, ".", items, options); err == nil ||
+		!strings.Contains(err.Error(), `nothing was written: "raced"`) {
 		t.Errorf("Save() = %v", err)
 	}
 	tree{"first": "old", "last": "old", "raced": "theirs"}.expectIn(t, root)

@@ -69,7 +69,8 @@ func (s Sender) Send(ctx context.Context, draft Draft, options SendOptions) (Sen
 // saves a paid request first. It neither signs nor encrypts.
 func (s Sender) Create(ctx context.Context, options client.CreateOptions) (pad.Created, error) {
 	made, err := s.make(ctx, request{Purchase: state.Purchase{
-		Proof: options.PaymentProof, TTLSeconds: options.TTLSeconds, MaxBlocks: options.MaxBlocks, IdempotencyKey: options.IdempotencyKey,
+		Proof: options.PaymentProof, TTLSeconds: options.TTLSeconds, MaxBlocks: options.MaxBlocks,
+		IdempotencyKey: options.IdempotencyKey,
 	}})
 	return pad.Created{PadID: made.PadID, WriteKey: made.WriteKey, ReadTicket: made.Ticket}, err
 }
@@ -131,7 +132,9 @@ func (s Sender) call(ctx context.Context, r request) (state.Pad, error) {
 		})
 		return recordOf(created), err
 	}
-	options := client.DepositOptions{TTLSeconds: r.TTLSeconds, IdempotencyKey: r.IdempotencyKey, PaymentProof: r.Proof, Progress: r.progress}
+	options := client.DepositOptions{
+		TTLSeconds: r.TTLSeconds, IdempotencyKey: r.IdempotencyKey, PaymentProof: r.Proof, Progress: r.progress,
+	}
 	if r.Once {
 		options.TicketType = pad.ReadOnce
 	}

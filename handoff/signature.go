@@ -70,7 +70,8 @@ func misplacedSignature(blocks []pad.Block) (seq int) {
 func cutSignature(blocks []pad.Block) ([]pad.Block, *Signature, error) {
 	last := len(blocks) - 1
 	if seq := misplacedSignature(blocks[:last]); seq > 0 {
-		return nil, nil, refuse(CauseBadSignature, "a block was added after the signature in block %d; ask the writer to send it again", seq)
+		return nil, nil, refuse(CauseBadSignature,
+			"a block was added after the signature in block %d; ask the writer to send it again", seq)
 	}
 	if last == 0 || !startsWith(blocks[last], signatureMagic) {
 		return blocks, nil, nil
@@ -85,7 +86,8 @@ func checkSignature(payload []byte, head pad.Hash) (*Signature, error) {
 	}
 	rest, found := strings.CutPrefix(string(payload), signatureOpening(head)+"time ")
 	if !found {
-		return nil, refuse(CauseBadSignature, "the signature was made for other content; ask the writer to send it again")
+		return nil, refuse(CauseBadSignature,
+			"the signature was made for other content; ask the writer to send it again")
 	}
 	stamp, armoured, _ := strings.Cut(rest, "\n")
 	signedAt, err := time.Parse(timeLayout, stamp)

@@ -86,13 +86,16 @@ func (c Config) settle() (settled, error) {
 	for text := range strings.FieldsSeq(strings.ReplaceAll(c.TrustedProxies, ",", " ")) {
 		prefix, err := netip.ParsePrefix(text)
 		if err != nil {
-			problems = append(problems, fmt.Errorf("LOCKER_TRUSTED_PROXIES must list networks such as 10.0.0.0/8 or 127.0.0.1/32, not %q", text))
+			problems = append(problems,
+				fmt.Errorf("LOCKER_TRUSTED_PROXIES must list networks such as 10.0.0.0/8 or 127.0.0.1/32, not %q",
+					text))
 		}
 		s.proxies = append(s.proxies, prefix)
 	}
 	if c.Domain != "" && !c.ReadOnly && !s.paid && c.CreateToken == "" {
-		problems = append(problems, fmt.Errorf("PADLOCK_DOMAIN is %q, so anyone on the internet could fill this store; "+
-			"set LOCKER_CREATE_TOKEN to a long random string, or LOCKER_MODE=txid", c.Domain))
+		problems = append(problems,
+			fmt.Errorf("PADLOCK_DOMAIN is %q, so anyone on the internet could fill this store; "+
+				"set LOCKER_CREATE_TOKEN to a long random string, or LOCKER_MODE=txid", c.Domain))
 	}
 	if c.CreatesPerMinute < 0 {
 		if s.CreatesPerMinute = 0; c.Domain != "" {

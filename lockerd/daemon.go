@@ -112,7 +112,8 @@ func (d *Daemon) serve(address string, server *http.Server) (url string, err err
 		return "", err
 	}
 	go func() {
-		if err := server.Serve(httpapi.Gathering(netutil.LimitListener(listener, maxConnections))); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(httpapi.Gathering(netutil.LimitListener(listener, maxConnections))); !errors.Is(err,
+			http.ErrServerClosed) {
 			d.failed <- err
 		}
 	}()

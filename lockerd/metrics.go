@@ -43,7 +43,8 @@ func (c storeCollector) Describe(out chan<- *prometheus.Desc) { prometheus.Descr
 
 func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(name, help string, value int64) {
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("padlock_"+name, help, nil, nil), prometheus.GaugeValue, float64(value))
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("padlock_"+name, help, nil, nil),
+			prometheus.GaugeValue, float64(value))
 	}
 	health := c.service.Health(context.Background())
 	gauge("store_writable", "1 unless writes are failing.", oneIf(health.Database.Writable))
@@ -52,7 +53,8 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("pads", "Pads in any state.", health.Pads.Total)
 	gauge("pads_open", "Pads that take writes.", health.Pads.Unsealed)
 	gauge("pads_sealed", "Sealed pads.", health.Pads.Sealed)
-	gauge("payment_node_down", "1 while the payment node cannot be reached.", oneIf(health.RPC.Reachable != nil && !*health.RPC.Reachable))
+	gauge("payment_node_down", "1 while the payment node cannot be reached.",
+		oneIf(health.RPC.Reachable != nil && !*health.RPC.Reachable))
 }
 
 func oneIf(condition bool) int64 {

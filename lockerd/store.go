@@ -44,13 +44,16 @@ type (
 )
 
 // ErrNeedsSQLite means that a tool was aimed at PostgreSQL, which has its own.
-var ErrNeedsSQLite = errors.New("LOCKER_DATABASE_URL is set: use PostgreSQL's own tools (pg_dump, pg_basebackup), as docs/cluster.md describes")
+var ErrNeedsSQLite = errors.New("LOCKER_DATABASE_URL is set: use PostgreSQL's own tools (pg_dump, pg_basebackup), " +
+	"as docs/cluster.md describes")
 
 // IsDamage reports whether an error means that a store or a backup is damaged.
 func IsDamage(err error) bool { return errors.Is(err, admin.ErrDamaged) || sqlite.IsCorrupt(err) }
 
 // using opens the store for the length of one call.
-func using[T any](ctx context.Context, c StoreConfig, access sqlite.Access, work func(store.Store) (T, error)) (T, error) {
+func using[T any](
+	ctx context.Context, c StoreConfig, access sqlite.Access, work func(store.Store) (T, error),
+) (T, error) {
 	backend, err := c.open(ctx, access)
 	if err != nil {
 		return *new(T), err
@@ -106,7 +109,9 @@ func checkBackupTarget(path string, replace bool) error {
 
 // Restore makes a checked copy of backup the store. It returns the name under which
 // it kept a store that it replaced.
-func (c StoreConfig) Restore(ctx context.Context, backup io.Reader, options RestoreOptions) (CheckReport, string, error) {
+func (c StoreConfig) Restore(
+	ctx context.Context, backup io.Reader, options RestoreOptions,
+) (CheckReport, string, error) {
 	if c.DatabaseURL != "" {
 		return CheckReport{}, "", ErrNeedsSQLite
 	}
@@ -145,6 +150,8 @@ func (c StoreConfig) FindPads(ctx context.Context, ids []string, cutoff time.Tim
 
 // Purge deletes the pads' blocks for good. It is safe to run again after a failure.
 func (c StoreConfig) Purge(ctx context.Context, pads []StoredPad) error {
-	_, err := using(ctx, c, sqlite.Attach, func(s store.Store) (struct{}, error) { return struct{}{}, admin.Purge(ctx, s, pads) })
+	_, err := using(ctx, c, sqlite.Attach, func(s store.Store) (struct{}, error) {
+		return struct{}{}, admin.Purge(ctx, s, pads)
+	})
 	return err
 }

@@ -40,7 +40,8 @@ func TestEverySchemaSuitsStrictHosts(t *testing.T) {
 			t.Errorf("%s: a description needs 1 to 1024 bytes, and has %d", tool.Name, len(tool.Description))
 		}
 		lintSchema(t, tool.Name, schema)
-		session.Fail(tool.Name, mcptest.Args{"no_such_argument": 1}).Expect(t, map[string]any{"error.kind": "invalid_arguments"})
+		session.Fail(tool.Name, mcptest.Args{"no_such_argument": 1}).Expect(t,
+			map[string]any{"error.kind": "invalid_arguments"})
 	}
 }
 

@@ -52,7 +52,8 @@ func Serve(ctx context.Context, toolsetNames []string, settings Settings, in io.
 		instructions = append(instructions, toolset.Instructions())
 	}
 	protocol := server.NewMCPServer("lockermcp", release.Version,
-		server.WithToolCapabilities(false), server.WithRecovery(), server.WithInstructions(strings.Join(instructions, "\n\n")))
+		server.WithToolCapabilities(false), server.WithRecovery(),
+		server.WithInstructions(strings.Join(instructions, "\n\n")))
 	ordered := map[string]bool{}
 	for _, t := range tools {
 		protocol.AddTool(t.Definition(), t.Serve)

@@ -19,7 +19,8 @@ const (
 	maxCallsInFlight = 64
 )
 
-var errMessageTooLong = fmt.Errorf("the message exceeds %d MiB; put large content in a file and pass its path", maxMessageBytes>>20)
+var errMessageTooLong = fmt.Errorf("the message exceeds %d MiB; put large content in a file and pass its path",
+	maxMessageBytes>>20)
 
 // stdio carries one message a line. It stands in for mcp-go's own loop, which
 // reads lines of any length, lets pipelined appends overtake each other, and

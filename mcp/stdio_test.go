@@ -55,14 +55,17 @@ func wireRequest(id int, method, params string) string {
 }
 
 func wireHello(version string) string {
-	return wireRequest(1, "initialize", `{"protocolVersion":"`+version+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`)
+	return wireRequest(1, "initialize",
+		`{"protocolVersion":"`+version+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`)
 }
 
 func TestBothProtocolStylesAreServed(t *testing.T) {
 	t.Parallel()
 	for _, version := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"} {
-		replies := pipeThrough(t, nil, "\ufeff"+wireHello(version), "", `{"jsonrpc":"2.0","method":"notifications/initialized"}`, wireRequest(2, "tools/list", "{}"))
-		if hello := replies[1].Result; hello.ProtocolVersion != version || hello.ServerInfo.Name != "lockermcp" || len(replies[2].Result.Tools) != 8 {
+		replies := pipeThrough(t, nil, "\ufeff"+wireHello(version), "",
+			`{"jsonrpc":"2.0","method":"notifications/initialized"}`, wireRequest(2, "tools/list", "{}"))
+		if hello := replies[1].Result; hello.ProtocolVersion != version || hello.ServerInfo.Name != "lockermcp" ||
+			len(replies[2].Result.Tools) != 8 {
 			t.Errorf("%s: %+v", version, replies)
 		}
 	}
@@ -78,12 +81,14 @@ func TestPipelinedAppendsKeepTheirOrderAndOutliveTheInput(t *testing.T) {
 	created := padAgent(t, url).OK("locker_create", mcptest.Args{"max_blocks": 100})
 	lines := []string{wireHello("2025-06-18")}
 	for seq := range 100 {
-		lines = append(lines, wireRequest(100+seq, "tools/call", fmt.Sprintf(`{"name":"locker_append","arguments":{"pad_id":%q,"write_key":%q,"payload":%s}}`,
-			created.String("pad_id"), created.String("write_key"), padEnvelope)))
+		lines = append(lines, wireRequest(100+seq, "tools/call",
+			fmt.Sprintf(`{"name":"locker_append","arguments":{"pad_id":%q,"write_key":%q,"payload":%s}}`,
+				created.String("pad_id"), created.String("write_key"), padEnvelope)))
 	}
 	replies := pipeThrough(t, []string{"LOCKER_URL=" + url}, lines...)
 	for seq := range 100 {
-		if reply, answered := replies[100+seq]; !answered || reply.Result.IsError || reply.Result.StructuredContent.Seq != seq {
+		if reply, answered := replies[100+seq]; !answered || reply.Result.IsError ||
+			reply.Result.StructuredContent.Seq != seq {
 			t.Fatalf("append %d: %+v", seq, reply)
 		}
 	}
@@ -92,15 +97,18 @@ func TestPipelinedAppendsKeepTheirOrderAndOutliveTheInput(t *testing.T) {
 func TestAStuckCallBlocksNoOtherAndCanBeCancelled(t *testing.T) {
 	t.Parallel()
 	arrived, abandoned := make(chan struct{}), make(chan struct{})
-	proxy := testproxy.Start(t, testdaemon.Start(t).URL, testproxy.On("/stuck/manifest", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
-		close(arrived)
-		<-r.Context().Done()
-		close(abandoned)
-	}))
+	proxy := testproxy.Start(t, testdaemon.Start(t).URL,
+		testproxy.On("/stuck/manifest", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
+			close(arrived)
+			<-r.Context().Done()
+			close(abandoned)
+		}))
 	agent := padAgent(t, proxy.URL)
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
-		_, _ = agent.CallTool(ctx, &sdk.CallToolParams{Name: "locker_manifest", Arguments: mcptest.Args{"pad_id": "stuck"}})
+		_, _ = agent.CallTool(ctx, &sdk.CallToolParams{
+			Name: "locker_manifest", Arguments: mcptest.Args{"pad_id": "stuck"},
+		})
 	}()
 	<-arrived
 	agent.OK("locker_manifest", mcptest.Args{"pad_id": pad.DemoID})
@@ -114,8 +122,10 @@ func TestAStuckCallBlocksNoOtherAndCanBeCancelled(t *testing.T) {
 
 func TestABadMessageDoesNotEndTheSession(t *testing.T) {
 	t.Parallel()
-	replies := pipeThrough(t, nil, wireRequest(1, "tools/call", `{"name":"`+strings.Repeat("x", 33<<20)+`"}`), "not JSON", wireRequest(2, "tools/list", "{}"))
-	if !strings.Contains(replies[1].Error.Message, "32 MiB") || replies[0].Error.Message == "" || len(replies[2].Result.Tools) == 0 {
+	replies := pipeThrough(t, nil, wireRequest(1, "tools/call", `{"name":"`+strings.Repeat("x", 33<<20)+`"}`),
+		"not JSON", wireRequest(2, "tools/list", "{}"))
+	if !strings.Contains(replies[1].Error.Message, "32 MiB") || replies[0].Error.Message == "" ||
+		len(replies[2].Result.Tools) == 0 {
 		t.Errorf("%+v", replies)
 	}
 }

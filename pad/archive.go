@@ -70,7 +70,8 @@ func ParseArchive[H ArchiveHeader](data []byte) (H, []Block, error) {
 	rest, found := bytes.CutPrefix(data, []byte(archiveMagic))
 	if !found {
 		if bytes.Contains(data[:min(len(data), 32)], []byte(archiveMagic[:len(archiveMagic)-1])) {
-			return header, nil, errors.New("the archive was saved as text (a byte order mark or CRLF was added); copy it byte for byte")
+			return header, nil, errors.New("the archive was saved as text (a byte order mark or CRLF was added); " +
+				"copy it byte for byte")
 		}
 		return header, nil, fmt.Errorf("not a Padlock archive: it must start with %q", archiveMagic)
 	}

@@ -77,7 +77,8 @@ func FuzzCheckEnvelope(f *testing.F) {
 		}
 		var fields map[string]json.RawMessage
 		var constraints []string
-		if json.Unmarshal(payload, &fields) != nil || json.Unmarshal(fields["constraints"], &constraints) != nil || len(fields["task_id"]) < 3 {
+		if json.Unmarshal(payload, &fields) != nil || json.Unmarshal(fields["constraints"], &constraints) != nil ||
+			len(fields["task_id"]) < 3 {
 			t.Fatalf("accepted %q", payload)
 		}
 	})

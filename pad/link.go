@@ -84,7 +84,9 @@ func parseLink(text string) (Link, error) {
 func RedactLinks(text string) string {
 	parts := strings.Split(text, "#t=")
 	for i := 1; i < len(parts); i++ {
-		parts[i] = strings.TrimLeftFunc(parts[i], func(r rune) bool { return r == '&' || r == '=' || r == '%' || IsID(string(r)) })
+		parts[i] = strings.TrimLeftFunc(parts[i], func(r rune) bool {
+			return r == '&' || r == '=' || r == '%' || IsID(string(r))
+		})
 	}
 	return strings.Join(parts, "#…")
 }

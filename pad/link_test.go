@@ -7,13 +7,17 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-var sampleLink = pad.Link{Daemon: "https://pads.example/p/base", PadID: "abc", Ticket: "-a_b+/", Head: pad.Hash{1}, Key: "AGE-SECRET-KEY-1QQ"}
+var sampleLink = pad.Link{
+	Daemon: "https://pads.example/p/base", PadID: "abc", Ticket: "-a_b+/", Head: pad.Hash{1}, Key: "AGE-SECRET-KEY-1QQ",
+}
 
 func TestAmbiguousLinksAreRefused(t *testing.T) {
 	fragment := "#t=secret&h=" + sampleLink.Head.String()
 	for _, text := range []string{
-		"ftp://host/p/abc" + fragment, "https://user@host/p/abc" + fragment, "https://host/p/abc?x" + fragment, "https://host/p/a%2Fb" + fragment,
-		"https://host/p/abc" + fragment + "&h=" + pad.Hash{}.String(), "https://host/p/abc" + fragment + ".", "padlock+https://host/p/abc" + fragment,
+		"ftp://host/p/abc" + fragment, "https://user@host/p/abc" + fragment, "https://host/p/abc?x" + fragment,
+		"https://host/p/a%2Fb" + fragment,
+		"https://host/p/abc" + fragment + "&h=" + pad.Hash{}.String(), "https://host/p/abc" + fragment + ".",
+		"padlock+https://host/p/abc" + fragment,
 	} {
 		if _, err := pad.ParseLink(text); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", text, err)

@@ -34,16 +34,20 @@ func (v *Verifier) Challenge(units int64) Challenge {
 		SignatureRequired: v.requireSignature,
 		Finality:          string(v.finality), MaxAgeSeconds: int64(v.maxAge.Seconds()),
 	}
-	c.Instructions = fmt.Sprintf("Run 'padlock pay', or send exactly %s USDC on %s to %s and repeat the request within %d seconds "+
-		"with the transaction hash in X-Payment-Proof and the payer's EIP-191 signature of signature_message in X-Payment-Signature.",
+	c.Instructions = fmt.Sprintf("Run 'padlock pay', or send exactly %s USDC on %s to %s and repeat the request "+
+		"within %d seconds "+
+		"with the transaction hash in X-Payment-Proof and the payer's EIP-191 signature of signature_message in "+
+		"X-Payment-Signature.",
 		c.BoundAmount, c.Network, c.Recipient, c.MaxAgeSeconds)
 	if !v.requireSignature {
-		c.Instructions += fmt.Sprintf(" A payment of %s USDC needs no signature, but goes to whoever presents its hash first.", c.Amount)
+		c.Instructions += fmt.Sprintf(" A payment of %s USDC needs no signature, "+
+			"but goes to whoever presents its hash first.", c.Amount)
 	}
 	return c
 }
 
 // Authenticate returns the value of the WWW-Authenticate header.
 func (c Challenge) Authenticate() string {
-	return fmt.Sprintf("Locker-Txid network=%q, token=%q, amount=%q, recipient=%q", c.Network, c.Currency, c.Amount, c.Recipient)
+	return fmt.Sprintf("Locker-Txid network=%q, token=%q, amount=%q, recipient=%q",
+		c.Network, c.Currency, c.Amount, c.Recipient)
 }

@@ -40,7 +40,8 @@ func (p policy) contributions(logs []node.Log, rate tariff) ([]*contribution, er
 	var all []*contribution
 	byPayer := map[common.Address]*contribution{}
 	for _, log := range logs {
-		if log.Removed || log.Address != p.token || len(log.Topics) != 3 || log.Topics[0] != transfer || log.Topics[2] != wallet {
+		if log.Removed || log.Address != p.token || len(log.Topics) != 3 || log.Topics[0] != transfer ||
+			log.Topics[2] != wallet {
 			continue
 		}
 		if len(log.Data) != common.HashLength {
@@ -90,9 +91,11 @@ func (p policy) claims(logs []node.Log, rate tariff, signer *common.Address) (Pa
 	case len(payment.Claims) > 0:
 		return payment, nil
 	case len(considered) == 0:
-		return Payment{}, refuse("the signature is not the payer's: sign the challenge's signature_message with the key that sent the USDC")
+		return Payment{}, refuse("the signature is not the payer's: " +
+			"sign the challenge's signature_message with the key that sent the USDC")
 	case signer == nil && payment.Payers > 0:
 		return Payment{}, refuse("signature required: this amount is bound to its payer; %s", howToSign)
 	}
-	return Payment{}, refuse("underpaid: %d units < %d required", slices.MaxFunc(considered, (*big.Int).Cmp), rate.price)
+	return Payment{}, refuse("underpaid: %d units < %d required",
+		slices.MaxFunc(considered, (*big.Int).Cmp), rate.price)
 }

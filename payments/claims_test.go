@@ -91,12 +91,17 @@ func TestWhoMayRedeem(t *testing.T) {
 		signer *account
 		want   string
 	}{
-		"the price":                {logs(alice.sends(2000)), nil, "alice 2000, of 1"},
-		"more than the price":      {logs(alice.sends(2002)), nil, "alice 2002, of 1"},
-		"one unit short":           {logs(alice.sends(1999)), nil, "refused: underpaid: 1999 units < 2000 required"},
-		"in parts":                 {logs(alice.sends(0), alice.sends(500), alice.sends(1500)), nil, "alice 2000, of 1"},
-		"parts from two payers":    {logs(alice.sends(500), bob.sends(1500)), nil, "refused: underpaid: 1500 units"},
-		"a sum past 256 bits":      {logs(huge, alice.sends(1)), nil, "alice 115792089237316195423570985008687907853269984665640564039457584007913129639936,"},
+		"the price":           {logs(alice.sends(2000)), nil, "alice 2000, of 1"},
+		"more than the price": {logs(alice.sends(2002)), nil, "alice 2002, of 1"},
+		"one unit short":      {logs(alice.sends(1999)), nil, "refused: underpaid: 1999 units < 2000 required"},
+		"in parts": {
+			logs(alice.sends(0), alice.sends(500), alice.sends(1500)), nil, "alice 2000, of 1",
+		},
+		"parts from two payers": {logs(alice.sends(500), bob.sends(1500)), nil, "refused: underpaid: 1500 units"},
+		"a sum past 256 bits": {
+			logs(huge, alice.sends(1)), nil,
+			"alice 115792089237316195423570985008687907853269984665640564039457584007913129639936,",
+		},
 		"no logs":                  {nil, nil, none},
 		"another token":            {altered(func(l *paytest.Log) { l.Address[0]++ }), nil, none},
 		"another recipient":        {altered(func(l *paytest.Log) { l.Topics[2][31]++ }), nil, none},
@@ -132,7 +137,8 @@ func TestASignatureHoldsForOneChainRecipientAndHash(t *testing.T) {
 	otherChain, _ := payments.SignProof(alice.key, 84532, wallet, hash)
 	otherWallet, _ := payments.SignProof(alice.key, 8453, bob.address, hash)
 	otherHash, _ := payments.SignProof(alice.key, 8453, wallet, common.Hash{1})
-	for _, signature := range [][]byte{nil, otherChain.Signature, otherWallet.Signature, otherHash.Signature, make([]byte, 65), {1}} {
+	for _, signature := range [][]byte{nil, otherChain.Signature, otherWallet.Signature, otherHash.Signature,
+		make([]byte, 65), {1}} {
 		expect(t, v, payments.Proof{TxHash: hash, Signature: signature}, flatPrice, "refused: ")
 	}
 	good := v.Signed(alice.key, bare(hash))
@@ -145,7 +151,9 @@ func TestPricesAndAge(t *testing.T) {
 	const hour, day = 3600, 24 * 3600
 	now := time.Now().Unix()
 	changed := func(from, to, ago int64) payments.Terms {
-		return payments.Terms{Prices: []payments.Price{{Since: now - 10*day, Units: from}, {Since: now - ago, Units: to}}}
+		return payments.Terms{
+			Prices: []payments.Price{{Since: now - 10*day, Units: from}, {Since: now - ago, Units: to}},
+		}
 	}
 	node := paytest.Start(t)
 	v := verifier(t, node, payments.Config{})
@@ -154,10 +162,14 @@ func TestPricesAndAge(t *testing.T) {
 		terms      payments.Terms
 		want       string
 	}{
-		"mined before a rise":           {2000, 2 * hour, changed(2000, 9000, hour), "alice"},
-		"mined in the second of a rise": {2000, hour, changed(2000, 9000, hour), "refused: underpaid: 2000 units < 9000"},
-		"mined before a cut":            {1000, 2 * hour, changed(2000, 1000, hour), "refused: underpaid"},
-		"older than the store":          {2000, hour, payments.Terms{Prices: []payments.Price{{Since: now, Units: 2000}}}, "alice"},
+		"mined before a rise": {2000, 2 * hour, changed(2000, 9000, hour), "alice"},
+		"mined in the second of a rise": {
+			2000, hour, changed(2000, 9000, hour), "refused: underpaid: 2000 units < 9000",
+		},
+		"mined before a cut": {1000, 2 * hour, changed(2000, 1000, hour), "refused: underpaid"},
+		"older than the store": {
+			2000, hour, payments.Terms{Prices: []payments.Price{{Since: now, Units: 2000}}}, "alice",
+		},
 		"bound to a long-gone price":    {2001, 0, changed(2000, 1000, 5*day), "refused: signature required"},
 		"bound to a later price":        {9001, 2 * hour, changed(2000, 9000, hour), "refused: signature required"},
 		"just after a rise of one unit": {2001, 0, changed(2000, 2001, hour), "refused: signature required"},
@@ -165,8 +177,12 @@ func TestPricesAndAge(t *testing.T) {
 		"before a cut of one unit":      {2000, 2 * hour, changed(2000, 1999, hour), "alice"},
 		"nearly a day old":              {2000, day - 60, flatPrice, "alice"},
 		"over a day old":                {2000, day + 1, flatPrice, "refused: payment too old"},
-		"mined before a restore":        {2000, 61, payments.Terms{Prices: flatPrice.Prices, NotBefore: now - 60}, "refused: payment too old"},
-		"mined after a restore":         {2000, 59, payments.Terms{Prices: flatPrice.Prices, NotBefore: now - 60}, "alice"},
+		"mined before a restore": {
+			2000, 61, payments.Terms{Prices: flatPrice.Prices, NotBefore: now - 60}, "refused: payment too old",
+		},
+		"mined after a restore": {
+			2000, 59, payments.Terms{Prices: flatPrice.Prices, NotBefore: now - 60}, "alice",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			expect(t, v, bare(node.Mine(time.Unix(now-c.ago, 0), alice.sends(c.units))), c.terms, c.want)
@@ -193,7 +209,8 @@ func TestABoundPaymentIsNeverRedeemedBare(t *testing.T) {
 		}
 		random.Shuffle(len(logs), func(i, j int) { logs[i], logs[j] = logs[j], logs[i] })
 		minedAt := time.Unix(quoted.Since-10+random.Int64N(10_000), 0)
-		if got := outcome(v.Verify(t.Context(), bare(node.Mine(minedAt, logs...)), terms)); strings.Contains(got, "alice") {
+		if got := outcome(v.Verify(t.Context(), bare(node.Mine(minedAt, logs...)), terms)); strings.Contains(got,
+			"alice") {
 			t.Fatalf("quoted %v of %v, mined at %d: %s", quoted, terms, minedAt.Unix(), got)
 		}
 	}

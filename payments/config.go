@@ -50,7 +50,8 @@ func (c Config) policy() (p policy, err error) {
 		return p, fmt.Errorf("PAYMENT_NETWORK must be base or base-sepolia, not %q", c.Network)
 	}
 	if strings.TrimSpace(c.Wallet) == "" {
-		return p, errors.New("PAYMENT_WALLET_ADDRESS is not set; txid mode needs the address that receives the payments")
+		return p, errors.New("PAYMENT_WALLET_ADDRESS is not set; " +
+			"txid mode needs the address that receives the payments")
 	}
 	if p.wallet, err = ParseAddress(strings.TrimSpace(c.Wallet)); err != nil {
 		return p, fmt.Errorf("PAYMENT_WALLET_ADDRESS %w", err)
@@ -59,19 +60,22 @@ func (c Config) policy() (p policy, err error) {
 		return p, fmt.Errorf("USDC_CONTRACT %w", err)
 	}
 	if p.wallet == p.token {
-		return p, errors.New("PAYMENT_WALLET_ADDRESS is the token's contract, where money is lost; set it to your own wallet")
+		return p, errors.New("PAYMENT_WALLET_ADDRESS is the token's contract, where money is lost; " +
+			"set it to your own wallet")
 	}
 	p.finality = finality(strings.ToLower(orDefault(c.Finality, string(sealed))))
 	p.maxAge = cmp.Or(c.MaxAge, DefaultMaxAge)
 	p.requireSignature = c.RequireSignature
 
 	// Base takes about 2 minutes to make a block safe and 20 to finalize it.
-	leastAge, known := map[finality]time.Duration{sealed: time.Second, safe: 10 * time.Minute, finalized: time.Hour}[p.finality]
+	leastAge, known := map[finality]time.Duration{sealed: time.Second, safe: 10 * time.Minute,
+		finalized: time.Hour}[p.finality]
 	if !known {
 		return p, fmt.Errorf("PAYMENT_FINALITY must be sealed, safe or finalized, not %q", c.Finality)
 	}
 	if p.maxAge < leastAge {
-		return p, fmt.Errorf("PAYMENT_MAX_AGE_SECONDS must be at least %.0f, or payments expire before they are %s", leastAge.Seconds(), p.finality)
+		return p, fmt.Errorf("PAYMENT_MAX_AGE_SECONDS must be at least %.0f, or payments expire before they are %s",
+			leastAge.Seconds(), p.finality)
 	}
 	return p, nil
 }

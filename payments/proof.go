@@ -94,7 +94,8 @@ func (p Proof) signer(chainID uint64, recipient common.Address) (*common.Address
 }
 
 func message(chainID uint64, recipient common.Address, txHash string) string {
-	return fmt.Sprintf("Padlock payment v1\nChain ID: %d\nRecipient: %s\nTransaction: %s", chainID, hexutil.Encode(recipient[:]), txHash)
+	return fmt.Sprintf("Padlock payment v1\nChain ID: %d\nRecipient: %s\nTransaction: %s",
+		chainID, hexutil.Encode(recipient[:]), txHash)
 }
 
 // signedDigest is the EIP-191 (personal_sign) hash of the message.

@@ -86,7 +86,8 @@ func (v *Verifier) probe(ctx context.Context) error {
 func (v *Verifier) checkChain(ctx context.Context) error {
 	id, err := v.node.ChainID(ctx)
 	if err == nil && id != v.network.ChainID {
-		err = fmt.Errorf("%w: its chain id is %d, and PAYMENT_NETWORK=%s needs %d", errWrongChain, id, v.network.Name, v.network.ChainID)
+		err = fmt.Errorf("%w: its chain id is %d, and PAYMENT_NETWORK=%s needs %d",
+			errWrongChain, id, v.network.Name, v.network.ChainID)
 	}
 	v.reachable.Store(err == nil)
 	return err

@@ -65,9 +65,11 @@ func (v *Verifier) Verify(ctx context.Context, p Proof, t Terms) (Payment, error
 	case !tx.Succeeded():
 		return Payment{}, refuse("transaction reverted")
 	case presentedAt.Unix()-tx.minedAt > int64(v.maxAge.Seconds()):
-		return Payment{}, refuse("payment too old: mined %d seconds ago, and the limit is %.0f", presentedAt.Unix()-tx.minedAt, v.maxAge.Seconds())
+		return Payment{}, refuse("payment too old: mined %d seconds ago, and the limit is %.0f",
+			presentedAt.Unix()-tx.minedAt, v.maxAge.Seconds())
 	case tx.minedAt < t.NotBefore:
-		return Payment{}, refuse("payment too old: it was mined before the store was restored from a backup; ask the operator")
+		return Payment{}, refuse("payment too old: it was mined before the store was restored from a backup; " +
+			"ask the operator")
 	}
 	return v.claims(tx.Logs, t.tariffAt(tx.minedAt, v.maxAge), signer)
 }
@@ -91,7 +93,8 @@ func (v *Verifier) await(ctx context.Context, hash common.Hash) (settled, error)
 			return settled{}, ErrPending
 		}
 	}
-	for pause := firstPause; errors.Is(err, ErrPending) && time.Now().Before(deadline); pause = min(2*pause, longPause) {
+	for pause := firstPause; errors.Is(err, ErrPending) &&
+		time.Now().Before(deadline); pause = min(2*pause, longPause) {
 		select {
 		case <-ctx.Done():
 			return settled{}, ctx.Err()
@@ -102,7 +105,8 @@ func (v *Verifier) await(ctx context.Context, hash common.Hash) (settled, error)
 	if errors.Is(err, errNoReceipt) {
 		// This only chooses the wording, so a node that lacks the method is no fault.
 		if known, _ := v.node.Knows(ctx, hash); !known {
-			return settled{}, refuse("transaction not found on %s: check the hash or, if it was just sent, retry with the same proof", v.network.Name)
+			return settled{}, refuse("transaction not found on %s: check the hash or, if it was just sent, "+
+				"retry with the same proof", v.network.Name)
 		}
 	}
 	return tx, err

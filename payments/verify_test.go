@@ -112,7 +112,8 @@ func TestNodeFailuresAreNotRefusalsAndHideTheURL(t *testing.T) {
 		base.With(func(s *paytest.State) { s.Fault = fault })
 		_, err := v.Verify(t.Context(), bare(hash), flatPrice)
 		text := fmt.Sprint(err)
-		if !errors.Is(err, payments.ErrNode) || !strings.Contains(text, want) || strings.Contains(text, paytest.APIKey) || strings.Contains(text, "127.0.0.1") || v.Reachable() {
+		if !errors.Is(err, payments.ErrNode) || !strings.Contains(text, want) ||
+			strings.Contains(text, paytest.APIKey) || strings.Contains(text, "127.0.0.1") || v.Reachable() {
 			t.Errorf("want %s, got %v", want, err)
 		}
 		base.With(func(s *paytest.State) { s.Fault = nil })
@@ -191,7 +192,8 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		c := payments.Config{RPCURL: base.URL, Wallet: paytest.Wallet}
 		alter(&c)
 		_, err := payments.NewVerifier(t.Context(), c)
-		if text := fmt.Sprint(err); !strings.HasPrefix(text, want) || strings.Contains(text, paytest.APIKey) || strings.Contains(text, privateKey) {
+		if text := fmt.Sprint(err); !strings.HasPrefix(text, want) || strings.Contains(text, paytest.APIKey) ||
+			strings.Contains(text, privateKey) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -48,7 +48,9 @@ type Attested struct {
 
 // Attest runs a command, and deposits what happened as the result of a task. A
 // command that fails is a result too, and no error.
-func Attest(ctx context.Context, sender handoff.Sender, task *handoff.Received, options AttestOptions) (Attested, error) {
+func Attest(
+	ctx context.Context, sender handoff.Sender, task *handoff.Received, options AttestOptions,
+) (Attested, error) {
 	// A result repeats the task's id and agents, so it is as secret as the task.
 	sender.Protection.Encrypt = sender.Protection.Encrypt || task.Encrypted
 	// The run may be long, so an absent daemon is met before it.

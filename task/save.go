@@ -89,7 +89,8 @@ func checkTargets(workdir, folder string, items []handoff.Item) error {
 		local, _ := filepath.Rel(workdir, filepath.Join(folder, name)) // Save refuses what is not local
 		top, _, _ := strings.Cut(filepath.ToSlash(local), "/")
 		if slices.Contains(hostSettings, strings.ToLower(top)) {
-			return fmt.Errorf("nothing was written: %.200q would change the settings of an agent host; save into a subfolder, for the user to review", local)
+			return fmt.Errorf("nothing was written: %.200q would change the settings of an agent host; "+
+				"save into a subfolder, for the user to review", local)
 		}
 	}
 	return nil

@@ -25,7 +25,9 @@ func TestPlannerWorkerAndReviewer(t *testing.T) {
 	team := newTeam(t)
 	planner, worker, reviewer := team.hire("the-planner"), team.hire("the-worker"), team.hire("the-reviewer")
 	reviewer.env = append(reviewer.env, "IN_REVIEW=yes")
-	planner.Commit(files{"src/add.sh": subtracting, "test.sh": testScript, "Gemfile.lock": lockFile, ".gitignore": "report.xml\n"})
+	planner.Commit(files{
+		"src/add.sh": subtracting, "test.sh": testScript, "Gemfile.lock": lockFile, ".gitignore": "report.xml\n",
+	})
 	planner.Git("push", "origin", "main")
 	planner.Write("instructions.md", taskText)
 	task, _ := planner.padlock(0, "send", "--task", "mend-addition", "--from", "the-planner", "--to", "the-worker",
@@ -47,9 +49,11 @@ func TestPlannerWorkerAndReviewer(t *testing.T) {
 	commit := worker.push("honest", files{"src/add.sh": adding})
 	result := attest(worker, 0, "--junit", "report.xml", "--artifact", "report.xml", "--", "./test.sh")
 	expectText(t, review(0, result, "--junit", "report.xml", "--rerun", "--", "./test.sh"),
-		"PASSED\n", "signed by the-planner", "signed by the-worker", "1 file changed", "exit 0, 1 passed, 0 failed, as claimed")
+		"PASSED\n", "signed by the-planner", "signed by the-worker", "1 file changed",
+		"exit 0, 1 passed, 0 failed, as claimed")
 	planner.padlock(0, "receive", result, "--as", "the-planner", "--out", inbox)
-	expectText(t, read(t, filepath.Join(inbox, "attestation.json")), commit, `"repo": "https://example.com/app.git"`, `"branch": "honest"`)
+	expectText(t, read(t, filepath.Join(inbox, "attestation.json")), commit, `"repo": "https://example.com/app.git"`,
+		`"branch": "honest"`)
 
 	// A colleague whom the allowed signers list, but not as the worker.
 	impostor := team.hire("the-intern")
@@ -66,11 +70,14 @@ func TestPlannerWorkerAndReviewer(t *testing.T) {
 	worker.push("false-exit-code", files{"src/add.sh": subtracting + "# fixed\n"})
 	lie := attest(worker, 0, "--", "sh", "-c", "./test.sh; true")
 	expectText(t, review(0, lie), "PASSED, without a rerun")
-	expectText(t, review(1, lie, "--rerun", "--", "./test.sh"), "failed  rerun", "claims exit 0, but ./test.sh gave exit 1")
-	expectText(t, review(1, attest(worker, 1, "--junit", "report.xml", "--", "./test.sh")), "failed: ./test.sh gave exit 1, 0 passed, 1 failed")
+	expectText(t, review(1, lie, "--rerun", "--", "./test.sh"), "failed  rerun",
+		"claims exit 0, but ./test.sh gave exit 1")
+	expectText(t, review(1, attest(worker, 1, "--junit", "report.xml", "--", "./test.sh")),
+		"failed: ./test.sh gave exit 1, 0 passed, 1 failed")
 
 	worker.Write("src/add.sh", adding)
-	expectText(t, review(1, attest(worker, 1, "--junit", "report.xml", "--", "./test.sh")), "failed_dirty", "src/add.sh")
+	expectText(t, review(1, attest(worker, 1, "--junit", "report.xml", "--", "./test.sh")),
+		"failed_dirty", "src/add.sh")
 
 	team.expectStoreLacks("mend-addition", "the-planner", "the-worker", "the-intern", "instructions.md", taskText,
 		"add.sh", "test.sh", "testcase", "attestation", commit, "example.com", "SSH SIGNATURE", "AGE-SECRET-KEY")
@@ -80,7 +87,8 @@ func TestAgentsThatShareOneCheckoutNeedNoBase(t *testing.T) {
 	t.Parallel()
 	agent := newTeam(t).hire("solo")
 	agent.Commit(files{"src/add.sh": subtracting, "README": taskText})
-	task, _ := agent.padlock(0, "send", "--task", "mend-addition", "--from", "solo", "--to", "solo", "--allow-path", "src", "README")
+	task, _ := agent.padlock(0, "send", "--task", "mend-addition", "--from", "solo", "--to", "solo",
+		"--allow-path", "src", "README")
 	for exitCode, change := range []files{{"src/add.sh": adding}, {"README": "Done.\n"}} {
 		agent.Commit(change)
 		result, _ := agent.padlock(0, "attest", "--reply-to", task, "--", "true")

@@ -44,7 +44,8 @@ func TestForeignFilesAreRefusedUntouched(t *testing.T) {
 	alter(t, other, "CREATE TABLE notes (text)")
 	must(t, os.WriteFile(text, []byte(strings.Repeat("not a database ", 99)), 0o600))
 	for path, advice := range map[string]string{
-		d.DBPath: "run a newer lockerd", other: "another program's database", text: "cannot be read as a store", pythonStore(t): "lockerd import",
+		d.DBPath: "run a newer lockerd", other: "another program's database", text: "cannot be read as a store",
+		pythonStore(t): "lockerd import",
 	} {
 		before := readFile(t, path)
 		for _, command := range [][]string{{}, {"check"}, {"purge", "x", "--yes"}} {
@@ -93,7 +94,8 @@ func TestBackupAndRestore(t *testing.T) {
 
 	expect(t, d.Command("restore", backup), 2, "add --force")
 	whole := readFile(t, backup)
-	for content, code := range map[string]int{"": 2, "text": 2, string(whole[:len(whole)/2]): 1, strings.Replace(string(whole), "kept", "KEPT", 1): 1} {
+	for content, code := range map[string]int{"": 2, "text": 2, string(whole[:len(whole)/2]): 1,
+		strings.Replace(string(whole), "kept", "KEPT", 1): 1} {
 		restore := d.Command("restore", "-", "--force")
 		restore.Stdin = strings.NewReader(content)
 		expect(t, restore, code, "backup")
@@ -158,7 +160,8 @@ func TestImportIntoPostgreSQL(t *testing.T) {
 	before := export(t, 200, d, p)
 	expect(t, lockerd(t, []string{database}, "import", d.DBPath), 2, "in use by another lockerd")
 	d.Kill()
-	expect(t, lockerd(t, []string{database}, "import", d.DBPath), 0, "imported 2 pads, 5 blocks, 1 tickets and 1 payments")
+	expect(t, lockerd(t, []string{database}, "import", d.DBPath), 0,
+		"imported 2 pads, 5 blocks, 1 tickets and 1 payments")
 	d.Restart(database)
 	if !bytes.Equal(before, export(t, 200, d, p)) || deposit(t, d, "moved", paid, key) != p {
 		t.Error("the pad or its idempotency key changed on the way")

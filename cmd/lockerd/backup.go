@@ -34,7 +34,8 @@ func backupCommand() *cobra.Command {
 		}
 		cli.Note(cmd, "backed up and checked %s", sizeOf(report))
 		if !report.OK {
-			return cli.Finding(errors.New("the backup is complete, but the pads named are inconsistent in the store itself"))
+			return cli.Finding(errors.New("the backup is complete, " +
+				"but the pads named are inconsistent in the store itself"))
 		}
 		return nil
 	}
@@ -46,7 +47,8 @@ func backUp(cmd *cobra.Command, config *lockerd.StoreConfig, path string, force 
 		return config.Backup(cmd.Context(), path, force)
 	}
 	if terminal.Is(cmd.OutOrStdout()) {
-		return lockerd.CheckReport{}, errors.New("a terminal would garble the backup; redirect the output, and give docker compose -T")
+		return lockerd.CheckReport{},
+			errors.New("a terminal would garble the backup; redirect the output, and give docker compose -T")
 	}
 	return config.BackupTo(cmd.Context(), cmd.OutOrStdout())
 }
@@ -60,7 +62,8 @@ func restoreCommand() *cobra.Command {
 	config := storeCommand(cmd)
 	var options lockerd.RestoreOptions
 	cmd.Flags().BoolVar(&options.Replace, "force", false, "set aside a store that is in the way")
-	cmd.Flags().BoolVar(&options.AllowDamaged, "allow-inconsistent", false, "accept a backup that holds inconsistent pads")
+	cmd.Flags().BoolVar(&options.AllowDamaged, "allow-inconsistent", false,
+		"accept a backup that holds inconsistent pads")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		backup, err := openBackup(cmd, args[0])
 		if err != nil {
@@ -70,16 +73,19 @@ func restoreCommand() *cobra.Command {
 		report, setAside, err := config.Restore(cmd.Context(), backup, options)
 		printProblems(cmd.ErrOrStderr(), report.Problems)
 		if setAside != "" {
-			fmt.Fprintf(cmd.ErrOrStderr(), "the earlier store is now %s; delete it when you no longer need it\n", setAside)
+			fmt.Fprintf(cmd.ErrOrStderr(), "the earlier store is now %s; delete it when you no longer need it\n",
+				setAside)
 		}
 		if lockerd.IsDamage(err) {
-			return cli.Finding(fmt.Errorf("nothing was restored: %w; use another backup or, if only pads are named, add --allow-inconsistent", err))
+			return cli.Finding(fmt.Errorf("nothing was restored: %w; use another backup or, if only pads are named, "+
+				"add --allow-inconsistent", err))
 		} else if errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%w; add --force to set it aside and restore in its place", err)
 		} else if err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "restored %s; payments mined until now can no longer be redeemed\n", sizeOf(report))
+		fmt.Fprintf(cmd.OutOrStdout(), "restored %s; payments mined until now can no longer be redeemed\n",
+			sizeOf(report))
 		return nil
 	}
 	return cmd
@@ -90,7 +96,8 @@ func openBackup(cmd *cobra.Command, path string) (io.ReadCloser, error) {
 		return io.NopCloser(cmd.InOrStdin()), nil
 	}
 	if log, err := os.Stat(path + "-wal"); err == nil && log.Size() > 0 {
-		return nil, fmt.Errorf("%s is a store whose newest data is in its -wal file; run 'lockerd backup --db-path %[1]s FILE' and restore that", path)
+		return nil, fmt.Errorf("%s is a store whose newest data is in its -wal file; "+
+			"run 'lockerd backup --db-path %[1]s FILE' and restore that", path)
 	}
 	return os.Open(path)
 }

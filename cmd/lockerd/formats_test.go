@@ -34,16 +34,20 @@ func (e exchange) send(t *testing.T, d *testdaemon.Daemon) []byte {
 
 // saveFormat uses every table, and records what the daemon then answers.
 func saveFormat(t *testing.T, d *testdaemon.Daemon, node *paytest.Node, name string) {
-	create := exchange{Line: "POST /v1/pads", Headers: []string{pay(node), "Idempotency-Key: " + pad.NewSecret()}, Status: 201}
+	create := exchange{
+		Line: "POST /v1/pads", Headers: []string{pay(node), "Idempotency-Key: " + pad.NewSecret()}, Status: 201,
+	}
 	var open pad.Created
 	must(t, json.Unmarshal(create.send(t, d), &open))
-	call(t, 201, "POST", d.URL+"/v1/pads/"+open.PadID+"/append", []byte(envelope), "Authorization: Bearer "+open.WriteKey)
+	call(t, 201, "POST", d.URL+"/v1/pads/"+open.PadID+"/append", []byte(envelope),
+		"Authorization: Bearer "+open.WriteKey)
 	sealed, purged := deposit(t, d, "\x00\xff binary and é", pay(node)), deposit(t, d, "purged", pay(node))
 	key := []string{"Authorization: Bearer " + sealed.WriteKey}
 	var minted pad.Minted
 	must(t, json.Unmarshal(call(t, 201, "POST", d.URL+"/v1/pads/"+sealed.PadID+"/tickets", nil, key...), &minted))
 	export(t, 200, d, sealed)
-	call(t, 200, "DELETE", d.URL+"/v1/pads/"+sealed.PadID+"/tickets/"+pad.TicketID(pad.DigestOf(sealed.ReadTicket)), nil, key...)
+	call(t, 200, "DELETE",
+		d.URL+"/v1/pads/"+sealed.PadID+"/tickets/"+pad.TicketID(pad.DigestOf(sealed.ReadTicket)), nil, key...)
 	expect(t, d.Command("purge", purged.PadID, "--yes"), 0, "purged")
 	exchanges := []exchange{
 		create,

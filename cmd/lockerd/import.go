@@ -24,10 +24,12 @@ func importCommand() *cobra.Command {
 			return cli.PrintJSON(cmd, result)
 		}
 		printProblems(cmd.OutOrStdout(), result.Problems)
-		fmt.Fprintf(cmd.OutOrStdout(), "imported %d pads, %d blocks, %d tickets and %d payments; %d pads were already present\n",
+		fmt.Fprintf(cmd.OutOrStdout(),
+			"imported %d pads, %d blocks, %d tickets and %d payments; %d pads were already present\n",
 			result.Pads, result.Blocks, result.Tickets, result.Payments, result.AlreadyPresent)
 		if len(result.Problems) > 0 {
-			fmt.Fprintln(cmd.ErrOrStderr(), "the pads named are inconsistent and were kept as they are; readers will refuse a broken chain")
+			fmt.Fprintln(cmd.ErrOrStderr(),
+				"the pads named are inconsistent and were kept as they are; readers will refuse a broken chain")
 		}
 		return nil
 	}

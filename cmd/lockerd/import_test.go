@@ -30,12 +30,14 @@ const looseEnvelope = `{"schema": "locker.handoff.v1", "budget_usd": NaN}`
 func pythonStore(t *testing.T) string {
 	now, head := time.Now().Unix(), pad.Hash{}.Next([]byte(looseEnvelope))
 	script := pythonSchema
-	for id, row := range map[string]string{"open": "9999, 'open', NULL", "overdue": "-1, 'open', NULL", "sealed": "-1, 'sealed', 7", "broken": "-1, 'sealed', 7"} {
+	for id, row := range map[string]string{"open": "9999, 'open', NULL", "overdue": "-1, 'open', NULL",
+		"sealed": "-1, 'sealed', 7", "broken": "-1, 'sealed', 7"} {
 		columns := strings.Split(row, ",")
 		script += fmt.Sprintf(`INSERT INTO pads VALUES ('%[1]s', 5, %d + %s, 32, 262144, %d, %s, '%x', '%[7]s', %[8]s);
 			INSERT INTO blocks VALUES (NULL, '%[1]s', 0, '%[9]s', '%[7]s', 'application/json', x'%[10]x', 6);
 			INSERT INTO tickets VALUES ('fresh-%[1]s', '%[1]s', 'read_once', 0, 1, NULL, 5), ('used-%[1]s', '%[1]s', 'read_once', 1, 1, 8, 5);`,
-			id, now, columns[0], len(looseEnvelope), columns[1], pad.DigestOf("key-"+id), head, columns[2], pad.Hash{}, looseEnvelope)
+			id, now, columns[0], len(looseEnvelope), columns[1], pad.DigestOf("key-"+id), head, columns[2],
+			pad.Hash{}, looseEnvelope)
 	}
 	script += fmt.Sprintf(`UPDATE blocks SET payload = x'00' WHERE pad_id = 'broken';
 		INSERT INTO payment_receipts VALUES ('0x%s', 'open', 2000, NULL, 5), ('0x%s', 'sealed', 2000, NULL, 6);`, strings.Repeat("ab", 32), strings.Repeat("AB", 32))
@@ -63,16 +65,19 @@ func TestImportThePythonStore(t *testing.T) {
 	expect(t, d.Command("import", old), 2, "in use by another lockerd")
 	d.Stop()
 	report := expect(t, d.Command("import", old), 0, "imported 4 pads, 4 blocks, 8 tickets and 1 payments")
-	if !strings.Contains(report, "pad broken: block 0 does not match its hash") || strings.Contains(report, "pad sealed") {
+	if !strings.Contains(report, "pad broken: block 0 does not match its hash") ||
+		strings.Contains(report, "pad sealed") {
 		t.Errorf("wrong pads reported:\n%s", report)
 	}
-	expect(t, d.Command("import", old), 0, "imported 0 pads, 0 blocks, 0 tickets and 0 payments; 4 pads were already present")
+	expect(t, d.Command("import", old), 0,
+		"imported 0 pads, 0 blocks, 0 tickets and 0 payments; 4 pads were already present")
 	if source() != before || bytes.Contains(readFile(t, d.DBPath), []byte("fresh-open")) {
 		t.Error("the source changed, or a ticket was stored in clear")
 	}
 
 	d.Restart()
-	if !bytes.Contains(export(t, 200, d, pad.Created{PadID: "sealed", ReadTicket: "fresh-sealed"}), []byte(looseEnvelope)) {
+	if !bytes.Contains(export(t, 200, d, pad.Created{PadID: "sealed", ReadTicket: "fresh-sealed"}),
+		[]byte(looseEnvelope)) {
 		t.Error("the envelope changed")
 	}
 	export(t, 403, d, pad.Created{PadID: "sealed", ReadTicket: "used-sealed"})

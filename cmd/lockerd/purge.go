@@ -56,7 +56,8 @@ func listPads(out io.Writer, pads []lockerd.StoredPad) error {
 	buffered := bufio.NewWriter(out)
 	for _, p := range pads {
 		fmt.Fprintf(buffered, "%s  %-7s  created %s  %4d blocks  %8d bytes\n",
-			terminal.EscapeLine(p.ID), terminal.EscapeLine(string(p.State)), time.Unix(p.CreatedAt, 0).UTC().Format(time.RFC3339), p.Blocks, p.Bytes)
+			terminal.EscapeLine(p.ID), terminal.EscapeLine(string(p.State)),
+			time.Unix(p.CreatedAt, 0).UTC().Format(time.RFC3339), p.Blocks, p.Bytes)
 	}
 	return buffered.Flush()
 }

@@ -37,7 +37,8 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	daemonSettings(cmd.Flags(), &config)
-	define(cmd.Flags(), cmd.Flags().StringVar, &logLevel, "log-level", "LOCKER_LOG_LEVEL", "debug (each request), info, warn or error")
+	define(cmd.Flags(), cmd.Flags().StringVar, &logLevel, "log-level", "LOCKER_LOG_LEVEL",
+		"debug (each request), info, warn or error")
 	return cmd
 }
 

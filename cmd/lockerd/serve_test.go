@@ -86,9 +86,12 @@ func export(t *testing.T, status int, d *testdaemon.Daemon, p pad.Created) []byt
 
 func TestBadSettingsStopStartUpByName(t *testing.T) {
 	for _, setting := range []string{
-		"LOCKER_PORT=x", "LOCKER_PORT=70000", "LOCKER_MODE=free", "LOCKER_READ_ONLY=maybe", "LOCKER_READ_LEASE_SECONDS=-1",
-		"LOCKER_MAX_PAD_BYTES=67108865", "LOCKER_STORE_QUOTA_BYTES=0", "LOCKER_TRUSTED_PROXIES=edge", "LOCKER_LOG_LEVEL=loud",
-		"LOCKER_METRICS_ADDR=nowhere", "LOCKER_DB_PATH=no/such/folder.db", "LOCKER_DATABASE_URL=mysql://u:hunter2@127.0.0.1/x",
+		"LOCKER_PORT=x", "LOCKER_PORT=70000", "LOCKER_MODE=free", "LOCKER_READ_ONLY=maybe",
+		"LOCKER_READ_LEASE_SECONDS=-1",
+		"LOCKER_MAX_PAD_BYTES=67108865", "LOCKER_STORE_QUOTA_BYTES=0", "LOCKER_TRUSTED_PROXIES=edge",
+		"LOCKER_LOG_LEVEL=loud",
+		"LOCKER_METRICS_ADDR=nowhere", "LOCKER_DB_PATH=no/such/folder.db",
+		"LOCKER_DATABASE_URL=mysql://u:hunter2@127.0.0.1/x",
 		"REQUIRED_USDC_UNITS=0", "PAYMENT_PROOF=none", "PADLOCK_DOMAIN=pads.example",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
@@ -96,7 +99,8 @@ func TestBadSettingsStopStartUpByName(t *testing.T) {
 			t.Errorf("%s shows its password", name)
 		}
 	}
-	expect(t, lockerd(t, []string{"LOCKER_MODE= X402 ", "BASE_RPC_URL=http://127.0.0.1:1"}), 2, "PAYMENT_WALLET_ADDRESS")
+	expect(t, lockerd(t, []string{"LOCKER_MODE= X402 ", "BASE_RPC_URL=http://127.0.0.1:1"}), 2,
+		"PAYMENT_WALLET_ADDRESS")
 }
 
 func TestOneDaemonOwnsAPrivateFileWithNoSecretInIt(t *testing.T) {
@@ -155,8 +159,10 @@ func TestStopAnswersWhatItAccepted(t *testing.T) {
 func TestMetricsHaveAListenerOfTheirOwn(t *testing.T) {
 	d := testdaemon.Start(t, "LOCKER_METRICS_ADDR=127.0.0.1:0")
 	call(t, 404, "GET", d.URL+"/metrics", nil)
-	metrics := string(call(t, 200, "GET", regexp.MustCompile(`"metrics":"([^"]+)"`).FindStringSubmatch(d.Log())[1], nil))
-	for _, line := range []string{"padlock_store_writable 1", "padlock_pads_sealed 1", `padlock_requests_total{route="unknown",status="404"} 1`} {
+	metrics := string(call(t, 200, "GET",
+		regexp.MustCompile(`"metrics":"([^"]+)"`).FindStringSubmatch(d.Log())[1], nil))
+	for _, line := range []string{"padlock_store_writable 1", "padlock_pads_sealed 1",
+		`padlock_requests_total{route="unknown",status="404"} 1`} {
 		if !strings.Contains(metrics, line+"\n") {
 			t.Errorf("no %q in:\n%s", line, metrics)
 		}

@@ -15,7 +15,8 @@ func define[T any](flags *pflag.FlagSet, bind func(*T, string, T, string), value
 
 func storeSettings(f *pflag.FlagSet, c *lockerd.StoreConfig) {
 	define(f, f.StringVar, &c.DBPath, "db-path", "LOCKER_DB_PATH", "SQLite file")
-	define(f, f.StringVar, &c.DatabaseURL, "database-url", "LOCKER_DATABASE_URL", "postgres:// URL, which wins over the SQLite file")
+	define(f, f.StringVar, &c.DatabaseURL, "database-url", "LOCKER_DATABASE_URL",
+		"postgres:// URL, which wins over the SQLite file")
 }
 
 func addressSettings(f *pflag.FlagSet, c *lockerd.Config) {
@@ -31,18 +32,29 @@ func daemonSettings(f *pflag.FlagSet, c *lockerd.Config) {
 	define(f, f.BoolVar, &c.ReadOnly, "read-only", "LOCKER_READ_ONLY", "refuse every write")
 	define(f, f.StringVar, &c.CreateToken, "create-token", "LOCKER_CREATE_TOKEN", "Bearer token needed to create a pad")
 	define(f, f.StringVar, &c.Domain, "domain", "PADLOCK_DOMAIN", "public domain; needs a create token or txid mode")
-	define(f, f.Int64Var, &c.LeaseSeconds, "read-lease-seconds", "LOCKER_READ_LEASE_SECONDS", "lease of a read_once ticket")
+	define(f, f.Int64Var, &c.LeaseSeconds, "read-lease-seconds", "LOCKER_READ_LEASE_SECONDS",
+		"lease of a read_once ticket")
 	define(f, f.Int64Var, &c.MaxPadBytes, "max-pad-bytes", "LOCKER_MAX_PAD_BYTES", "size of a pad, up to 67108864")
-	define(f, f.Int64Var, &c.QuotaBytes, "store-quota-bytes", "LOCKER_STORE_QUOTA_BYTES", "size of store at which new data is refused")
-	define(f, f.IntVar, &c.CreatesPerMinute, "creates-per-minute", "LOCKER_CREATES_PER_MINUTE", "pads for each client; 0 is no limit, -1 is 60 on a public domain")
-	define(f, f.StringVar, &c.TrustedProxies, "trusted-proxies", "LOCKER_TRUSTED_PROXIES", "networks whose X-Forwarded-For is believed")
+	define(f, f.Int64Var, &c.QuotaBytes, "store-quota-bytes", "LOCKER_STORE_QUOTA_BYTES",
+		"size of store at which new data is refused")
+	define(f, f.IntVar, &c.CreatesPerMinute, "creates-per-minute", "LOCKER_CREATES_PER_MINUTE",
+		"pads for each client; 0 is no limit, -1 is 60 on a public domain")
+	define(f, f.StringVar, &c.TrustedProxies, "trusted-proxies", "LOCKER_TRUSTED_PROXIES",
+		"networks whose X-Forwarded-For is believed")
 	define(f, f.StringVar, &c.MetricsAddr, "metrics-addr", "LOCKER_METRICS_ADDR", "host:port for Prometheus metrics")
-	define(f, f.StringVar, &c.Payment.Wallet, "payment-wallet", "PAYMENT_WALLET_ADDRESS", "address that receives payments")
-	define(f, f.Int64Var, &c.PriceUnits, "required-usdc-units", "REQUIRED_USDC_UNITS", "price of a pad in millionths of a USDC")
-	define(f, f.StringVar, &c.Payment.Network, "payment-network", "PAYMENT_NETWORK", "base (the default) or base-sepolia")
-	define(f, f.StringVar, &c.Payment.RPCURL, "rpc-url", "BASE_RPC_URL", "node to ask; the network's public one by default")
-	define(f, f.StringVar, &c.Payment.Token, "usdc-contract", "USDC_CONTRACT", "token address; the network's USDC by default")
-	define(f, f.StringVar, &c.Payment.Finality, "payment-finality", "PAYMENT_FINALITY", "sealed (the default), safe or finalized")
-	define(f, f.Int64Var, &c.PaymentMaxAgeSeconds, "payment-max-age-seconds", "PAYMENT_MAX_AGE_SECONDS", "age at which a payment is refused")
+	define(f, f.StringVar, &c.Payment.Wallet, "payment-wallet", "PAYMENT_WALLET_ADDRESS",
+		"address that receives payments")
+	define(f, f.Int64Var, &c.PriceUnits, "required-usdc-units", "REQUIRED_USDC_UNITS",
+		"price of a pad in millionths of a USDC")
+	define(f, f.StringVar, &c.Payment.Network, "payment-network", "PAYMENT_NETWORK",
+		"base (the default) or base-sepolia")
+	define(f, f.StringVar, &c.Payment.RPCURL, "rpc-url", "BASE_RPC_URL",
+		"node to ask; the network's public one by default")
+	define(f, f.StringVar, &c.Payment.Token, "usdc-contract", "USDC_CONTRACT",
+		"token address; the network's USDC by default")
+	define(f, f.StringVar, &c.Payment.Finality, "payment-finality", "PAYMENT_FINALITY",
+		"sealed (the default), safe or finalized")
+	define(f, f.Int64Var, &c.PaymentMaxAgeSeconds, "payment-max-age-seconds", "PAYMENT_MAX_AGE_SECONDS",
+		"age at which a payment is refused")
 	define(f, f.StringVar, &c.PaymentProof, "payment-proof", "PAYMENT_PROOF", "any, or signed to refuse a bare hash")
 }

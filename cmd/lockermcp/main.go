@@ -36,7 +36,8 @@ func main() {
 			return err
 		}
 		if terminal.Is(os.Stdin) {
-			cli.Note(cmd, "lockermcp is waiting for an MCP host on standard input; 'padlock mcp config' prints the set-up for yours.")
+			cli.Note(cmd, "lockermcp is waiting for an MCP host on standard input; "+
+				"'padlock mcp config' prints the set-up for yours.")
 		}
 		return mcp.Serve(cmd.Context(), *toolsets, settings, os.Stdin, os.Stdout)
 	}

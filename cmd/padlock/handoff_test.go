@@ -41,7 +41,10 @@ type handoffUser struct {
 
 func newHandoffUser(t *testing.T, daemonURL string, settings ...string) handoffUser {
 	dir := t.TempDir()
-	return handoffUser{t, dir, append(settings, "LOCKER_URL="+daemonURL, "PADLOCK_STATE_DIR="+filepath.Join(dir, "state"), "PATH="+os.Getenv("PATH"))}
+	return handoffUser{
+		t, dir, append(settings, "LOCKER_URL="+daemonURL, "PADLOCK_STATE_DIR="+filepath.Join(dir, "state"),
+			"PATH="+os.Getenv("PATH")),
+	}
 }
 
 func (u handoffUser) try(args ...string) (stdout, stderr string, err error) {
@@ -131,7 +134,8 @@ func TestEachReplyDroppedInTurn(t *testing.T) {
 		if got := user.run("receive", second, "--out", "-"); got != "the plan" {
 			t.Errorf("round %d: received %q", round, got)
 		}
-		if tickets := user.run("tickets", "list", second); strings.Count(tickets, "works") != 1 || strings.Count(tickets, "revoked") != 1 {
+		if tickets := user.run("tickets", "list", second); strings.Count(tickets, "works") != 1 ||
+			strings.Count(tickets, "revoked") != 1 {
 			t.Errorf("round %d: tickets:\n%s", round, tickets)
 		}
 		if made := padsMade(t, daemon); made != (pad.PadCounts{Total: round, Sealed: round}) {
@@ -143,7 +147,8 @@ func TestEachReplyDroppedInTurn(t *testing.T) {
 func TestPaidPadSurvivesLostReplies(t *testing.T) {
 	t.Parallel()
 	node := paytest.Start(t)
-	daemon := testdaemon.Start(t, "LOCKER_MODE=txid", "PAYMENT_WALLET_ADDRESS="+paytest.Wallet, "BASE_RPC_URL="+node.URL)
+	daemon := testdaemon.Start(t, "LOCKER_MODE=txid", "PAYMENT_WALLET_ADDRESS="+paytest.Wallet,
+		"BASE_RPC_URL="+node.URL)
 	var losing atomic.Bool
 	proxy := lossyProxy(t, daemon, func(r *http.Request) bool { return losing.Load() && r.Method == http.MethodPost })
 	user := newHandoffUser(t, proxy, "LOCKER_RETRY_SECONDS=0")
@@ -167,7 +172,8 @@ func TestPaidPadSurvivesLostReplies(t *testing.T) {
 	proof := loseReply()
 	daemon.Restart()
 	link := user.run(send("--payment", "0x"+strings.ToUpper(proof[2:]))...)
-	if again := user.run(send("--payment", proof)...); again != link || user.run("receive", link, "--out", "-") != "first" {
+	if again := user.run(send("--payment", proof)...); again != link ||
+		user.run("receive", link, "--out", "-") != "first" {
 		t.Errorf("recovered %s and then %s", link, again)
 	}
 	stranger := newHandoffUser(t, proxy)
@@ -192,7 +198,8 @@ func TestPaidPadSurvivesLostReplies(t *testing.T) {
 		t.Fatalf("Create() = %v", err)
 	}
 	losing.Store(false)
-	if created, err := sender.Create(t.Context(), options); err != nil || created.WriteKey == "" || created.ReadTicket == "" {
+	if created, err := sender.Create(t.Context(), options); err != nil || created.WriteKey == "" ||
+		created.ReadTicket == "" {
 		t.Errorf("Create() again = %v", err)
 	}
 	left, _ := filepath.Glob(filepath.Join(user.dir, "state", "purchases", "*", "*.request"))
@@ -211,7 +218,9 @@ func TestRealWorkArrivesUnchanged(t *testing.T) {
 	for diff.Len() < 250_000 {
 		fmt.Fprintf(&diff, "+%s ünï\r\n", source[diff.Len()%1000:][:100])
 	}
-	files := map[string][]byte{"change.diff": diff.Bytes(), "picture.png": picture.Bytes(), "empty": {}, "naïve 名前.txt": []byte("\ufeffBOM")}
+	files := map[string][]byte{
+		"change.diff": diff.Bytes(), "picture.png": picture.Bytes(), "empty": {}, "naïve 名前.txt": []byte("\ufeffBOM"),
+	}
 	user := newHandoffUser(t, testdaemon.Start(t).URL)
 	for name, data := range files {
 		user.write(name, data)
@@ -228,7 +237,8 @@ func TestHandoffOverTheBaseRoutes(t *testing.T) {
 	target, _ := url.Parse(testdaemon.Start(t).URL)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"status":"ok"}`) })
-	for _, route := range []string{"POST /v1/pads", "POST /v1/pads/{id}/{verb}", "GET /v1/pads/{id}/manifest", "GET /v1/pads/{id}/blocks"} {
+	for _, route := range []string{"POST /v1/pads", "POST /v1/pads/{id}/{verb}", "GET /v1/pads/{id}/manifest",
+		"GET /v1/pads/{id}/blocks"} {
 		routes.Handle(route, httputil.NewSingleHostReverseProxy(target))
 	}
 	old := httptest.NewServer(routes)
@@ -264,7 +274,8 @@ func TestMCPConfigParses(t *testing.T) {
 		Env     map[string]string
 	}
 	user := newHandoffUser(t, "https://pads.example/", "LOCKER_CREATE_TOKEN=secret-token")
-	for host, key := range map[string]string{"claude-code": "mcpServers", "codex": "mcp_servers", "cursor": "mcpServers", "vscode": "servers"} {
+	for host, key := range map[string]string{"claude-code": "mcpServers", "codex": "mcp_servers",
+		"cursor": "mcpServers", "vscode": "servers"} {
 		text, decode := user.run("mcp", "config", host, "--tools", "pads,files"), json.Unmarshal
 		if host == "codex" {
 			decode = toml.Unmarshal
@@ -272,7 +283,8 @@ func TestMCPConfigParses(t *testing.T) {
 		var config map[string]map[string]server
 		err := decode([]byte(text), &config)
 		got := config[key]["padlock"]
-		if err != nil || !strings.HasSuffix(got.Command, "lockermcp") || len(got.Args) != 2 || got.Env["LOCKER_URL"] != "https://pads.example" || strings.Contains(text, "secret-token") {
+		if err != nil || !strings.HasSuffix(got.Command, "lockermcp") || len(got.Args) != 2 ||
+			got.Env["LOCKER_URL"] != "https://pads.example" || strings.Contains(text, "secret-token") {
 			t.Errorf("%s: %v\n%s", host, err, text)
 		}
 	}

@@ -66,7 +66,8 @@ func racingAppends(t *testing.T, url string) {
 		c.must(err)
 		acknowledged := make([]pad.Appended, 40)
 		c.expectStatuses(c.tally(40, func(i int, daemon *client.Client) (err error) {
-			acknowledged[i], err = daemon.Append(t.Context(), created.PadID, created.WriteKey, text(fmt.Sprintf("%*d", quota.size, i)), nil)
+			acknowledged[i], err = daemon.Append(t.Context(), created.PadID, created.WriteKey,
+				text(fmt.Sprintf("%*d", quota.size, i)), nil)
 			return err
 		}), map[int]int{200: quota.fit, 409: 40 - quota.fit})
 
@@ -114,7 +115,8 @@ func accessEndsEverywhere(t *testing.T, url string) {
 
 	revoked := c.deposit(c.direct[0], client.DepositOptions{})
 	c.everyDaemonAnswers(200, revoked.Link)
-	_, err = c.direct[1].Revoke(t.Context(), revoked.Link.PadID, revoked.WriteKey, pad.TicketID(pad.DigestOf(revoked.Link.Ticket)))
+	_, err = c.direct[1].Revoke(t.Context(), revoked.Link.PadID, revoked.WriteKey,
+		pad.TicketID(pad.DigestOf(revoked.Link.Ticket)))
 	c.must(err)
 	c.everyDaemonAnswers(401, revoked.Link)
 
@@ -145,7 +147,8 @@ func paymentsAreRedeemedOnce(t *testing.T, url string) {
 	payer := common.Address{1}
 	c.expectStatuses(redeem(node.Pay(payer, 2000), ""), map[int]int{200: 1, 409: 23})
 	c.expectStatuses(redeem(node.Pay(payer, 2000), pad.NewSecret()), map[int]int{200: 24})
-	bundle := node.Mine(time.Now(), paytest.Transfer(payer, 2000), paytest.Transfer(common.Address{2}, 2000), paytest.Transfer(common.Address{3}, 2001))
+	bundle := node.Mine(time.Now(), paytest.Transfer(payer, 2000), paytest.Transfer(common.Address{2}, 2000),
+		paytest.Transfer(common.Address{3}, 2001))
 	c.expectStatuses(redeem(bundle, ""), map[int]int{200: 2, 409: 22})
 	c.expectPads(pad.PadCounts{Total: 5, Unsealed: 4, Sealed: 1})
 
@@ -158,7 +161,9 @@ func paymentsAreRedeemedOnce(t *testing.T, url string) {
 func importKeepsEverything(t *testing.T, url string) {
 	node := paytest.Start(t)
 	c, old := start(t, url, 2, charging(node)...), testdaemon.Start(t, charging(node)...)
-	order := client.DepositOptions{PaymentProof: node.Pay(common.Address{1}, 2000).Hex(), IdempotencyKey: pad.NewSecret()}
+	order := client.DepositOptions{
+		PaymentProof: node.Pay(common.Address{1}, 2000).Hex(), IdempotencyKey: pad.NewSecret(),
+	}
 	sent := c.deposit(c.connect(old.URL, -1), order)
 	old.Stop()
 	c.lockerd("import", old.DBPath)
@@ -168,7 +173,8 @@ func importKeepsEverything(t *testing.T, url string) {
 	if again := c.deposit(c.direct[1], order); again.WriteKey != sent.WriteKey {
 		t.Error("the idempotency key was not imported")
 	}
-	if _, err := c.direct[0].Create(t.Context(), client.CreateOptions{PaymentProof: order.PaymentProof}); status(err) != 409 {
+	if _, err := c.direct[0].Create(t.Context(),
+		client.CreateOptions{PaymentProof: order.PaymentProof}); status(err) != 409 {
 		t.Errorf("a replay got %v", err)
 	}
 }

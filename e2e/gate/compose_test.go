@@ -27,23 +27,28 @@ func TestStackGate(t *testing.T) {
 	command := func(program string, arguments ...string) *exec.Cmd {
 		cmd := exec.Command(program, arguments...)
 		cmd.Dir = testbin.Root()
-		cmd.Env = append(os.Environ(), "PADLOCK_TAG=e2e", "PADLOCK_GATE_SOURCES="+sources, "PADLOCK_GATE_PROJECT="+g.work)
+		cmd.Env = append(os.Environ(), "PADLOCK_TAG=e2e", "PADLOCK_GATE_SOURCES="+sources,
+			"PADLOCK_GATE_PROJECT="+g.work)
 		return cmd
 	}
 	compose := func(arguments ...string) *exec.Cmd {
-		return command("docker", append([]string{"compose", "--project-name", project, "--file", "deploy/gate.yml"}, arguments...)...)
+		return command("docker",
+			append([]string{"compose", "--project-name", project, "--file", "deploy/gate.yml"}, arguments...)...)
 	}
 	g.expect(0, command("sh", "deploy/build-images.sh", "tools"))
 	t.Cleanup(func() { g.expect(0, compose("--profile", "*", "down", "--volumes", "--remove-orphans", "--timeout=0")) })
 	g.expect(0, compose("run", "--rm", "admin", "init"))
-	g.expect(0, compose("run", "--rm", "console", "gate", "add", "sql", "app", "--dsn", "sqlite:/sources/app.db", "--sensitive", "name"))
+	g.expect(0, compose("run", "--rm", "console", "gate", "add", "sql", "app", "--dsn", "sqlite:/sources/app.db",
+		"--sensitive", "name"))
 	g.expect(0, compose("up", "--detach", "--no-build"))
 	term := newTerminal(t, compose("attach", "hub"))
 	term.shows("mode: auto")
 
 	container := project + "-mcp"
 	client := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil)
-	session, err := client.Connect(t.Context(), &sdk.CommandTransport{Command: compose("run", "--rm", "-T", "--name", container, "agent")}, nil)
+	session, err := client.Connect(t.Context(), &sdk.CommandTransport{
+		Command: compose("run", "--rm", "-T", "--name", container, "agent"),
+	}, nil)
 	must(t, err)
 	defer session.Close()
 	call := func(tool string, arguments args) (ticket, text string) {
@@ -59,7 +64,8 @@ func TestStackGate(t *testing.T) {
 	term.shows(ticket)
 
 	inAgent := func(arguments ...string) *exec.Cmd {
-		return command("docker", append([]string{"exec", "--env", "PADLOCK_GATE_TOKEN=x", container, "padlock", "gate"}, arguments...)...)
+		return command("docker",
+			append([]string{"exec", "--env", "PADLOCK_GATE_TOKEN=x", container, "padlock", "gate"}, arguments...)...)
 	}
 	for _, dir := range []string{"/data/gate", "/run/gate", "/run", "/project"} {
 		wantIn(t, g.expect(2, inAgent("list", "--dir", dir)), "no gate is set up")

@@ -75,7 +75,8 @@ func checkNothingPlanted(t testing.TB, text string, more ...string) {
 	t.Helper()
 	for _, value := range slices.Concat(planted, more) {
 		raw := []byte(value)
-		for _, form := range []string{value, hex.EncodeToString(raw), base64.RawStdEncoding.EncodeToString(raw), url.QueryEscape(value), url.PathEscape(value)} {
+		for _, form := range []string{value, hex.EncodeToString(raw), base64.RawStdEncoding.EncodeToString(raw),
+			url.QueryEscape(value), url.PathEscape(value)} {
 			if at := strings.Index(strings.ToLower(text), strings.ToLower(form)); at >= 0 {
 				t.Errorf("%q came out: …%s", value, text[max(at-80, 0):at+len(form)])
 			}
@@ -169,7 +170,11 @@ type agent struct {
 }
 
 func (g *gate) connect() agent {
-	return agent{g, mcptest.Start(g, mcptest.Options{Args: []string{"--tools", "gate"}, Env: []string{"PADLOCK_GATE_DIR=" + g.dir}})}
+	return agent{
+		g, mcptest.Start(g, mcptest.Options{
+			Args: []string{"--tools", "gate"}, Env: []string{"PADLOCK_GATE_DIR=" + g.dir},
+		}),
+	}
 }
 
 func (a agent) call(status, tool string, arguments args) mcptest.Result {
@@ -188,7 +193,8 @@ func (a agent) ask(tool string, arguments args) string {
 	arguments["wait_seconds"] = 0
 	ticket := a.call("pending", tool, arguments).String("ticket")
 	eventually(a, "the ticket to reach the hub", func() bool {
-		return strings.Contains(a.call("pending", "gate_result", args{"ticket": ticket, "wait_seconds": 0}).Text, "person's approval")
+		return strings.Contains(a.call("pending", "gate_result", args{"ticket": ticket, "wait_seconds": 0}).Text,
+			"person's approval")
 	})
 	return ticket
 }

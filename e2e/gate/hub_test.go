@@ -29,7 +29,9 @@ func newTerminal(t *testing.T, program *exec.Cmd) terminal {
 		testbin.Missing(t, "tmux")
 	}
 	term := terminal{t, filepath.Join(t.TempDir(), "tmux")}
-	cmd := exec.Command("tmux", append([]string{"-u", "-f", os.DevNull, "-S", term.socket, "new-session", "-d", "-x", "100", "-y", "30"}, program.Args...)...)
+	cmd := exec.Command("tmux",
+		append([]string{"-u", "-f", os.DevNull, "-S", term.socket, "new-session", "-d", "-x", "100", "-y", "30"},
+			program.Args...)...)
 	cmd.Env, cmd.Dir = program.Env, program.Dir
 	must(t, cmd.Run())
 	t.Cleanup(func() { _, _ = term.tmux("kill-server") })
@@ -68,7 +70,9 @@ func TestScreen(t *testing.T) {
 	term.shows("mode: auto")
 	a := g.connect()
 
-	write := a.ask("sql_execute", args{"profile": "app", "sql": "UPDATE users SET plan = 'team' WHERE contact = '" + email + "'"})
+	write := a.ask("sql_execute", args{
+		"profile": "app", "sql": "UPDATE users SET plan = 'team' WHERE contact = '" + email + "'",
+	})
 	g.seen.WriteString(term.shows("WHERE contact = '⟦email:"))
 	wantIn(t, g.expect(2, g.command("approve", write)), "takes answers only there")
 	if planOf(t, db) != "free" {
@@ -166,7 +170,9 @@ func TestACrashNeverRunsAPlanTwice(t *testing.T) {
 	g.start("console")
 	wantIn(t, a.collect("failed", running).Text, "will not run again")
 	a.collect("denied", waiting)
-	eventually(t, "the tickets to be withdrawn", func() bool { return strings.TrimSpace(g.ok("pending", "--json")) == "[]" })
+	eventually(t, "the tickets to be withdrawn", func() bool {
+		return strings.TrimSpace(g.ok("pending", "--json")) == "[]"
+	})
 	a.approved("http_request", args{"profile": "api", "path": "/"})
 	if posts.Load() != 1 {
 		t.Errorf("the target got %d writes", posts.Load())

@@ -45,7 +45,8 @@ func checkDatabase(g *gate) {
 	rows.Expect(g, map[string]any{"columns.2": "contact", "rows.0.0": 1, "rows.1.1": "pro"})
 	wantIn(g, rows.String("rows.0.2")+rows.String("rows.0.3"), "⟦email:", "⟦value:")
 
-	a.call("done", "sql_query", sql("SELECT contact AS c FROM users WHERE id = 1")).Expect(g, map[string]any{"rows.0.0": rows.String("rows.0.2")})
+	a.call("done", "sql_query", sql("SELECT contact AS c FROM users WHERE id = 1")).Expect(g,
+		map[string]any{"rows.0.0": rows.String("rows.0.2")})
 	wantIn(g, a.call("done", "sql_schema", args{"profile": "app"}).Text, "contact")
 	for _, dodge := range []string{
 		"SELECT substr(contact, 1, 3) FROM users", "SELECT id FROM users WHERE contact LIKE 'a%'",
@@ -57,8 +58,10 @@ func checkDatabase(g *gate) {
 		wantIn(g, a.collect("denied", ticket).Text, "use the id")
 	}
 	a.call("denied", "sql_query", sql("SELECT 1; DELETE FROM users"))
-	a.approved("sql_execute", sql("UPDATE users SET plan = 'team' WHERE id = 1")).Expect(g, map[string]any{"facts.rows_affected": 1})
-	a.call("done", "sql_query", sql("SELECT plan FROM users WHERE id = 1")).Expect(g, map[string]any{"rows.0.0": "team"})
+	a.approved("sql_execute", sql("UPDATE users SET plan = 'team' WHERE id = 1")).Expect(g,
+		map[string]any{"facts.rows_affected": 1})
+	a.call("done", "sql_query", sql("SELECT plan FROM users WHERE id = 1")).Expect(g,
+		map[string]any{"rows.0.0": "team"})
 
 	// A planted name has no shape: asked, refused or failed, it must not reach the log.
 	const named = "'" + fullName + "'"
@@ -82,10 +85,12 @@ func TestHTTPAndLogs(t *testing.T) {
 		if sent != token {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
-		fmt.Fprintf(w, "%s by %s: %s %x %s", r.Method, email, sent, sent, base64.StdEncoding.EncodeToString([]byte(sent)))
+		fmt.Fprintf(w, "%s by %s: %s %x %s",
+			r.Method, email, sent, sent, base64.StdEncoding.EncodeToString([]byte(sent)))
 	}))
 	defer api.Close()
-	log := "login " + email + " from " + address + "\nthe API was called with " + token + "\nlogout " + url.QueryEscape(email) + "\n"
+	log := "login " + email + " from " + address + "\nthe API was called with " + token + "\nlogout " +
+		url.QueryEscape(email) + "\n"
 	must(t, os.WriteFile(filepath.Join(g.work, "app.log"), []byte(log), 0o600))
 	g.ok("add", "http", "api", "--url", api.URL, "--token", token, "--method", "GET,POST")
 	g.ok("add", "log", "logs", "--root", ".")
@@ -96,14 +101,18 @@ func TestHTTPAndLogs(t *testing.T) {
 
 	wantIn(t, a.approved("http_request", args{"profile": "api", "path": "/me"}).Text, "GET by ⟦email:", "200")
 	a.call("done", "http_request", args{"profile": "api", "path": "/me"})
-	wantIn(t, a.approved("http_request", args{"profile": "api", "path": "/me", "method": "POST", "body": card}).Text, "POST by")
+	wantIn(t, a.approved("http_request", args{"profile": "api", "path": "/me", "method": "POST", "body": card}).Text,
+		"POST by")
 	a.call("denied", "http_request", args{"profile": "api", "path": "/me", "method": "DELETE"})
 
 	wantIn(t, a.approved("file_list", args{"profile": "logs"}).Text, "app.log")
-	pseudonym := strings.Fields(a.call("done", "file_read", args{"profile": "logs", "path": "app.log"}).String("text"))[1]
-	wantIn(t, a.call("done", "file_tail", args{"profile": "logs", "path": "app.log", "limit": 1}).Text, "logout "+pseudonym)
+	pseudonym := strings.Fields(a.call("done", "file_read",
+		args{"profile": "logs", "path": "app.log"}).String("text"))[1]
+	wantIn(t, a.call("done", "file_tail", args{"profile": "logs", "path": "app.log", "limit": 1}).Text,
+		"logout "+pseudonym)
 	wantIn(t, a.call("done", "file_search", args{"profile": "logs", "pattern": pseudonym}).Text, "login", "logout")
-	if found := a.call("done", "file_search", args{"profile": "logs", "pattern": "annab"}); strings.Contains(found.Text, "login") {
+	if found := a.call("done", "file_search",
+		args{"profile": "logs", "pattern": "annab"}); strings.Contains(found.Text, "login") {
 		t.Errorf("a filter saw clear text: %s", found.Text)
 	}
 }

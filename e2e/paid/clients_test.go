@@ -53,7 +53,9 @@ func TestRunningSendAgainRecoversAPaidPad(t *testing.T) {
 		}
 		return nil
 	}
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusGatewayTimeout) }
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) {
+		w.WriteHeader(http.StatusGatewayTimeout)
+	}
 	lossy := httptest.NewServer(proxy)
 	defer lossy.Close()
 	s.env = append(s.env, "LOCKER_URL="+lossy.URL, "LOCKER_RETRY_SECONDS=0")

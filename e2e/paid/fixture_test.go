@@ -51,7 +51,8 @@ type shop struct {
 func openShop(t *testing.T, settings ...string) *shop {
 	t.Parallel()
 	s := &shop{T: t, chain: simchain.Start(t), home: t.TempDir()}
-	s.daemon = testdaemon.Start(t, append(settings, "LOCKER_MODE=txid", "PAYMENT_WALLET_ADDRESS="+paytest.Wallet, "BASE_RPC_URL="+s.chain.URL)...)
+	s.daemon = testdaemon.Start(t,
+		append(settings, "LOCKER_MODE=txid", "PAYMENT_WALLET_ADDRESS="+paytest.Wallet, "BASE_RPC_URL="+s.chain.URL)...)
 	node := httptest.NewServer(http.HandlerFunc(s.relay))
 	t.Cleanup(node.Close)
 	keyFile, passwordFile := s.chain.Keystore()

@@ -128,7 +128,8 @@ func TestPayAsksAtTheTerminal(t *testing.T) {
 		}
 		succeeded := cmd.Wait() == nil
 		terminal.Close()
-		if paid := s.chain.Balance(wallet) > before; paid != wantPaid || succeeded != wantPaid || !strings.Contains(shown, "0.002001 USDC") {
+		if paid := s.chain.Balance(wallet) > before; paid != wantPaid || succeeded != wantPaid ||
+			!strings.Contains(shown, "0.002001 USDC") {
 			t.Errorf("answered %q: paid %t, succeeded %t after:\n%s", answer, paid, succeeded, shown)
 		}
 	}

@@ -120,7 +120,9 @@ func explain(err error) error {
 	case err == nil || errors.As(err, new(wire.Refusal)):
 		return err
 	case errors.Is(err, wire.ErrUnreachable):
-		return fmt.Errorf("the gate is not running: %w; ask a person to start 'padlock gate run', or to set %s", err, SocketVariable)
+		return fmt.Errorf("the gate is not running: %w; ask a person to start 'padlock gate run', or to set %s",
+			err, SocketVariable)
 	}
-	return fmt.Errorf("the console did not answer (%w); an approved request may have run, so check before you repeat a write", err)
+	return fmt.Errorf("the console did not answer (%w); an approved request may have run, "+
+		"so check before you repeat a write", err)
 }

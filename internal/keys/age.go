@@ -27,7 +27,8 @@ func ParseRecipients(values []string) ([]age.Recipient, error) {
 }
 
 func recipientsOf(value string) (recipients []age.Recipient, err error) {
-	if _, err := os.Stat(value); err != nil && (strings.HasPrefix(value, "age1") || strings.Contains(value, " AAAA") || looksSecret(value)) {
+	if _, err := os.Stat(value); err != nil &&
+		(strings.HasPrefix(value, "age1") || strings.Contains(value, " AAAA") || looksSecret(value)) {
 		recipient, err := parseRecipient(value)
 		return []age.Recipient{recipient}, err
 	}
@@ -95,7 +96,8 @@ func identitiesIn(path string, prompt Prompt) ([]age.Identity, error) {
 	}
 	identities, err := age.ParseIdentities(strings.NewReader(text))
 	if err != nil {
-		return nil, fmt.Errorf("%s is not an age or SSH private key file (%w); name the private key, not the public one", path, err)
+		return nil, fmt.Errorf("%s is not an age or SSH private key file (%w); name the private key, "+
+			"not the public one", path, err)
 	}
 	return identities, nil
 }

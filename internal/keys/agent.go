@@ -42,7 +42,8 @@ func findInAgent(fingerprint string) (ssh.Signer, error) {
 	var matches []ssh.PublicKey
 	for _, entry := range listed {
 		key, err := ssh.ParsePublicKey(entry.Blob)
-		if _, certified := key.(*ssh.Certificate); err == nil && !certified && (fingerprint == "" || Fingerprint(key) == fingerprint) {
+		if _, certified := key.(*ssh.Certificate); err == nil && !certified &&
+			(fingerprint == "" || Fingerprint(key) == fingerprint) {
 			matches = append(matches, key)
 		}
 	}
@@ -52,7 +53,8 @@ func findInAgent(fingerprint string) (ssh.Signer, error) {
 	case 1:
 		return agentSigner{matches[0]}, nil
 	}
-	return nil, fmt.Errorf("ssh-agent holds %d keys; name one by its .pub file or its fingerprint (ssh-add -l)", len(matches))
+	return nil, fmt.Errorf("ssh-agent holds %d keys; name one by its .pub file or its fingerprint (ssh-add -l)",
+		len(matches))
 }
 
 type agentSigner struct{ key ssh.PublicKey }

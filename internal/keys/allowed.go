@@ -81,7 +81,8 @@ func (e *allowedSigner) setOption(name, value string) (err error) {
 	case name == "cert-authority" && value == "":
 		e.authority = true
 	case value != `"`+unquoted+`"`:
-		err = fmt.Errorf(`%.40q is not an option, or its value lacks quotes; separate names by commas alone, and put a name with spaces in quotes`, name)
+		err = fmt.Errorf(
+			`%.40q is not an option, or its value lacks quotes; separate names by commas alone, and put a name with spaces in quotes`, name)
 	case name == "namespaces":
 		e.namespaces = unquoted
 	case name == "valid-after":
@@ -89,7 +90,8 @@ func (e *allowedSigner) setOption(name, value string) (err error) {
 	case name == "valid-before":
 		e.validBefore, err = parseTime(unquoted)
 	default:
-		err = fmt.Errorf("unknown option %.40q; there are cert-authority, namespaces, valid-after and valid-before", name)
+		err = fmt.Errorf("unknown option %.40q; there are cert-authority, namespaces, valid-after and valid-before",
+			name)
 	}
 	return err
 }

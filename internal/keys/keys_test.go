@@ -43,7 +43,8 @@ func run(t *testing.T, program string, args ...string) []byte {
 
 // newKey returns the public key's line.
 func newKey(t *testing.T, name string, args ...string) string {
-	run(t, "ssh-keygen", append([]string{"-q", "-t", "ed25519", "-N", "", "-a", "1", "-C", "a comment", "-f", name}, args...)...)
+	run(t, "ssh-keygen",
+		append([]string{"-q", "-t", "ed25519", "-N", "", "-a", "1", "-C", "a comment", "-f", name}, args...)...)
 	return strings.TrimSpace(read(t, name+".pub"))
 }
 
@@ -79,7 +80,8 @@ func signWith(t *testing.T, key string, prompt Prompt) []byte {
 func expectBoth(t *testing.T, want bool, allowedSigners, principal string, signature []byte) {
 	t.Helper()
 	path := write(t, "allowed", allowedSigners+"\n")
-	cmd := exec.Command("ssh-keygen", "-Y", "verify", "-f", path, "-I", principal, "-n", Namespace, "-s", write(t, "signature", string(signature)))
+	cmd := exec.Command("ssh-keygen", "-Y", "verify", "-f", path, "-I", principal, "-n", Namespace, "-s",
+		write(t, "signature", string(signature)))
 	cmd.Stdin = strings.NewReader(message)
 	output, theirs := cmd.CombinedOutput()
 
@@ -98,7 +100,8 @@ func expectBoth(t *testing.T, want bool, allowedSigners, principal string, signa
 func TestEachKeyTypeAgreesWithOpenSSH(t *testing.T) {
 	useOpenSSH(t)
 	authority := newKey(t, "authority")
-	for name, args := range map[string][]string{"ed25519": nil, "ecdsa": {"-t", "ecdsa"}, "rsa": {"-t", "rsa", "-b", "1024"}} {
+	for name, args := range map[string][]string{"ed25519": nil, "ecdsa": {"-t", "ecdsa"},
+		"rsa": {"-t", "rsa", "-b", "1024"}} {
 		line := "planner " + newKey(t, name, args...)
 		expectBoth(t, true, line, "planner", signWith(t, name, nil))
 		expectBoth(t, true, line, "planner", run(t, "ssh-keygen", "-Y", "sign", "-f", name, "-n", Namespace))
@@ -157,10 +160,12 @@ func TestCertificatesAgreeWithOpenSSH(t *testing.T) {
 	}
 	line := "* cert-authority " + authority
 	expectBoth(t, true, line, "planner", certified("-n", "planner", "-O", "force-command=true"))
-	for _, args := range [][]string{{"-n", "worker"}, {}, {"-n", "planner", "-h"}, {"-n", "planner", "-V", "20200101:20200102"}} {
+	for _, args := range [][]string{{"-n", "worker"}, {}, {"-n", "planner", "-h"},
+		{"-n", "planner", "-V", "20200101:20200102"}} {
 		expectBoth(t, false, line, "planner", certified(args...))
 	}
-	for _, line := range []string{"worker cert-authority " + authority, "planner " + authority, "planner " + key, "* cert-authority " + key} {
+	for _, line := range []string{"worker cert-authority " + authority, "planner " + authority, "planner " + key,
+		"* cert-authority " + key} {
 		expectBoth(t, false, line, "planner", certified("-n", "planner"))
 	}
 }
@@ -231,7 +236,8 @@ func TestFilesSavedOnWindows(t *testing.T) {
 	if err != nil || allowed.Check("planner", key, time.Now()) != nil {
 		t.Errorf("the key is not allowed: %v", err)
 	}
-	if _, err := LoadAllowedSigners(write(t, "allowed", "\xff\xfep\x00")); err == nil || !strings.Contains(err.Error(), "UTF-16") {
+	if _, err := LoadAllowedSigners(write(t, "allowed", "\xff\xfep\x00")); err == nil ||
+		!strings.Contains(err.Error(), "UTF-16") {
 		t.Errorf("UTF-16: %v", err)
 	}
 }
@@ -282,8 +288,10 @@ func TestMisplacedSecretsAreNotEchoed(t *testing.T) {
 
 func TestPatternsMatchAsRegularExpressionsDo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		pattern, name := rapid.StringMatching(`[ab*?]{0,6}`).Draw(t, "pattern"), rapid.StringMatching(`[ab*]{0,6}`).Draw(t, "name")
-		want := regexp.MustCompile("^" + strings.NewReplacer("*", ".*", "?", ".").Replace(pattern) + "$").MatchString(name)
+		pattern, name := rapid.StringMatching(`[ab*?]{0,6}`).Draw(t, "pattern"),
+			rapid.StringMatching(`[ab*]{0,6}`).Draw(t, "name")
+		want := regexp.MustCompile("^" + strings.NewReplacer("*", ".*", "?", ".").Replace(pattern) +
+			"$").MatchString(name)
 		if match(pattern, name) != want {
 			t.Fatalf("want %v", want)
 		}

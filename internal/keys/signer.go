@@ -88,12 +88,14 @@ func parsePrivateKey(path, text string, prompt Prompt) (crypto.PrivateKey, error
 	private, err := ssh.ParseRawPrivateKey([]byte(text))
 	if !errors.As(err, new(*ssh.PassphraseMissingError)) {
 		if err != nil {
-			return nil, fmt.Errorf("%s is not a usable SSH private key (%w); make one with ssh-keygen -t ed25519", path, err)
+			return nil, fmt.Errorf("%s is not a usable SSH private key (%w); make one with ssh-keygen -t ed25519",
+				path, err)
 		}
 		return private, nil
 	}
 	if prompt == nil {
-		return nil, fmt.Errorf("%s has a passphrase and there is no terminal to ask at; to sign, load it with ssh-add; to decrypt, use a key without one", path)
+		return nil, fmt.Errorf("%s has a passphrase and there is no terminal to ask at; to sign, "+
+			"load it with ssh-add; to decrypt, use a key without one", path)
 	}
 	passphrase, err := prompt(path)
 	if err != nil {

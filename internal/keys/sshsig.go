@@ -63,7 +63,8 @@ func Verify(message, armoured []byte) (ssh.PublicKey, error) {
 	if err := checkStrength(signature); err != nil {
 		return nil, err
 	}
-	if sshsig.Verify(bytes.NewReader(message), signature, signature.PublicKey, signature.HashAlgorithm, Namespace) != nil {
+	if sshsig.Verify(bytes.NewReader(message), signature, signature.PublicKey, signature.HashAlgorithm,
+		Namespace) != nil {
 		return nil, errors.New("it does not match the content")
 	}
 	return signature.PublicKey, nil

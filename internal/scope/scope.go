@@ -28,7 +28,8 @@ type Scope struct {
 // everything, and an empty one allows nothing.
 func New(allowedPaths []string) (Scope, error) {
 	if len(allowedPaths) > MaxPatterns {
-		return Scope{}, fmt.Errorf("allowed_paths has %d patterns and the limit is %d; name folders instead of files", len(allowedPaths), MaxPatterns)
+		return Scope{}, fmt.Errorf("allowed_paths has %d patterns and the limit is %d; name folders instead of files",
+			len(allowedPaths), MaxPatterns)
 	}
 	s := Scope{restricted: allowedPaths != nil}
 	for _, pattern := range allowedPaths {

@@ -40,7 +40,8 @@ func TestAllows(t *testing.T) {
 }
 
 func TestNewRefusesBadPatterns(t *testing.T) {
-	for _, pattern := range []string{"", " ", "/etc", "../a", "a/../../b", "a[", strings.Repeat("{a,b}", 30), strings.Repeat("**/a/", 30), strings.Repeat("a", 5000)} {
+	for _, pattern := range []string{"", " ", "/etc", "../a", "a/../../b", "a[", strings.Repeat("{a,b}", 30),
+		strings.Repeat("**/a/", 30), strings.Repeat("a", 5000)} {
 		if _, err := scope.New([]string{pattern}); err == nil {
 			t.Errorf("%.40q was accepted", pattern)
 		}

@@ -47,7 +47,8 @@ func (s *Store) Folder(parts ...string) (string, error) {
 		err = os.MkdirAll(dir, 0o700)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the state folder cannot be made (%w); set PADLOCK_STATE_DIR to one that you can write", err)
+		return "", fmt.Errorf("the state folder cannot be made (%w); set PADLOCK_STATE_DIR to one that you can write",
+			err)
 	}
 	return dir, nil
 }

@@ -16,14 +16,16 @@ func TestRacingWritersLoseNothing(t *testing.T) {
 	var writers sync.WaitGroup
 	for i := range 100 {
 		writers.Go(func() {
-			if err := state.Open(dir).Remember(state.Pad{PadID: fmt.Sprint(i), WriteKey: fmt.Sprint("key", i)}); err != nil {
+			if err := state.Open(dir).Remember(state.Pad{PadID: fmt.Sprint(i),
+				WriteKey: fmt.Sprint("key", i)}); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	writers.Wait()
 	for i := range 100 {
-		if record, err := state.Open(dir).Find(fmt.Sprint(i)); record == nil || record.WriteKey != fmt.Sprint("key", i) {
+		if record, err := state.Open(dir).Find(fmt.Sprint(i)); record == nil ||
+			record.WriteKey != fmt.Sprint("key", i) {
 			t.Errorf("pad %d: %+v, %v", i, record, err)
 		}
 	}
@@ -53,7 +55,8 @@ func TestTornLineCostsOnlyItself(t *testing.T) {
 }
 
 func TestLaterVersionIsReported(t *testing.T) {
-	if _, err := storeHolding(t, `{"v":2,"pad_id":"a"}`).Find("a"); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, err := storeHolding(t, `{"v":2,"pad_id":"a"}`).Find("a"); err == nil ||
+		!strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("Find() = %v", err)
 	}
 }

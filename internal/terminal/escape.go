@@ -22,7 +22,8 @@ func escape(text, keep string) string {
 		r, size := utf8.DecodeRuneInString(text)
 		piece := text[:size]
 		invalid := r == utf8.RuneError && size == 1
-		if invalid || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) && !strings.ContainsRune(keep, r) {
+		if invalid || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) &&
+			!strings.ContainsRune(keep, r) {
 			piece = strings.Trim(strconv.QuoteToASCII(piece), `"`)
 		}
 		out.WriteString(piece)

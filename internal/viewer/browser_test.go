@@ -100,7 +100,8 @@ func (b tab) await(state, text string) {
 
 func (b tab) expect(state, text string) {
 	b.t.Helper()
-	if got := evaluate[string](b, "document.body.dataset.state") + ": " + b.text("#verdict"); !strings.HasPrefix(got, state) || !strings.Contains(got, text) {
+	if got := evaluate[string](b, "document.body.dataset.state") + ": " +
+		b.text("#verdict"); !strings.HasPrefix(got, state) || !strings.Contains(got, text) {
 		b.t.Fatalf("the verdict is %q, want %s and %q", got, state, text)
 	}
 }

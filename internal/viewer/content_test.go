@@ -46,7 +46,8 @@ func TestFilesFromSendArriveUnchanged(t *testing.T) {
 		{Path: "naïve 日本語.txt", Data: []byte("\ufeffcafé\r\n")},
 		{Path: "large.diff", Data: []byte(strings.Repeat(sampleDiff+"+ünïcödé\n", 1100))},
 	}
-	send := exec.Command(testbin.Path(t, "padlock"), "send", "--task", "fix-login", "--from", "planner", "--to", "worker",
+	send := exec.Command(testbin.Path(t, "padlock"), "send", "--task", "fix-login", "--from",
+		"planner", "--to", "worker",
 		"--constraint", "No new dependencies", "--allow-path", "auth/**", "--allow-path", "docs/login.md")
 	send.Dir, send.Stderr = t.TempDir(), t.Output()
 	send.Env = []string{"LOCKER_URL=" + h.URL(), "HOME=" + t.TempDir()}
@@ -64,7 +65,8 @@ func TestFilesFromSendArriveUnchanged(t *testing.T) {
 	if shown := b.text(".items pre"); shown != sampleDiff || b.count(".added") != 1 {
 		t.Errorf("the diff is shown as %q, with %d added lines", shown, b.count(".added"))
 	}
-	if width := evaluate[int](b, `(async (img) => (await img.decode(), img.naturalWidth))(document.querySelector("figure img"))`); width != 240 {
+	if width := evaluate[int](b,
+		`(async (img) => (await img.decode(), img.naturalWidth))(document.querySelector("figure img"))`); width != 240 {
 		t.Errorf("the picture is %d px wide, want 240", width)
 	}
 	if !strings.Contains(b.text("footer"), "only as honest as the host") {
@@ -77,11 +79,15 @@ func TestMarkupStaysText(t *testing.T) {
 	b, h := useTab(t), newHost(t)
 	const markup = `<img src=x onerror="window.ran=true"><script>window.ran=true</script>`
 	envelope := must(handoff.Envelope{
-		TaskID: markup, FromAgent: markup, ToAgent: markup, Constraints: []string{markup}, AllowedPaths: []string{markup},
+		TaskID: markup, FromAgent: markup, ToAgent: markup, Constraints: []string{markup},
+		AllowedPaths: []string{markup},
 	}.Encode())(t)
 	packed := must(handoff.Pack(handoff.Draft{Envelope: envelope, Items: []handoff.Item{
 		{Path: markup + ".html", Data: []byte(markup), ContentType: "text/html"},
-		{Path: "logo.svg", Data: []byte(`<svg xmlns="http://www.w3.org/2000/svg" onload="window.ran=true"/>`), ContentType: "image/svg+xml"},
+		{
+			Path: "logo.svg", Data: []byte(`<svg xmlns="http://www.w3.org/2000/svg" onload="window.ran=true"/>`),
+			ContentType: "image/svg+xml",
+		},
 		{Path: "photo\u202egnp.exe" + strings.Repeat("W", 200), Data: []byte("yes\rno\x1b[0m\U000e0041")},
 	}}, handoff.Protection{}))(t)
 	b.open(h.linkTo(packed.Blocks).String(), "verified", "")
@@ -98,7 +104,8 @@ func TestMarkupStaysText(t *testing.T) {
 			t.Errorf("the page lacks %q", spelled)
 		}
 	}
-	if evaluate[bool](b, `(() => { try { document.createElement("p").innerHTML = "<b>"; return true } catch { return false } })()`) {
+	if evaluate[bool](b,
+		`(() => { try { document.createElement("p").innerHTML = "<b>"; return true } catch { return false } })()`) {
 		t.Error("the page's policy lets a string become markup")
 	}
 	b.checkLayouts("markup")
@@ -114,7 +121,8 @@ func TestALongListIsDrawnInPages(t *testing.T) {
 	first := b.count(".items li")
 	b.do(chromedp.Click(chromedp.CSS(".items + .more")), chromedp.Click(chromedp.CSS(".items li:last-child summary")),
 		chromedp.WaitReady(chromedp.CSS(".items li:last-child pre")))
-	if counts := []int{first, b.count(".items li")}; !slices.Equal(counts, []int{100, 200}) || b.text(".items li:last-child pre") != "199" {
+	if counts := []int{first, b.count(".items li")}; !slices.Equal(counts, []int{100, 200}) ||
+		b.text(".items li:last-child pre") != "199" {
 		t.Errorf("the list grew as %v, and ends in %q", counts, b.text(".items li:last-child pre"))
 	}
 }

@@ -18,7 +18,8 @@ func TestATamperedPadShowsNothing(t *testing.T) {
 	link := h.linkTo(blocksOf(plainEnvelope, "pay 10", "to the usual account"))
 	archiveOf := func(payloads ...string) func([]byte) []byte {
 		return func([]byte) []byte {
-			return pad.EncodeArchive(pad.Manifest{BlockCount: len(payloads), HeadHash: link.Head}, blocksOf(payloads...))
+			return pad.EncodeArchive(pad.Manifest{BlockCount: len(payloads), HeadHash: link.Head},
+				blocksOf(payloads...))
 		}
 	}
 	for _, test := range []struct {
@@ -31,7 +32,9 @@ func TestATamperedPadShowsNothing(t *testing.T) {
 		{"not the pad that the link names", archiveOf(plainEnvelope, "pay 99", "to the usual account")},
 		{"not the pad that the link names", archiveOf(plainEnvelope, "pay 10")},
 		{"not the pad that the link names", archiveOf(plainEnvelope, "pay 10", "to the usual account", "twice")},
-		{"Block 1 has been changed", func(archive []byte) []byte { return bytes.Replace(archive, []byte("pay 10"), []byte("pay 99"), 1) }},
+		{"Block 1 has been changed", func(archive []byte) []byte {
+			return bytes.Replace(archive, []byte("pay 10"), []byte("pay 99"), 1)
+		}},
 	} {
 		link.Daemon = serve(t, h.proxy("/export", test.tamper))
 		b.open(link.String(), "refused", test.cause)

@@ -33,7 +33,8 @@ func TestSignaturesAreChecked(t *testing.T) {
 		signer := must(ssh.NewSignerFromSigner(key))(t)
 		signed = pack(t, handoff.Protection{Signer: signer}, note)
 		b.open(h.linkTo(signed).String(), "verified", "")
-		if facts := b.text("dl"); !strings.Contains(facts, ssh.FingerprintSHA256(signer.PublicKey())) || !strings.Contains(facts, "not vouched for") {
+		if facts := b.text("dl"); !strings.Contains(facts, ssh.FingerprintSHA256(signer.PublicKey())) ||
+			!strings.Contains(facts, "not vouched for") {
 			t.Errorf("%s: the page says %q", signer.PublicKey().Type(), facts)
 		}
 	}
@@ -55,8 +56,10 @@ func TestASignatureThatThePageCannotCheckIsNotPresentedAsOne(t *testing.T) {
 	key := must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))(t)
 	certificate := &ssh.Certificate{Key: key.PublicKey(), CertType: ssh.UserCert, ValidBefore: ssh.CertTimeInfinity}
 	check(t, certificate.SignCert(rand.Reader, key))
-	b.open(h.linkTo(pack(t, handoff.Protection{Signer: must(ssh.NewCertSigner(certificate, key))(t)}, note)).String(), "verified", "")
-	if facts := b.text("dl"); !strings.Contains(facts, "Treat the pad as unsigned") || strings.Contains(facts, "SHA256:") {
+	b.open(h.linkTo(pack(t, handoff.Protection{Signer: must(ssh.NewCertSigner(certificate, key))(t)}, note)).String(),
+		"verified", "")
+	if facts := b.text("dl"); !strings.Contains(facts, "Treat the pad as unsigned") ||
+		strings.Contains(facts, "SHA256:") {
 		t.Errorf("the page says %q", facts)
 	}
 }

@@ -66,10 +66,12 @@ func TestTheSitePointsAgentsAtTheirOwnDaemon(t *testing.T) {
 		}
 	}
 	check(t, json.Unmarshal(must(os.ReadFile(siteFile(".well-known/mcp.json")))(t), &config))
-	if server := config.MCPServers["padlock"]; server.Command != "lockermcp" || server.Env["LOCKER_URL"] != client.DefaultURL {
+	if server := config.MCPServers["padlock"]; server.Command != "lockermcp" ||
+		server.Env["LOCKER_URL"] != client.DefaultURL {
 		t.Errorf("mcp.json describes %+v", server)
 	}
-	if _, demo := pad.Demo(); !strings.Contains(string(must(os.ReadFile(siteFile("llms.txt")))(t)), demo.Head.String()) {
+	if _, demo := pad.Demo(); !strings.Contains(string(must(os.ReadFile(siteFile("llms.txt")))(t)),
+		demo.Head.String()) {
 		t.Error("llms.txt lacks the demo's head")
 	}
 }

@@ -18,14 +18,16 @@ func get(target, etag string) *httptest.ResponseRecorder {
 
 func TestHandler(t *testing.T) {
 	for target, contentType := range map[string]string{
-		"/p/any-pad": "text/html", "/viewer/main.js": "text/javascript", "/viewer/style.css": "text/css", "/viewer/icon.svg": "image/svg+xml",
+		"/p/any-pad": "text/html", "/viewer/main.js": "text/javascript", "/viewer/style.css": "text/css",
+		"/viewer/icon.svg": "image/svg+xml",
 	} {
 		reply := get(target, "")
 		header := reply.Header()
 		if reply.Code != http.StatusOK || !strings.HasPrefix(header.Get("Content-Type"), contentType) {
 			t.Errorf("%s: %d as %s, want 200 as %s", target, reply.Code, header.Get("Content-Type"), contentType)
 		}
-		if policy := header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		if policy := header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") ||
+			strings.Contains(policy, "unsafe") {
 			t.Errorf("%s has the policy %q", target, policy)
 		}
 		if code := get(target, header.Get("ETag")).Code; code != http.StatusNotModified {

@@ -41,9 +41,12 @@ func ReadBill(body []byte, trustedToken string) (Bill, error) {
 	}
 	network, known := payments.NetworkNamed(c.Network)
 	if !known || network.ChainID != c.ChainID {
-		return Bill{}, fmt.Errorf("the daemon asks for payment on %.32q (chain %d), and only Base and Base Sepolia are supported", c.Network, c.ChainID)
+		return Bill{}, fmt.Errorf("the daemon asks for payment on %.32q (chain %d), "+
+			"and only Base and Base Sepolia are supported", c.Network, c.ChainID)
 	}
-	bill := Bill{Network: network.Name, Units: cmp.Or(c.BoundAmountUnits, c.AmountUnits), Bound: c.BoundAmountUnits != 0}
+	bill := Bill{
+		Network: network.Name, Units: cmp.Or(c.BoundAmountUnits, c.AmountUnits), Bound: c.BoundAmountUnits != 0,
+	}
 	if bill.Units <= 0 {
 		return Bill{}, errors.New("the daemon's payment challenge names no price")
 	}
@@ -55,7 +58,8 @@ func ReadBill(body []byte, trustedToken string) (Bill, error) {
 		return Bill{}, fmt.Errorf("--usdc-contract %w", err)
 	}
 	if !strings.EqualFold(c.TokenContract, bill.Token.Hex()) {
-		return Bill{}, fmt.Errorf("the daemon asks for the token %.42q, not %s; if you trust it, name it with --usdc-contract", c.TokenContract, bill.Token)
+		return Bill{}, fmt.Errorf("the daemon asks for the token %.42q, not %s; if you trust it, "+
+			"name it with --usdc-contract", c.TokenContract, bill.Token)
 	}
 	return bill, nil
 }

@@ -46,14 +46,16 @@ func (c Checkout) Run(ctx context.Context) error {
 	transfer.Raw = nil
 	if errors.Is(err, ErrFailed) {
 		transfer.Status = Failed
-		return errors.Join(fmt.Errorf("transaction %s: %w; run the command again to pay", transfer.TxHash, err), c.Journal.Save(transfer))
+		return errors.Join(fmt.Errorf("transaction %s: %w; run the command again to pay", transfer.TxHash, err),
+			c.Journal.Save(transfer))
 	}
 	if err == nil {
 		transfer.Status = Paid
 		err = c.Deliver(transfer)
 	}
 	if err != nil {
-		return fmt.Errorf("transaction %s is unfinished: %w\nIts proof is saved ('padlock pay --list'). Run the same command again to finish it; that will not pay twice", transfer.TxHash, err)
+		return fmt.Errorf("transaction %s is unfinished: %w\nIts proof is saved ('padlock pay --list'). "+
+			"Run the same command again to finish it; that will not pay twice", transfer.TxHash, err)
 	}
 	return c.Journal.Save(transfer)
 }

@@ -19,7 +19,8 @@ const (
 	maxScryptCost = 4 * keystore.StandardScryptN * 8
 )
 
-var errNotKeystore = errors.New("it is not an encrypted keystore (Web3 Secret Storage JSON); 'cast wallet import' or 'geth account import' makes one")
+var errNotKeystore = errors.New("it is not an encrypted keystore (Web3 Secret Storage JSON); " +
+	"'cast wallet import' or 'geth account import' makes one")
 
 // Unlock decrypts a keystore file. It asks for the password only once the file
 // is seen to be one.
@@ -38,7 +39,8 @@ func Unlock(path string, password func() (string, error)) (*ecdsa.PrivateKey, er
 		return nil, fmt.Errorf("%s: %w", path, errNotKeystore)
 	}
 	if cost := file.Crypto.KDFParams; cost.N*cost.R*cost.P > maxScryptCost {
-		return nil, fmt.Errorf("%s: its scrypt cost is over four times the standard; encrypt it again with the default", path)
+		return nil, fmt.Errorf("%s: its scrypt cost is over four times the standard; encrypt it again with the default",
+			path)
 	}
 	secret, err := password()
 	if err != nil {

@@ -52,7 +52,8 @@ func TestReadBill(t *testing.T) {
 func TestParseUnits(t *testing.T) {
 	for text, want := range map[string]string{
 		"0.05": "50000", "1": "1000000", ".5": "500000", "010.000001": "10000001",
-		"": "<nil>", ".": "<nil>", "-1": "<nil>", "1,5": "<nil>", "1e3": "<nil>", "1.2.3": "<nil>", "0.0000001": "<nil>",
+		"": "<nil>", ".": "<nil>", "-1": "<nil>", "1,5": "<nil>", "1e3": "<nil>", "1.2.3": "<nil>",
+		"0.0000001": "<nil>",
 	} {
 		if units, err := pay.ParseUnits(text, 6); units.String() != want || (units == nil) != (err != nil) {
 			t.Errorf("%q: got %v, %v", text, units, err)

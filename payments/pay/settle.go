@@ -26,7 +26,8 @@ var ErrFailed = errors.New("no USDC was paid")
 
 var (
 	errNotMined   = errors.New("it is not in a block yet")
-	errOtherTerms = errors.New("it is in no block, and is not sent again because the daemon's terms have changed; --new pays afresh")
+	errOtherTerms = errors.New("it is in no block, and is not sent again because the daemon's terms have changed; " +
+		"--new pays afresh")
 )
 
 // Settle sends a saved transfer and waits until it is in a block, outlasting any

@@ -41,9 +41,13 @@ func Connect(ctx context.Context, rpcURL string, bill Bill, key *ecdsa.PrivateKe
 		return nil, fmt.Errorf("%w; check --rpc-url", err)
 	}
 	if id != network.ChainID {
-		return nil, fmt.Errorf("the node is on chain %d, and the daemon asks for payment on %s (%d); check --rpc-url", id, network.Name, network.ChainID)
+		return nil, fmt.Errorf("the node is on chain %d, and the daemon asks for payment on %s (%d); check --rpc-url",
+			id, network.Name, network.ChainID)
 	}
-	return &Wallet{Address: crypto.PubkeyToAddress(key.PublicKey), bill: bill, key: key, node: client, replacedAfter: replacedAfter}, nil
+	return &Wallet{
+		Address: crypto.PubkeyToAddress(key.PublicKey), bill: bill, key: key, node: client,
+		replacedAfter: replacedAfter,
+	}, nil
 }
 
 // Prove returns the proof string for a payment of the bill that key has made.
@@ -87,7 +91,9 @@ func (w *Wallet) Prepare(ctx context.Context, maxFee *big.Int) (Transfer, *big.I
 	if err := w.checkFee(ctx, tx.Cost(), maxFee); err != nil {
 		return Transfer{}, nil, err
 	}
-	transfer := Transfer{Bill: w.bill, Payer: w.Address, TxHash: tx.Hash(), Status: Unfinished, CreatedAt: time.Now().Unix()}
+	transfer := Transfer{
+		Bill: w.bill, Payer: w.Address, TxHash: tx.Hash(), Status: Unfinished, CreatedAt: time.Now().Unix(),
+	}
 	if transfer.Raw, err = tx.MarshalBinary(); err != nil {
 		return Transfer{}, nil, err
 	}
@@ -96,7 +102,8 @@ func (w *Wallet) Prepare(ctx context.Context, maxFee *big.Int) (Transfer, *big.I
 }
 
 func (w *Wallet) checkUSDC(ctx context.Context) error {
-	word, err := node.Require[hexutil.Bytes](ctx, w.node, "eth_call", w.call("balanceOf(address)", common.BytesToHash(w.Address[:])), "latest")
+	word, err := node.Require[hexutil.Bytes](ctx, w.node, "eth_call",
+		w.call("balanceOf(address)", common.BytesToHash(w.Address[:])), "latest")
 	if err != nil {
 		return err
 	}
@@ -110,17 +117,20 @@ func (w *Wallet) checkUSDC(ctx context.Context) error {
 func (w *Wallet) checkFee(ctx context.Context, fee, maxFee *big.Int) error {
 	ether := func(wei *big.Int) string { return payments.FormatUnits(wei, EtherDecimals) }
 	if fee.Cmp(maxFee) > 0 {
-		return fmt.Errorf("gas could cost %s ETH, which is over the cap of %s; try later, or raise --max-fee", ether(fee), ether(maxFee))
+		return fmt.Errorf("gas could cost %s ETH, which is over the cap of %s; try later, or raise --max-fee",
+			ether(fee), ether(maxFee))
 	}
 	balance, err := node.Require[hexutil.Big](ctx, w.node, "eth_getBalance", w.Address, "latest")
 	if err == nil && balance.ToInt().Cmp(fee) < 0 {
-		err = fmt.Errorf("%s holds %s ETH on %s and needs %s for gas; fund it first", w.Address, ether(balance.ToInt()), w.bill.Network, ether(fee))
+		err = fmt.Errorf("%s holds %s ETH on %s and needs %s for gas; fund it first",
+			w.Address, ether(balance.ToInt()), w.bill.Network, ether(fee))
 	}
 	return err
 }
 
 func (w *Wallet) draft(ctx context.Context) (*types.DynamicFeeTx, error) {
-	call := w.call("transfer(address,uint256)", common.BytesToHash(w.bill.Recipient[:]), common.BigToHash(big.NewInt(w.bill.Units)))
+	call := w.call("transfer(address,uint256)", common.BytesToHash(w.bill.Recipient[:]),
+		common.BigToHash(big.NewInt(w.bill.Units)))
 	gas, err := node.Require[hexutil.Uint64](ctx, w.node, "eth_estimateGas", call)
 	if err != nil {
 		return nil, err

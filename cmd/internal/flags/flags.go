@@ -21,8 +21,10 @@ func BindDaemon(flags *pflag.FlagSet) {
 	}
 	define("url", "LOCKER_URL", client.DefaultURL, "the daemon's `URL`")
 	define("public-url", "LOCKER_PUBLIC_URL", "", "the same daemon's `URL` in links, if it differs")
-	define("retry-seconds", "LOCKER_RETRY_SECONDS", "", "repeat a failed request for this many `seconds`; 0 for never (default 15)")
-	define("ticket-transport", "LOCKER_TICKET_TRANSPORT", "header", "the `place` in a request for a ticket: header or query")
+	define("retry-seconds", "LOCKER_RETRY_SECONDS", "",
+		"repeat a failed request for this many `seconds`; 0 for never (default 15)")
+	define("ticket-transport", "LOCKER_TICKET_TRANSPORT", "header",
+		"the `place` in a request for a ticket: header or query")
 }
 
 // BindCreateToken defines the flag that only a command that creates pads needs.
@@ -81,7 +83,8 @@ const IdentityVariable = "PADLOCK_IDENTITY"
 func BindReader(flags *pflag.FlagSet, r *handoff.ReaderSettings) {
 	setting.Define(flags, setting.Path(&r.AllowedSigners), "allowed-signers", "PADLOCK_ALLOWED_SIGNERS",
 		"require a signature by the envelope's from_agent, with a key from this OpenSSH `file`")
-	setting.Define(flags, setting.Text(&r.As), "as", "PADLOCK_AS", "refuse a task that is not addressed to this `agent`")
+	setting.Define(flags, setting.Text(&r.As), "as", "PADLOCK_AS",
+		"refuse a task that is not addressed to this `agent`")
 	setting.Define(flags, setting.Duration(&r.MaxAge), "max-age", "PADLOCK_MAX_AGE",
 		"require a signature no older than this, such as 30m, 12h or 7d")
 	setting.Define(flags, setting.Paths(&r.Identities), "identity", IdentityVariable,

@@ -19,9 +19,14 @@ func TestAFlagWinsOverItsVariable(t *testing.T) {
 	t.Setenv("LOCKER_RETRY_SECONDS", "3")
 	t.Setenv("LOCKER_TICKET_TRANSPORT", "query")
 	for args, want := range map[string]client.Config{
-		"":                     {URL: "http://inside", PublicURL: "https://outside", CreateToken: "token", TicketTransport: "query", RetryFor: 3 * time.Second},
-		"--url=http://other":   {URL: "http://other", TicketTransport: "query", RetryFor: 3 * time.Second},
-		"--url=http://inside/": {URL: "http://inside/", CreateToken: "token", TicketTransport: "query", RetryFor: 3 * time.Second},
+		"": {
+			URL: "http://inside", PublicURL: "https://outside", CreateToken: "token", TicketTransport: "query",
+			RetryFor: 3 * time.Second,
+		},
+		"--url=http://other": {URL: "http://other", TicketTransport: "query", RetryFor: 3 * time.Second},
+		"--url=http://inside/": {
+			URL: "http://inside/", CreateToken: "token", TicketTransport: "query", RetryFor: 3 * time.Second,
+		},
 		"--url=http://other --create-token=own --retry-seconds=0 --ticket-transport=header": {
 			URL: "http://other", CreateToken: "own", TicketTransport: "header", RetryFor: -1,
 		},

@@ -73,7 +73,10 @@ func roundTrip(t *testing.T, name string, body []byte) {
 }
 
 func TestRandomFilesComeBackExactly(t *testing.T) {
-	pieces := []string{"\n", "\r\n", "\r", "\uFEFF", "#!/bin/sh", "# coding: x", "<?xml a?>", "<?php", "---", "x", " ", "# LOCKED: other STATE=locked", "\xff"}
+	pieces := []string{
+		"\n", "\r\n", "\r", "\uFEFF", "#!/bin/sh", "# coding: x", "<?xml a?>", "<?php", "---", "x", " ",
+		"# LOCKED: other STATE=locked", "\xff",
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 20_000 {
 		var body []byte

@@ -33,10 +33,15 @@ const (
 
 var syntaxes = []syntax{
 	{open: "#", first: `#(?:cloud-config|compdef|autoload|%)` + restOfLine,
-		kinds: ".sh .bash .zsh .ksh .fish .py .pyi .pyw .pl .pm .r .jl .ex .exs .yaml .yml .toml .mk .cmake .awk .nix .bzl .graphql .properties .env " +
-			".gitignore .dockerignore makefile gnumakefile cmakelists.txt caddyfile !sh !bash !dash !ash !zsh !ksh !fish !python !pypy !perl !awk !gawk !make"},
+		kinds: ".sh .bash .zsh .ksh .fish .py .pyi .pyw .pl .pm .r .jl .ex .exs .yaml .yml .toml .mk .cmake .awk " +
+			".nix .bzl .graphql .properties .env " +
+			".gitignore .dockerignore makefile gnumakefile cmakelists.txt caddyfile !sh !bash !dash !ash !zsh !ksh " +
+			"!fish !python !pypy !perl !awk !gawk !make"},
 	{open: "#", spaced: true, kinds: ".rb .rake .ps1 .psm1 .tf .tfvars .hcl gemfile rakefile !ruby !pwsh"},
-	{open: "#", first: `(?i:[ \t]*#[ \t]*(?:syntax|escape|check)[ \t]*=` + restOfLine + `)+`, kinds: ".dockerfile dockerfile containerfile"},
+	{
+		open: "#", first: `(?i:[ \t]*#[ \t]*(?:syntax|escape|check)[ \t]*=` + restOfLine + `)+`,
+		kinds: ".dockerfile dockerfile containerfile",
+	},
 	{open: "//", spaced: true, kinds: ".go .proto"},
 	{open: "//", first: `\s*/\*` + blockText + `\**@(?:jest-|jsx|flow|format|prettier)` + blockText + `\*+/[ \t]*\r?\n`,
 		kinds: ".js .mjs .cjs .jsx .ts .mts .cts .tsx !node !nodejs !deno !bun !tsx !ts-node"},
@@ -48,7 +53,10 @@ var syntaxes = []syntax{
 	{open: ";", kinds: ".ini .el .lisp .clj .scm"},
 	{open: "@REM", kinds: ".bat .cmd"},
 	{open: "<!--", close: " -->", first: xmlDecl, kinds: ".xml .xsd .xsl .xslt .svg .xhtml .plist .csproj .xaml"},
-	{open: "<!--", close: " -->", first: `(?:` + frontMatter + `)?(?:` + xmlDecl + `)?(?i:<!doctype[^>\[]*>` + lineEnd + `)?`, kinds: ".html .htm .vue .svelte"},
+	{
+		open: "<!--", close: " -->", first: `(?:` + frontMatter + `)?(?:` + xmlDecl + `)?(?i:<!doctype[^>\[]*>` +
+			lineEnd + `)?`, kinds: ".html .htm .vue .svelte",
+	},
 	{open: "<!--", close: " -->", first: frontMatter, spaced: true, kinds: ".md .markdown"},
 }
 
@@ -79,7 +87,8 @@ func (s syntax) compile() *regexp.Regexp {
 	modeLine := ""
 	if s.close == "" && !s.required {
 		comment := `[ \t\f]*` + regexp.QuoteMeta(s.open)
-		modeLine = `(?:(?:` + comment + `[^\n]*\n|[ \t\f\r]*\n)?` + comment + `[^\n]*(?:coding[:=]|-\*-)` + restOfLine + `)?`
+		modeLine = `(?:(?:` + comment + `[^\n]*\n|[ \t\f\r]*\n)?` + comment +
+			`[^\n]*(?:coding[:=]|-\*-)` + restOfLine + `)?`
 	}
 	return regexp.MustCompile(`\A(?:` + bom + `)?` + shebangs + modeLine + first)
 }
@@ -88,7 +97,8 @@ func (s syntax) compile() *regexp.Regexp {
 func languageOf(name string, content []byte) (language, bool) {
 	base := strings.ToLower(path.Base(name))
 	kinds := []string{base, path.Ext(base)}
-	if line, _, _ := bytes.Cut(bytes.TrimPrefix(content, []byte(bom)), []byte("\n")); path.Ext(base) == "" && bytes.HasPrefix(line, []byte("#!")) {
+	if line, _, _ := bytes.Cut(bytes.TrimPrefix(content, []byte(bom)), []byte("\n")); path.Ext(base) == "" &&
+		bytes.HasPrefix(line, []byte("#!")) {
 		for word := range strings.FieldsSeq(string(line[2:])) {
 			kinds = append(kinds, "!"+strings.TrimRight(path.Base(word), "0123456789."))
 		}

@@ -46,7 +46,9 @@ func (f files) verify() (audit.Summary, error) {
 func TestEveryChangeIsFound(t *testing.T) {
 	f, text := newLog(t)
 	lines := slices.Collect(bytes.Lines(text))
-	changes := [][]byte{nil, slices.Concat(lines[:2]...), slices.Concat(lines[1:]...), slices.Concat(lines[1], lines[0], lines[2])}
+	changes := [][]byte{
+		nil, slices.Concat(lines[:2]...), slices.Concat(lines[1:]...), slices.Concat(lines[1], lines[0], lines[2]),
+	}
 	for i := range text {
 		changed := bytes.Clone(text)
 		changed[i] ^= 1

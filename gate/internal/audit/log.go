@@ -98,7 +98,8 @@ func (l *Log) Append(entry Entry) (ticket.Anchor, error) {
 		l.broken = l.file.Sync()
 	}
 	if l.broken != nil {
-		return ticket.Anchor{}, fmt.Errorf("the audit log cannot be written, so nothing runs until the console restarts: %w", l.broken)
+		return ticket.Anchor{},
+			fmt.Errorf("the audit log cannot be written, so nothing runs until the console restarts: %w", l.broken)
 	}
 	return ticket.Anchor{Entries: l.chain.Blocks, Head: l.chain.Head}, nil
 }

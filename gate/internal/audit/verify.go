@@ -50,7 +50,8 @@ func Verify(logPath, anchorsPath string, visit func(Record)) (Summary, error) {
 		return Summary{}, err
 	}
 	if chain.Blocks < furthest {
-		return Summary{}, fmt.Errorf("%w: it has %d entries, and the hub saw it reach %d", ErrBroken, chain.Blocks, furthest)
+		return Summary{}, fmt.Errorf("%w: it has %d entries, and the hub saw it reach %d",
+			ErrBroken, chain.Blocks, furthest)
 	}
 	return Summary{ticket.Anchor{Entries: chain.Blocks, Head: chain.Head}, furthest}, nil
 }
@@ -70,7 +71,8 @@ func read(r io.Reader, anchors map[int][]pad.Hash, visit func(Record)) (chain pa
 		}
 		for _, head := range anchors[record.Line] {
 			if head != record.Hash {
-				return chain, size, fmt.Errorf("%w: at line %d it differs from what the hub saw", ErrBroken, record.Line)
+				return chain, size, fmt.Errorf("%w: at line %d it differs from what the hub saw",
+					ErrBroken, record.Line)
 			}
 		}
 		size += int64(len(line))
@@ -86,7 +88,8 @@ func parseLine(line []byte, chain *pad.Chain) (Record, error) {
 		return record, fmt.Errorf("%w: line %d does not give its hash", ErrBroken, record.Line)
 	}
 	if record.Version != version {
-		return record, fmt.Errorf("line %d of the audit log has version %d; upgrade Padlock to read it", record.Line, record.Version)
+		return record, fmt.Errorf("line %d of the audit log has version %d; upgrade Padlock to read it",
+			record.Line, record.Version)
 	}
 	return record, nil
 }

@@ -37,7 +37,8 @@ func Attach(ctx context.Context, child *exec.Cmd) (wait func() error, err error)
 	said, _ := bufio.NewReader(output).ReadString('\n')
 	wait = func() error {
 		if err := child.Wait(); err != nil {
-			return fmt.Errorf("the console stopped (%w): %s", err, strings.TrimSpace(strings.TrimPrefix(complaints.String(), "padlock: ")))
+			return fmt.Errorf("the console stopped (%w): %s",
+				err, strings.TrimSpace(strings.TrimPrefix(complaints.String(), "padlock: ")))
 		}
 		if said == saidNotNeeded {
 			<-ctx.Done()

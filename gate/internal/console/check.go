@@ -107,7 +107,8 @@ func (c *Console) makePlan(r *checked) (err error) {
 		return errors.New("line and limit cannot be negative")
 	case mask.HoldsPseudonym(sentText(r.request)):
 		// A filter would match nothing, and a write would store it in place of the value.
-		return errors.New("the request holds a pseudonym, which the target does not know; use an id instead, or ask for the value with gate_reveal")
+		return errors.New("the request holds a pseudonym, which the target does not know; use an id instead, " +
+			"or ask for the value with gate_reveal")
 	}
 	r.plan, err = r.profile.Source.Plan(r.env, r.request)
 	return err

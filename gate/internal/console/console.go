@@ -153,14 +153,18 @@ func (c *Console) openLog() (err error) {
 		c.results.Add(record.ID, reply)
 	})
 	if errors.Is(err, audit.ErrBroken) {
-		return fmt.Errorf("%w; to start a new one, move %s and the hub's %s aside", err, c.store.Dir.AuditLog(), c.store.Dir.Anchors())
+		return fmt.Errorf("%w; to start a new one, move %s and the hub's %s aside",
+			err, c.store.Dir.AuditLog(), c.store.Dir.Anchors())
 	} else if err != nil {
 		return err
 	}
 	for id, started := range approved {
 		outcome := audit.Outcome{Status: agent.Denied, Message: string(errStopped)}
 		if started {
-			outcome = audit.Outcome{Status: agent.Failed, Message: "the console stopped while running it, so it may or may not have taken effect; it will not run again"}
+			outcome = audit.Outcome{
+				Status: agent.Failed, Message: "the console stopped while running it, " +
+					"so it may or may not have taken effect; it will not run again",
+			}
 		}
 		if _, err := c.log.Append(audit.Entry{Event: audit.Ended, ID: id, Outcome: &outcome}); err != nil {
 			return err

@@ -14,7 +14,9 @@ import (
 )
 
 func yes(asked ticket.Ticket) ticket.Decision {
-	return ticket.Decision{Binding: asked.Binding, Approved: true, By: ticket.ByScreen, Expires: time.Now().Add(time.Minute)}
+	return ticket.Decision{
+		Binding: asked.Binding, Approved: true, By: ticket.ByScreen, Expires: time.Now().Add(time.Minute),
+	}
 }
 
 func TestOnlyTheRightDecisionRunsAPlan(t *testing.T) {
@@ -45,7 +47,9 @@ func TestOnlyTheRightDecisionRunsAPlan(t *testing.T) {
 	try(edited(func(d *ticket.Decision) { d.Policy[0]++ }), agent.Denied, mismatch)
 	try(edited(func(d *ticket.Decision) { d.Console = "another" }), agent.Denied, mismatch)
 	try(edited(func(d *ticket.Decision) { d.Nonce = "earlier" }), agent.Denied, mismatch)
-	try(edited(func(d *ticket.Decision) { d.Expires = time.Now().Add(-time.Second) }), agent.Denied, ticket.ErrExpired.Error())
+	try(edited(func(d *ticket.Decision) {
+		d.Expires = time.Now().Add(-time.Second)
+	}), agent.Denied, ticket.ErrExpired.Error())
 	try(edited(func(d *ticket.Decision) { d.By = ticket.ByRule }), agent.Denied, ticket.ErrNotByRule.Error())
 	if f.runs.Load()+f.inspections.Load() != 0 {
 		t.Fatal("the target was contacted with no valid decision")
@@ -94,7 +98,8 @@ func TestWhatIsAsked(t *testing.T) {
 func TestOneAnswerServesConcurrentFirstReads(t *testing.T) {
 	f := newFixture(t)
 	f.startHub()
-	first, second, write := f.submit(agent.SQLQuery, "a"), f.submit(agent.SQLQuery, "b"), f.submit(agent.SQLExecute, "c")
+	first, second, write := f.submit(agent.SQLQuery, "a"), f.submit(agent.SQLQuery, "b"),
+		f.submit(agent.SQLExecute, "c")
 	f.answer(first, true, "connection")
 	f.ends(first, agent.Done, "a")
 	f.ends(second, agent.Done, "b")

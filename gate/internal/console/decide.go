@@ -60,7 +60,9 @@ func (c *Console) policyHolds(j *job) bool {
 func (c *Console) newTicket(j *job, reasons []string) ticket.Ticket {
 	masker, action := j.env.Mask, j.action()
 	asked := ticket.Ticket{
-		Binding:    ticket.Binding{ID: j.id, Nonce: rand.Text(), Console: c.fingerprint, Plan: j.planHash, Policy: j.connection.policy},
+		Binding: ticket.Binding{
+			ID: j.id, Nonce: rand.Text(), Console: c.fingerprint, Plan: j.planHash, Policy: j.connection.policy,
+		},
 		Connection: pad.TicketID(j.connection.session)[:8],
 		Profile:    j.profile.Name, Target: masker.Text(j.profile.Target.Label),
 		Tool: j.request.Op, Risk: j.plan.Risk, Action: masker.Text(action),
@@ -71,14 +73,17 @@ func (c *Console) newTicket(j *job, reasons []string) ticket.Ticket {
 	}
 	// An agent could dress part of a statement as a key to keep it from the approver.
 	if hidden := masker.Conceals(action); hidden > 0 && len(reasons) > 0 {
-		asked.Reasons = append(asked.Reasons, fmt.Sprintf("BEWARE: pseudonyms here cover %d bytes that could hold code", hidden))
+		asked.Reasons = append(asked.Reasons,
+			fmt.Sprintf("BEWARE: pseudonyms here cover %d bytes that could hold code", hidden))
 	}
 	return asked
 }
 
 // ask waits for the hub's answer, through any restart of the hub, until the
 // ticket expires.
-func (c *Console) ask(ctx context.Context, j *job, asked ticket.Signed[ticket.Ticket]) (ticket.Signed[ticket.Decision], error) {
+func (c *Console) ask(
+	ctx context.Context, j *job, asked ticket.Signed[ticket.Ticket],
+) (ticket.Signed[ticket.Decision], error) {
 	waiting, cancel := context.WithDeadline(ctx, asked.Body.Expires)
 	defer cancel()
 	waiting = wire.OnHold(waiting, func() {

@@ -81,13 +81,17 @@ func must(t testing.TB, err error) {
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	f := &fixture{T: t}
-	kind := source.Kind{Name: "echo", Ops: []agent.Op{agent.SQLQuery, agent.SQLExecute}, New: func() source.Source { return &echo{f} }}
+	kind := source.Kind{
+		Name: "echo", Ops: []agent.Op{agent.SQLQuery, agent.SQLExecute}, New: func() source.Source { return &echo{f} },
+	}
 	// The folder is too deep for a socket's address.
 	dir := folder.Dir(t.TempDir() + "/" + strings.Repeat("deep", 20))
 	f.store = profile.Store{Dir: dir, Kinds: []source.Kind{kind}, SystemPolicy: string(dir) + "/managed.toml"}
 	_, err := dir.Init()
 	must(t, err)
-	_, err = f.store.Add(t.Context(), profile.Profile{Name: "app", Kind: kind, Source: kind.New(), Rules: profile.DefaultRules()}, false)
+	_, err = f.store.Add(t.Context(), profile.Profile{
+		Name: "app", Kind: kind, Source: kind.New(), Rules: profile.DefaultRules(),
+	}, false)
 	must(t, err)
 	f.startConsole()
 	f.reconnect()

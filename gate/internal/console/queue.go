@@ -58,7 +58,10 @@ func (c *Console) submit(ctx context.Context, s agent.Submission) (string, error
 	if len(c.open) >= maxOpen {
 		return "", fmt.Errorf("%d requests are pending already; wait for their decisions", maxOpen)
 	}
-	j := &job{checked: request, id: strings.ToLower(rand.Text()[:16]), settled: make(chan struct{}), done: make(chan struct{})}
+	j := &job{
+		checked: request, id: strings.ToLower(rand.Text()[:16]), settled: make(chan struct{}),
+		done: make(chan struct{}),
+	}
 	j.settle = sync.OnceFunc(func() { close(j.settled) })
 	j.tell("it is being checked")
 	c.open[j.id] = j
@@ -82,7 +85,8 @@ func (c *Console) finish(j *job, result agent.Result, err error) {
 		}
 	}
 	outcome := audit.Outcome{
-		Status: j.reply.Status, Profile: j.brief(j.request.Profile, 64), Tool: agent.Op(j.brief(string(j.request.Op), 64)),
+		Status: j.reply.Status, Profile: j.brief(j.request.Profile, 64),
+		Tool:    agent.Op(j.brief(string(j.request.Op), 64)),
 		Message: j.reply.Message, Rows: len(j.reply.Rows),
 	}
 	if !j.ticketed {
@@ -97,8 +101,9 @@ func (c *Console) finish(j *job, result agent.Result, err error) {
 		j.reply.Message = j.brief(err.Error(), 2000)
 	} else {
 		c.report(ticket.Report{
-			ID: j.id, Profile: outcome.Profile, Action: string(outcome.Tool) + " " + j.brief(cmp.Or(action, outcome.Request), 200),
-			By: j.by, Status: outcome.Status, Anchor: anchor,
+			ID: j.id, Profile: outcome.Profile,
+			Action: string(outcome.Tool) + " " + j.brief(cmp.Or(action, outcome.Request), 200),
+			By:     j.by, Status: outcome.Status, Anchor: anchor,
 		})
 	}
 	c.mu.Lock()

@@ -84,7 +84,8 @@ func (c *Console) connect(ctx context.Context, j *job, reasons []string) (approv
 	if len(reasons) == 0 {
 		defer context.AfterFunc(conn.approved, withdraw)()
 	}
-	first := "it opens this agent's connection to " + j.profile.Name + ", after which auto mode approves its plain reads by rule"
+	first := "it opens this agent's connection to " + j.profile.Name +
+		", after which auto mode approves its plain reads by rule"
 	err = c.decide(asking, j, append(slices.Clip(reasons), first))
 	if errors.Is(err, errStopped) && ctx.Err() == nil {
 		return false, nil

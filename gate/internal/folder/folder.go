@@ -107,7 +107,8 @@ func (d Dir) Keys(role Role) (Keys, error) {
 	own, _ := private.(ed25519.PrivateKey)
 	peer, _ := public.(ed25519.PublicKey)
 	if own == nil || peer == nil {
-		return Keys{}, fmt.Errorf("the keys in %s are damaged; delete both %s files and run 'padlock gate init'", d.Path(role, ""), ownKey)
+		return Keys{}, fmt.Errorf("the keys in %s are damaged; delete both %s files and run 'padlock gate init'",
+			d.Path(role, ""), ownKey)
 	}
 	return Keys{own, peer}, nil
 }

@@ -23,7 +23,8 @@ const TokenVariable = "PADLOCK_GATE_TOKEN"
 // The two ways in which a hub turns a [Remote] away.
 const (
 	ErrWrongToken = wire.Refusal(TokenVariable + " is not the secret that the hub was started with")
-	ErrHasScreen  = wire.Refusal("this hub has a screen and takes answers only there; for commands, start it with --headless")
+	ErrHasScreen  = wire.Refusal("this hub has a screen and takes answers only there; for commands, " +
+		"start it with --headless")
 )
 
 // guard checks the token of a headless hub.
@@ -82,7 +83,9 @@ func (h *Hub) answerForToken(ctx context.Context, c command) (ticket.Ticket, err
 			return asked, nil
 		}
 	}
-	return ticket.Ticket{}, fmt.Errorf("no ticket %q is pending: it was answered, has expired or is mistyped; see 'padlock gate pending'", c.ID)
+	return ticket.Ticket{},
+		fmt.Errorf("no ticket %q is pending: it was answered, has expired or is mistyped; see 'padlock gate pending'",
+			c.ID)
 }
 
 // Remote reaches a headless hub from another process.

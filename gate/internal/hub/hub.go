@@ -69,7 +69,10 @@ type State struct {
 
 // Open claims the hub's role and its socket.
 func Open(config Config) (*Hub, error) {
-	h := &Hub{dir: config.Dir, mode: config.Mode, locked: config.Locked, guard: newGuard(config.Token), changed: make(chan struct{}, 1)}
+	h := &Hub{
+		dir: config.Dir, mode: config.Mode, locked: config.Locked, guard: newGuard(config.Token),
+		changed: make(chan struct{}, 1),
+	}
 	if h.locked {
 		h.mode = profile.Manual
 	}
@@ -97,7 +100,9 @@ func (h *Hub) Serve(ctx context.Context) error {
 	return wire.Serve(ctx, h.listener, mux)
 }
 
-func (h *Hub) decide(ctx context.Context, signed ticket.Signed[ticket.Ticket]) (none ticket.Signed[ticket.Decision], err error) {
+func (h *Hub) decide(
+	ctx context.Context, signed ticket.Signed[ticket.Ticket],
+) (none ticket.Signed[ticket.Decision], err error) {
 	asked, err := signed.Open(h.keys.Peer)
 	if err != nil {
 		return none, fmt.Errorf("the hub refused the ticket: %w", err)

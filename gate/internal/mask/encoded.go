@@ -100,7 +100,8 @@ func unescape(text string) (piece string, size int) {
 			return "/", 2
 		}
 		// PostgreSQL puts one \x before a whole run of hex.
-		if r, _, rest, err := strconv.UnquoteChar(text, '"'); err == nil && (text[1] != 'x' || skip(rest[:min(12, len(rest))], 0, isHex) < 12) {
+		if r, _, rest, err := strconv.UnquoteChar(text, '"'); err == nil &&
+			(text[1] != 'x' || skip(rest[:min(12, len(rest))], 0, isHex) < 12) {
 			return string(utf8.AppendRune(nil, r)), len(text) - len(rest)
 		}
 	case '&':

@@ -80,11 +80,13 @@ func (s *scan) fieldName(at int) string {
 	case '=', ':':
 		return nameBefore(before)
 	case '>':
-		if name := nameBefore(before); strings.HasSuffix(before[:max(at-len(name), 0)], "<") && strings.HasSuffix(before, name) {
+		if name := nameBefore(before); strings.HasSuffix(before[:max(at-len(name), 0)], "<") &&
+			strings.HasSuffix(before, name) {
 			return name
 		}
 	case ' ':
-		if word := before[strings.LastIndexByte(before, ' ')+1:]; strings.HasPrefix(word, "--") && !strings.HasPrefix(s.text[at:], " -") && nameBefore(word) == word {
+		if word := before[strings.LastIndexByte(before, ' ')+1:]; strings.HasPrefix(word, "--") &&
+			!strings.HasPrefix(s.text[at:], " -") && nameBefore(word) == word {
 			return word
 		}
 	}

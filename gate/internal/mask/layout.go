@@ -34,7 +34,8 @@ func (m *Masker) HasSensitiveColumns(r io.Reader) bool {
 
 // tableUnder returns nil unless header lists names, of which one is sensitive.
 func (m *Masker) tableUnder(header string) *table {
-	if strings.ContainsAny(header, "={}") || strings.Contains(header, `":`) || strings.Count(header, ":") > 1 && strings.IndexAny(header, "[0123456789") == 0 {
+	if strings.ContainsAny(header, "={}") || strings.Contains(header, `":`) ||
+		strings.Count(header, ":") > 1 && strings.IndexAny(header, "[0123456789") == 0 {
 		return nil // fields, or a log's line that starts with its time
 	}
 	t := &table{delimiter: ',', classes: map[int]class{}}
@@ -115,7 +116,8 @@ type block struct {
 // blockUnder returns nil unless line is a sensitive name with its value to come.
 func (m *Masker) blockUnder(line string) *block {
 	name := strings.TrimRight(line, " \t[{|>+-")
-	if !strings.HasSuffix(name, ":") && !strings.HasSuffix(name, "=") && !strings.HasPrefix(line[indentOf(line):], "<") {
+	if !strings.HasSuffix(name, ":") && !strings.HasSuffix(name, "=") &&
+		!strings.HasPrefix(line[indentOf(line):], "<") {
 		return nil
 	}
 	name = strings.Trim(name, " \t\"':=<[{-")

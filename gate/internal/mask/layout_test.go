@@ -48,7 +48,8 @@ func TestTableCellsAreFields(t *testing.T) {
 		}
 		last = line
 	}
-	if want := "1," + strings.TrimPrefix(masker.Text("salary=91234"), "salary="); last != want || strings.Contains(last, masker.Value("91234")) {
+	if want := "1," + strings.TrimPrefix(masker.Text("salary=91234"), "salary="); last != want ||
+		strings.Contains(last, masker.Value("91234")) {
 		t.Errorf("got %q, want %q", last, want)
 	}
 }

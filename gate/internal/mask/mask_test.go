@@ -19,7 +19,9 @@ import (
 const credential = "correct horse/battery+staple"
 
 var (
-	masker     = mask.New([]byte("key"), mask.Options{Credentials: []string{credential, "pw1"}, Names: []string{"staff.salary"}})
+	masker = mask.New([]byte("key"), mask.Options{
+		Credentials: []string{credential, "pw1"}, Names: []string{"staff.salary"},
+	})
 	pseudonyms = regexp.MustCompile(`⟦(\w+):[a-z2-7]{12}⟧`)
 )
 
@@ -83,12 +85,14 @@ func TestLeavesOrdinaryText(t *testing.T) {
 
 func TestPseudonymsAreStableAndKeyed(t *testing.T) {
 	want := masker.Text("ann@example.org")
-	for _, got := range []string{masker.Text("ANN@Example.org"), masker.Text("ann%40example.org"), masker.Value("ann@example.org")} {
+	for _, got := range []string{masker.Text("ANN@Example.org"), masker.Text("ann%40example.org"),
+		masker.Value("ann@example.org")} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	if masker.Text("bob@example.org") == want || mask.New([]byte("other"), mask.Options{}).Text("ann@example.org") == want {
+	if masker.Text("bob@example.org") == want ||
+		mask.New([]byte("other"), mask.Options{}).Text("ann@example.org") == want {
 		t.Error("another value or key gave the same pseudonym")
 	}
 	if strings.Contains(masker.Text("salary=5100"), masker.Value("5100")) {
@@ -100,7 +104,8 @@ func TestEncodedValuesAreHidden(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 300 {
 		value := []string{credential, "ann@example.org", "4111111111111111", "203.0.113.77"}[random.IntN(4)]
-		text := strings.Repeat("x ", random.IntN(5)) + strings.Repeat(" ", random.IntN(3)) + value + strings.Repeat(" y", random.IntN(3))
+		text := strings.Repeat("x ", random.IntN(5)) + strings.Repeat(" ", random.IntN(3)) + value +
+			strings.Repeat(" y", random.IntN(3))
 		for range 1 + random.IntN(2) {
 			text = []string{
 				base64.StdEncoding.EncodeToString([]byte(text)), base64.RawURLEncoding.EncodeToString([]byte(text)),
@@ -115,7 +120,9 @@ func TestEncodedValuesAreHidden(t *testing.T) {
 
 func TestSecretsAreNotRemembered(t *testing.T) {
 	var remembered []string
-	m := mask.New(nil, mask.Options{Credentials: []string{credential}, Remember: func(_, value string) { remembered = append(remembered, value) }})
+	m := mask.New(nil, mask.Options{Credentials: []string{credential}, Remember: func(_, value string) {
+		remembered = append(remembered, value)
+	}})
 	m.Text("ann@example.org password=sesame " + credential)
 	m.Value("a note with " + credential)
 	if len(remembered) != 1 || remembered[0] != "ann@example.org" {
@@ -139,8 +146,9 @@ func TestLines(t *testing.T) {
 }
 
 func TestNoContextExposesAValue(t *testing.T) {
-	fragments := strings.Split(`password|email|=|:|::|"|'|\|%|%4|&|&#x4|;|<|>|--|[|{|}|@|.|://|⟦|⟧|⟦ip:aaaaaaaaaaaa⟧|4111|+1|é|a|QUJD|`+
-		"-----BEGIN PRIVATE KEY|-----END |\x00|\xff|\n| |Bearer ", "|")
+	fragments := strings.Split(
+		`password|email|=|:|::|"|'|\|%|%4|&|&#x4|;|<|>|--|[|{|}|@|.|://|⟦|⟧|⟦ip:aaaaaaaaaaaa⟧|4111|+1|é|a|QUJD|`+
+			"-----BEGIN PRIVATE KEY|-----END |\x00|\xff|\n| |Bearer ", "|")
 	random := rand.New(rand.NewPCG(3, 4))
 	noise := func() (text string) {
 		for range random.IntN(10) {
@@ -150,14 +158,16 @@ func TestNoContextExposesAValue(t *testing.T) {
 	}
 	for range 5_000 {
 		text := noise() + credential + noise() + " zed@zone.org " + noise() + " 198.51.100.23 " + noise()
-		if masked := masker.Text(text); strings.Contains(masked, "battery") || strings.Contains(masked, "zed@") || strings.Contains(masked, ".100.") {
+		if masked := masker.Text(text); strings.Contains(masked, "battery") || strings.Contains(masked, "zed@") ||
+			strings.Contains(masked, ".100.") {
 			t.Fatalf("%q gave %q", text, masked)
 		}
 	}
 }
 
 func FuzzText(f *testing.F) {
-	for _, seed := range []string{"a@b.co ::1", `password="\`, "⟦ip:aaaaaaaaaaaa⟧%4", "://:@ &#x40; \\u12", "-----BEGIN PRIVATE KEY"} {
+	for _, seed := range []string{"a@b.co ::1", `password="\`, "⟦ip:aaaaaaaaaaaa⟧%4", "://:@ &#x40; \\u12",
+		"-----BEGIN PRIVATE KEY"} {
 		f.Add(seed, seed)
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
@@ -170,8 +180,10 @@ func FuzzText(f *testing.F) {
 
 func BenchmarkText(b *testing.B) {
 	for name, piece := range map[string]string{
-		"log":    "2027-01-02 10:02:01 INFO GET /v1/orders/1234 status=200 user=ann@example.org from 10.1.2.3\n",
-		"digits": "4111 ", "separators": "a=", "ats": "a@", "escapes": "%25", "quotes": `token='`, "word": "Ab", "spaces": "= ",
+		"log": "2027-01-02 10:02:01 INFO GET /v1/orders/1234 status=200 user=ann@example.org from 10.1.2.3\n",
+		"digits": "" +
+			"4111 ", "separators": "" +
+			"a=", "ats": "a@", "escapes": "%25", "quotes": `token='`, "word": "Ab", "spaces": "= ",
 	} {
 		text := strings.Repeat(piece, mask.MaxText/len(piece))
 		b.Run(name, func(b *testing.B) {

@@ -74,7 +74,8 @@ func (s *scan) findWords() {
 	for _, scheme := range []string{"Bearer ", "bearer "} {
 		for at := range occurrences(s.text, scheme) {
 			start := at + len(scheme)
-			if end := skip(s.text, start, func(c byte) bool { return isBase64(c) || c == '.' || c == '=' || c == '~' }); end-start >= 8 {
+			if end := skip(s.text, start,
+				func(c byte) bool { return isBase64(c) || c == '.' || c == '=' || c == '~' }); end-start >= 8 {
 				s.add(start, end, secret)
 			}
 		}
@@ -104,7 +105,8 @@ func looksRandom(word string) bool {
 		*counter++
 		previous = counter
 	}
-	return len(word) >= 24 && min(upper, lower)*6 >= len(word) && changes*4 >= len(word) && (digits > 0 || upper*3 >= len(word))
+	return len(word) >= 24 && min(upper, lower)*6 >= len(word) && changes*4 >= len(word) &&
+		(digits > 0 || upper*3 >= len(word))
 }
 
 const keyBegin, keyEnd, keyLabel = "-----BEGIN ", "-----END ", "PRIVATE KEY"

@@ -51,7 +51,8 @@ func (s Store) Add(ctx context.Context, draft Profile, replace bool) (notes []st
 		}
 	}
 	if len(rules.Sensitive) > 0 {
-		findings.Notes = append(findings.Notes, "Always masked: "+strings.Join(rules.Sensitive, ", ")+". Check the list, and add what it lacks.")
+		findings.Notes = append(findings.Notes,
+			"Always masked: "+strings.Join(rules.Sensitive, ", ")+". Check the list, and add what it lacks.")
 	}
 	return findings.Notes, durable.WriteFile(s.Path(draft.Name), text)
 }

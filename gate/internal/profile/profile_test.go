@@ -39,7 +39,10 @@ func newStore(t *testing.T) (store profile.Store, saved string) {
 	store = profile.Store{Dir: folder.Dir(t.TempDir()), Kinds: []source.Kind{kind}}
 	_, err := store.Dir.Init()
 	must(t, err)
-	draft := profile.Profile{Name: "app", Kind: kind, Rules: profile.DefaultRules(), Source: &settings{Host: "db", Allow: []string{"a", "b"}}}
+	draft := profile.Profile{
+		Name: "app", Kind: kind, Rules: profile.DefaultRules(),
+		Source: &settings{Host: "db", Allow: []string{"a", "b"}},
+	}
 	_, err = store.Add(t.Context(), draft, false)
 	must(t, err)
 	if _, err := store.Add(t.Context(), draft, false); err == nil {
@@ -55,13 +58,15 @@ func TestAProfileAsPeopleSaveIt(t *testing.T) {
 	if strings.Contains(saved, "sesame") {
 		t.Error("the profile holds its secret")
 	}
-	for _, text := range []string{saved, "\uFEFF" + strings.ReplaceAll(saved, "\n", "\r\n\r\n"), strings.NewReplacer("'auto'", "'Auto'", "'test'", "'TEST'").Replace(saved)} {
+	for _, text := range []string{saved, "\uFEFF" + strings.ReplaceAll(saved, "\n", "\r\n\r\n"),
+		strings.NewReplacer("'auto'", "'Auto'", "'test'", "'TEST'").Replace(saved)} {
 		must(t, os.WriteFile(store.Path("app"), []byte(text), 0o600))
 		p, err := store.Load("app")
 		must(t, err)
 		want := profile.DefaultRules()
 		want.Sensitive = []string{"users.email"}
-		if diff := cmp.Diff(want, p.Rules) + cmp.Diff(&settings{Host: "db", Allow: []string{"a", "b"}}, p.Source); diff != "" || p.Secret != "sesame" {
+		if diff := cmp.Diff(want, p.Rules) +
+			cmp.Diff(&settings{Host: "db", Allow: []string{"a", "b"}}, p.Source); diff != "" || p.Secret != "sesame" {
 			t.Errorf("%q\n%s", text, diff)
 		}
 	}
@@ -81,7 +86,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"give each name on its ":  "kind = 'test'\nsensitive = ['a, b']",
 	} {
 		must(t, os.WriteFile(store.Path("app"), []byte(text), 0o600))
-		if _, err := store.Load("app"); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {
+		if _, err := store.Load("app"); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "sesame") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -96,12 +102,15 @@ func TestManagedPolicyOnlyTightens(t *testing.T) {
 	if _, err := store.Load("app"); err == nil {
 		t.Error("a policy that was named and is missing passed")
 	}
-	must(t, os.WriteFile(store.SystemPolicy, []byte("mode='manual'\nread_only=true\nmax_rows=5\ntimeout_seconds=99\nsensitive=['ssn']"), 0o600))
-	must(t, os.WriteFile(store.FurtherPolicy, []byte("mode='auto'\nread_only=false\nmax_rows=50\nmax_bytes=10\nsensitive=[]"), 0o600))
+	must(t, os.WriteFile(store.SystemPolicy,
+		[]byte("mode='manual'\nread_only=true\nmax_rows=5\ntimeout_seconds=99\nsensitive=['ssn']"), 0o600))
+	must(t, os.WriteFile(store.FurtherPolicy,
+		[]byte("mode='auto'\nread_only=false\nmax_rows=50\nmax_bytes=10\nsensitive=[]"), 0o600))
 	p, err := store.Load("app")
 	must(t, err)
 	r := p.Rules
-	if r.Mode != profile.Manual || !r.ReadOnly || *r.MaxRows != 5 || *r.MaxBytes != 10 || *r.TimeoutSeconds != 30 || !slices.Equal(r.Sensitive, []string{"ssn", "users.email"}) {
+	if r.Mode != profile.Manual || !r.ReadOnly || *r.MaxRows != 5 || *r.MaxBytes != 10 || *r.TimeoutSeconds != 30 ||
+		!slices.Equal(r.Sensitive, []string{"ssn", "users.email"}) {
 		t.Errorf("got %+v with %+v", r, p.Limits())
 	}
 }

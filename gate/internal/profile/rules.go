@@ -45,7 +45,9 @@ type Rules struct {
 
 // DefaultRules are those of a new profile.
 func DefaultRules() Rules {
-	return Rules{Mode: Auto, MaxRows: new(200), MaxBytes: new(64 << 10), TimeoutSeconds: new(30), TicketSeconds: new(3600)}
+	return Rules{
+		Mode: Auto, MaxRows: new(200), MaxBytes: new(64 << 10), TimeoutSeconds: new(30), TicketSeconds: new(3600),
+	}
 }
 
 // check validates the rules and brings them to their usual spelling.
@@ -80,7 +82,8 @@ func (r Rules) Tighten(other Rules) Rules {
 	r.NeverReveal = r.NeverReveal || other.NeverReveal
 	r.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Sensitive, other.Sensitive))))
 	r.MaxRows, r.MaxBytes = lower(r.MaxRows, other.MaxRows), lower(r.MaxBytes, other.MaxBytes)
-	r.TimeoutSeconds, r.TicketSeconds = lower(r.TimeoutSeconds, other.TimeoutSeconds), lower(r.TicketSeconds, other.TicketSeconds)
+	r.TimeoutSeconds, r.TicketSeconds = lower(r.TimeoutSeconds, other.TimeoutSeconds),
+		lower(r.TicketSeconds, other.TicketSeconds)
 	return r
 }
 

@@ -41,7 +41,9 @@ type Profile struct {
 
 // Limits are the bounds on one request.
 func (p Profile) Limits() source.Limits {
-	return source.Limits{Rows: *p.Rules.MaxRows, Bytes: *p.Rules.MaxBytes, Time: time.Duration(*p.Rules.TimeoutSeconds) * time.Second}
+	return source.Limits{
+		Rows: *p.Rules.MaxRows, Bytes: *p.Rules.MaxBytes, Time: time.Duration(*p.Rules.TimeoutSeconds) * time.Second,
+	}
 }
 
 // Path is the file of a profile.
@@ -152,8 +154,10 @@ func (s Store) parse(text []byte, profile *Profile) (err error) {
 
 func (s Store) checkTarget(settings source.Source, secret string) (source.Target, error) {
 	target, err := settings.Check(secret)
-	if own := string(s.Dir); err == nil && filepath.IsAbs(target.Label) && (holds(target.Label, own) || holds(own, target.Label)) {
-		err = fmt.Errorf("%s overlaps the gate's own folder, with its keys and credentials; choose a folder apart from %s", target.Label, own)
+	if own := string(s.Dir); err == nil && filepath.IsAbs(target.Label) &&
+		(holds(target.Label, own) || holds(own, target.Label)) {
+		err = fmt.Errorf("%s overlaps the gate's own folder, with its keys and credentials; "+
+			"choose a folder apart from %s", target.Label, own)
 	}
 	return target, err
 }
@@ -179,7 +183,8 @@ func (s Store) kind(name string) (source.Kind, error) {
 func checkName(name string) error {
 	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 	if name == "" || len(name) > 64 || strings.Trim(name, alphabet) != "" || name[0] == '.' || name[0] == '-' {
-		return errors.New("a profile's name has 1 to 64 letters, digits, dots, dashes and underscores, and starts with no dot or dash")
+		return errors.New("a profile's name has 1 to 64 letters, digits, dots, dashes and underscores, " +
+			"and starts with no dot or dash")
 	}
 	return nil
 }

@@ -33,12 +33,14 @@ func decode[T any](text []byte, into T) error {
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().EnableUnmarshalerInterface().Decode(into)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		return fmt.Errorf("there is no setting %q here; docs/gate.md lists them", strings.Join(unknown.Errors[0].Key(), "."))
+		return fmt.Errorf("there is no setting %q here; docs/gate.md lists them",
+			strings.Join(unknown.Errors[0].Key(), "."))
 	}
 	if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := fault.Position()
 		if strings.Contains(fault.Error(), "cannot decode") {
-			return fmt.Errorf("line %d: %s has the wrong type of value; check its quotes and brackets", line, strings.Join(fault.Key(), "."))
+			return fmt.Errorf("line %d: %s has the wrong type of value; check its quotes and brackets",
+				line, strings.Join(fault.Key(), "."))
 		}
 		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(fault.Error(), "toml: "))
 	}

@@ -87,7 +87,8 @@ func ticketLines(t ticket.Ticket, width int) (lines []string) {
 		}
 	}
 	field("Target", t.Target)
-	field("Ticket", fmt.Sprintf("%s, from agent %s, expires at %s", t.ID, t.Connection, t.Expires.Local().Format(time.TimeOnly)))
+	field("Ticket", fmt.Sprintf("%s, from agent %s, expires at %s",
+		t.ID, t.Connection, t.Expires.Local().Format(time.TimeOnly)))
 	for _, reason := range t.Reasons {
 		field("Why", reason)
 	}

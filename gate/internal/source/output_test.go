@@ -10,7 +10,9 @@ import (
 )
 
 func newOutput(rows, bytes int) *source.Output {
-	return source.NewOutput(source.Env{Mask: mask.New(nil, mask.Options{}), Limits: source.Limits{Rows: rows, Bytes: bytes}})
+	return source.NewOutput(source.Env{
+		Mask: mask.New(nil, mask.Options{}), Limits: source.Limits{Rows: rows, Bytes: bytes},
+	})
 }
 
 func TestCellsKeepTheirTypesUnlessMasked(t *testing.T) {
@@ -39,7 +41,8 @@ func TestCutsComeAfterMasking(t *testing.T) {
 			t.Fatal(err)
 		}
 		cell, line := string(table.Result().Rows[0][0]), lines.Result().Text
-		if strings.Contains(cell+line, "ann") || len(line) > limit || len(cell) > limit+2 || !table.Result().Truncated || !lines.Result().Truncated {
+		if strings.Contains(cell+line, "ann") || len(line) > limit || len(cell) > limit+2 ||
+			!table.Result().Truncated || !lines.Result().Truncated {
 			t.Errorf("at %d bytes: cell %s, text %q", limit, cell, line)
 		}
 	}

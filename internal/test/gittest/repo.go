@@ -35,7 +35,9 @@ func New(t testing.TB, initOptions ...string) Repo {
 // Git runs git, without the user's settings, and returns its trimmed output.
 func (r Repo) Git(args ...string) string {
 	r.t.Helper()
-	cmd := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false"}, args...)...)
+	cmd := exec.Command("git",
+		append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false"},
+			args...)...)
 	cmd.Dir, cmd.Env = r.Dir, append(git.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
 	out, err := cmd.CombinedOutput()
 	if err != nil {

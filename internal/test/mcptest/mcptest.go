@@ -33,7 +33,8 @@ func Command(t testing.TB, options Options) *exec.Cmd {
 		cmd.Dir = t.TempDir()
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "LOCKER_") || strings.HasPrefix(entry, "PADLOCK_") || strings.HasPrefix(entry, "XDG_")
+		return strings.HasPrefix(entry, "LOCKER_") || strings.HasPrefix(entry, "PADLOCK_") ||
+			strings.HasPrefix(entry, "XDG_")
 	})
 	cmd.Env = slices.Concat(inherited, []string{"HOME=" + t.TempDir(), "GORACE=halt_on_error=1"}, options.Env)
 	return cmd
@@ -80,7 +81,8 @@ func (s *Session) Call(tool string, arguments Args) Result {
 	result := Result{IsError: answer.IsError, Text: answer.Content[0].(*sdk.TextContent).Text}
 	err = json.Unmarshal([]byte(result.Text), &result.value)
 	if err != nil || result.Text[0] != '{' || !reflect.DeepEqual(result.value, answer.StructuredContent) {
-		s.t.Fatalf("%s: the text is not the structured object:\n%.2000s\n%.2000v", tool, result.Text, answer.StructuredContent)
+		s.t.Fatalf("%s: the text is not the structured object:\n%.2000s\n%.2000v",
+			tool, result.Text, answer.StructuredContent)
 	}
 	return result
 }

@@ -113,7 +113,9 @@ func (n *Node) Mine(at time.Time, logs ...Log) common.Hash {
 	rand.Read(blockHash[:])
 	n.With(func(s *State) {
 		number := hexutil.Uint64(len(s.Receipts) + 1)
-		s.Blocks[number.String()] = &Block{Hash: new(blockHash), Number: new(number), Time: new(hexutil.Uint64(at.Unix()))}
+		s.Blocks[number.String()] = &Block{
+			Hash: new(blockHash), Number: new(number), Time: new(hexutil.Uint64(at.Unix())),
+		}
 		s.Receipts[txHash] = &Receipt{
 			TxHash: txHash, BlockHash: &blockHash, BlockNumber: &number,
 			Status: new(hexutil.Uint64(1)), Logs: append([]Log{}, logs...),
@@ -144,7 +146,9 @@ func (n *Node) serve(w http.ResponseWriter, r *http.Request) {
 		fault(w, r)
 		return
 	}
-	_ = json.NewEncoder(w).Encode(map[string]json.RawMessage{"jsonrpc": []byte(`"2.0"`), "id": call.ID, "result": result})
+	_ = json.NewEncoder(w).Encode(map[string]json.RawMessage{
+		"jsonrpc": []byte(`"2.0"`), "id": call.ID, "result": result,
+	})
 }
 
 func (s *State) answer(method, subject string) (result json.RawMessage) {

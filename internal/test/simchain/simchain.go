@@ -66,7 +66,9 @@ func Start(t testing.TB) *Chain {
 
 	c.backend = simulated.NewBackend(types.GenesisAlloc{
 		c.Payer: {Balance: big.NewInt(params.Ether)},
-		c.token: {Code: tokenCode(), Storage: map[common.Hash]common.Hash{word(c.Payer): common.BigToHash(big.NewInt(Funds))}},
+		c.token: {
+			Code: tokenCode(), Storage: map[common.Hash]common.Hash{word(c.Payer): common.BigToHash(big.NewInt(Funds))},
+		},
 	}, func(server *node.Config, chain *ethconfig.Config) {
 		server.HTTPHost, server.HTTPPort, server.HTTPModules = "127.0.0.1", port, []string{"eth"}
 		rules := *chain.Genesis.Config // a global, so it is copied
@@ -105,8 +107,10 @@ func (c *Chain) Send(to common.Address, units int64) common.Hash {
 	nonce, err := client.PendingNonceAt(c.t.Context(), c.Payer)
 	c.check(err)
 	tx, err := types.SignNewTx(c.Key, types.LatestSignerForChainID(c.id), &types.DynamicFeeTx{
-		ChainID: c.id, Nonce: nonce, To: &c.token, Gas: 500_000, GasTipCap: big.NewInt(baseFee), GasFeeCap: big.NewInt(params.GWei),
-		Data: slices.Concat(selector("transfer(address,uint256)"), word(to).Bytes(), common.BigToHash(big.NewInt(units)).Bytes()),
+		ChainID: c.id, Nonce: nonce, To: &c.token, Gas: 500_000, GasTipCap: big.NewInt(baseFee),
+		GasFeeCap: big.NewInt(params.GWei),
+		Data: slices.Concat(selector("transfer(address,uint256)"), word(to).Bytes(),
+			common.BigToHash(big.NewInt(units)).Bytes()),
 	})
 	c.check(err)
 	c.check(client.SendTransaction(c.t.Context(), tx))

@@ -59,7 +59,8 @@ func Start(t testing.TB) *Server {
 		s.owner = s.unprivileged()
 		s.check(os.Chown(dir, int(s.owner.Uid), int(s.owner.Gid)))
 	}
-	initdb := s.command("initdb", "-D", "data", "-U", "padlock", "--pwfile=password", "--auth=scram-sha-256", "--no-sync", "--encoding=UTF8", "--locale=C")
+	initdb := s.command("initdb", "-D", "data", "-U", "padlock", "--pwfile=password", "--auth=scram-sha-256",
+		"--no-sync", "--encoding=UTF8", "--locale=C")
 	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
@@ -133,7 +134,8 @@ func (s *Server) Restart() {
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	s.check(err)
 	defer log.Close()
-	server := s.command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.Port), "-k", "", "-c", "max_connections=200")
+	server := s.command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.Port), "-k",
+		"", "-c", "max_connections=200")
 	server.Stderr = log
 	s.check(server.Start())
 	exited := make(chan struct{})

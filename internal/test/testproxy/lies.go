@@ -62,32 +62,45 @@ func ReadLies(blocks []pad.Block) []Lie {
 		onBaseRoutes("manifest of another pad", "inconsistent_blocks", Set("/manifest", "pad_id", "other")),
 		onBaseRoutes("prose as state", "inconsistent_blocks", Set("/manifest", "state", Forged)),
 		onBaseRoutes("false size", "inconsistent_blocks", Set("/manifest", "total_bytes", 1)),
-		onBaseRoutes("hidden tail", "inconsistent_blocks", Set("/manifest", "block_count", last), Set("/manifest", "head_hash", blocks[last-1].Hash)),
+		onBaseRoutes("hidden tail", "inconsistent_blocks", Set("/manifest", "block_count", last),
+			Set("/manifest", "head_hash", blocks[last-1].Hash)),
 		onBaseRoutes("slice of another pad", "inconsistent_blocks", Set("/blocks", "pad_id", "other")),
 		onBaseRoutes("smaller total", "inconsistent_blocks", Set("/blocks", "total_blocks", last)),
 		onBaseRoutes("reordered", "inconsistent_blocks", editList(func(b []any) []any { slices.Reverse(b); return b })),
 		onBaseRoutes("no seq", "inconsistent_blocks", editLastBlock(Object{"seq": nil})),
 		onBaseRoutes("bad base64", "inconsistent_blocks", editLastBlock(Object{"payload_b64": "!" + Forged})),
 		onBaseRoutes("not JSON", "inconsistent_blocks", Answer("/blocks", 200, Forged)),
-		onBaseRoutes("endless slice", "inconsistent_blocks", Edit("/blocks", func([]byte) []byte { return make([]byte, 6<<20) })),
+		onBaseRoutes("endless slice", "inconsistent_blocks", Edit("/blocks", func([]byte) []byte {
+			return make([]byte, 6<<20)
+		})),
 		onBaseRoutes("other text", "representation_mismatch", editLastBlock(Object{"payload_utf8": Forged})),
 		onBaseRoutes("other payload", "chain_inconsistent", editLastBlock(forgedPayload)),
 		onBaseRoutes("broken link", "chain_inconsistent", editLastBlock(Object{"prev_hash": otherHash})),
 		onBaseRoutes("prose as hash", "chain_inconsistent", editLastBlock(Object{"curr_hash": Forged})),
 		onBaseRoutes("other manifest head", "chain_inconsistent", Set("/manifest", "head_hash", otherHash)),
-		onBaseRoutes("rewritten chain", "expected_head_mismatch", editLastBlock(forgedPayload), editLastBlock(Object{"curr_hash": rewritten.Head}),
+		onBaseRoutes("rewritten chain", "expected_head_mismatch", editLastBlock(forgedPayload),
+			editLastBlock(Object{"curr_hash": rewritten.Head}),
 			Set("/manifest", "head_hash", rewritten.Head), Set("/manifest", "total_bytes", rewritten.Bytes)),
 
 		onExport("missing a block", "incomplete_retrieval", func(_ *pad.Manifest, b *[]pad.Block) { *b = (*b)[:last] }),
-		onExport("with an extra block", "incomplete_retrieval", func(_ *pad.Manifest, b *[]pad.Block) { *b = append(*b, forged[last]) }),
+		onExport("with an extra block", "incomplete_retrieval", func(_ *pad.Manifest, b *[]pad.Block) {
+			*b = append(*b, forged[last])
+		}),
 		onExport("of another pad", "inconsistent_blocks", func(m *pad.Manifest, _ *[]pad.Block) { m.PadID = "other" }),
-		onExport("with prose as state", "inconsistent_blocks", func(m *pad.Manifest, _ *[]pad.Block) { m.State = Forged }),
-		onExport("with another payload", "chain_inconsistent", func(_ *pad.Manifest, b *[]pad.Block) { (*b)[last].Payload = []byte(Forged) }),
+		onExport("with prose as state", "inconsistent_blocks",
+			func(m *pad.Manifest, _ *[]pad.Block) { m.State = Forged }),
+		onExport("with another payload", "chain_inconsistent", func(_ *pad.Manifest, b *[]pad.Block) {
+			(*b)[last].Payload = []byte(Forged)
+		}),
 		onExport("reordered", "chain_inconsistent", func(_ *pad.Manifest, b *[]pad.Block) { slices.Reverse(*b) }),
-		onExport("missing its head", "chain_inconsistent", func(m *pad.Manifest, b *[]pad.Block) { m.BlockCount, *b = last, (*b)[:last] }),
+		onExport("missing its head", "chain_inconsistent", func(m *pad.Manifest, b *[]pad.Block) {
+			m.BlockCount, *b = last, (*b)[:last]
+		}),
 		onExport("rewritten", "expected_head_mismatch", func(m *pad.Manifest, b *[]pad.Block) {
 			m.HeadHash, m.TotalBytes, *b = rewritten.Head, rewritten.Bytes, forged
 		}),
-		{"export cut short", "incomplete_retrieval", []Layer{Edit("/export", func(body []byte) []byte { return bytes.TrimSpace(body)[:len(body)-5] })}},
+		{"export cut short", "incomplete_retrieval", []Layer{Edit("/export", func(body []byte) []byte {
+			return bytes.TrimSpace(body)[:len(body)-5]
+		})}},
 	}
 }

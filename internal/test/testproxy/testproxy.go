@@ -64,7 +64,9 @@ func Start(t testing.TB, upstream string, layers ...Layer) *Proxy {
 func (p *Proxy) Requests(suffix string) []*http.Request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(p.requests), func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, suffix) })
+	return slices.DeleteFunc(slices.Clone(p.requests), func(r *http.Request) bool {
+		return !strings.HasSuffix(r.URL.Path, suffix)
+	})
 }
 
 // On hands the requests whose path ends in suffix to handle.
@@ -142,7 +144,8 @@ func BaseRoutes(next http.Handler) http.Handler {
 	next = EditJSON("/health", func(health Object) { delete(health, "features"); delete(health, "limits") })(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		path := r.URL.Path
-		if path == "/v1/deposits" || strings.HasSuffix(path, "/export") || strings.Contains(path, "/tickets") && r.Method != http.MethodPost {
+		if path == "/v1/deposits" || strings.HasSuffix(path, "/export") ||
+			strings.Contains(path, "/tickets") && r.Method != http.MethodPost {
 			http.Error(w, `{"detail":"Not Found"}`, http.StatusNotFound)
 			return
 		}

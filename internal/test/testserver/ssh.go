@@ -27,12 +27,14 @@ func SSH(t testing.TB) (host, keyFile string) {
 	}
 	dir, port := t.TempDir(), freePort(t)
 	for _, name := range []string{"host", "client"} {
-		if output, err := exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(dir, name)).CombinedOutput(); err != nil {
+		if output, err := exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f",
+			filepath.Join(dir, name)).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 	}
 	serve(t, exec.Command(sshd, "-D", "-e", "-f", os.DevNull, "-h", dir+"/host", "-o", "ListenAddress=127.0.0.1:"+port,
-		"-o", "AuthorizedKeysFile="+dir+"/client.pub", "-o", "StrictModes=no", "-o", "PidFile=none", "-o", "PasswordAuthentication=no",
+		"-o", "AuthorizedKeysFile="+dir+"/client.pub", "-o", "StrictModes=no", "-o", "PidFile=none",
+		"-o", "PasswordAuthentication=no",
 		"-o", "SetEnv=HOME="+dir), port)
 	return account.Username + "@127.0.0.1:" + port, dir + "/client"
 }

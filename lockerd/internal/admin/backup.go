@@ -48,7 +48,9 @@ func (s staged) use(access sqlite.Access, work func(*sqlite.Store) error) error 
 
 // snapshot copies a store and checks the copy. Inconsistent pads are only
 // reported, since a store that has one still needs its backups.
-func snapshot(ctx context.Context, source *sqlite.Store, parent string, deliver func(staged) error) (report Report, err error) {
+func snapshot(
+	ctx context.Context, source *sqlite.Store, parent string, deliver func(staged) error,
+) (report Report, err error) {
 	copied, err := stage(parent)
 	if err != nil {
 		return report, err
@@ -97,7 +99,9 @@ type RestoreOptions struct {
 // Restore makes a checked copy of backup the store at path. Payments mined until
 // now can no longer be redeemed, since the backup may lack their redemption. A
 // store that is replaced is kept, under the name returned.
-func Restore(ctx context.Context, backup io.Reader, path string, options RestoreOptions) (report Report, setAside string, err error) {
+func Restore(
+	ctx context.Context, backup io.Reader, path string, options RestoreOptions,
+) (report Report, setAside string, err error) {
 	path, unlock, err := sqlite.Lock(path)
 	if err != nil {
 		return report, "", err
@@ -149,7 +153,9 @@ func prepareRestore(ctx context.Context, copied staged, options RestoreOptions) 
 		// payment made so far, and none made after the restore.
 		next := time.Now().Truncate(time.Second).Add(time.Second)
 		time.Sleep(time.Until(next))
-		return s.Update(ctx, func(store.Reader) (store.Change, error) { return store.Change{NotBefore: next.Unix()}, nil })
+		return s.Update(ctx, func(store.Reader) (store.Change, error) {
+			return store.Change{NotBefore: next.Unix()}, nil
+		})
 	})
 	if err == nil && hasData(copied.path+"-wal") {
 		err = errors.New("the restored store could not be written in full; free some disk space and retry")

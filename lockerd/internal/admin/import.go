@@ -42,7 +42,9 @@ func Import(ctx context.Context, sourcePath string, target store.Store) (Importe
 	if err := copyIdle(sourcePath, copied); err != nil {
 		return Imported{}, err
 	}
-	im := &importer{target: target, result: Imported{Problems: []Problem{}}, room: semaphore.NewWeighted(pad.LargestMaxPadBytes)}
+	im := &importer{
+		target: target, result: Imported{Problems: []Problem{}}, room: semaphore.NewWeighted(pad.LargestMaxPadBytes),
+	}
 	im.group, im.ctx = errgroup.WithContext(ctx)
 	im.group.SetLimit(8 * parallelWrites)
 	// Payments are read first: a half-done import should lack pads, not redemptions.
@@ -50,7 +52,8 @@ func Import(ctx context.Context, sourcePath string, target store.Store) (Importe
 	case errors.Is(versionErr, sqlite.ErrPythonStore):
 		err = readPythonStore(copied.path, im.add)
 	case versionErr != nil || version == 0:
-		err = errors.Join(fmt.Errorf("%s is not a store that this lockerd or the Python package wrote", sourcePath), versionErr)
+		err = errors.Join(fmt.Errorf("%s is not a store that this lockerd or the Python package wrote", sourcePath),
+			versionErr)
 	default:
 		err = copied.use(sqlite.Own, func(source *sqlite.Store) error { return readOwnStore(im.ctx, source, im.add) })
 	}
@@ -193,7 +196,9 @@ func isKnown(r store.Reader, change store.Change) (bool, error) {
 	case len(change.Redemptions) > 0:
 		incoming := change.Redemptions[0]
 		spent, err := r.Redemptions(incoming.TxHash)
-		return slices.ContainsFunc(spent, func(earlier store.Redemption) bool { return earlier.Payer == incoming.Payer }), err
+		return slices.ContainsFunc(spent, func(earlier store.Redemption) bool {
+			return earlier.Payer == incoming.Payer
+		}), err
 	}
 	return false, nil
 }

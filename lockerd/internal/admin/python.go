@@ -31,7 +31,8 @@ func readPythonStore(path string, add func(store.Change) bool) error {
 		FROM blocks WHERE pad_id = ? ORDER BY seq`); err != nil {
 		return err
 	}
-	if source.tickets, err = db.Prepare(`SELECT ticket_id, type, created_at, coalesce(lease_started_at, 0) FROM tickets WHERE pad_id = ?`); err != nil {
+	if source.tickets, err = db.Prepare(
+		`SELECT ticket_id, type, created_at, coalesce(lease_started_at, 0) FROM tickets WHERE pad_id = ?`); err != nil {
 		return err
 	}
 	// One transaction may be stored under several spellings; its first use stands for all.
@@ -85,7 +86,8 @@ func storedHash(text string) pad.Hash {
 func (s pythonStore) readPad(row *sql.Rows) error {
 	var p store.Pad
 	var writeKey, head string
-	if err := row.Scan(&p.ID, &p.State, &writeKey, &head, &p.CreatedAt, &p.ExpiresAt, &p.SealedAt, &p.MaxBlocks, &p.MaxBytes, &p.Bytes); err != nil {
+	if err := row.Scan(&p.ID, &p.State, &writeKey, &head, &p.CreatedAt, &p.ExpiresAt, &p.SealedAt, &p.MaxBlocks,
+		&p.MaxBytes, &p.Bytes); err != nil {
 		return fmt.Errorf("read pads: %w", err)
 	}
 	p.WriteKey, p.Head = pad.Digest(storedHash(writeKey)), storedHash(head)

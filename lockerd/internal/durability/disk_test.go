@@ -56,7 +56,8 @@ func (d *disk) cutPower(random *rand.Rand, chance float64) *disk {
 		for _, written := range f.unsynced {
 			for start := written.start; start < min(written.end, len(f.cached)); start += sectorBytes {
 				if random.Float64() < chance {
-					content = overwrite(content, f.cached[start:min(start+sectorBytes, written.end, len(f.cached))], start)
+					content = overwrite(content,
+						f.cached[start:min(start+sectorBytes, written.end, len(f.cached))], start)
 				}
 			}
 		}

@@ -117,7 +117,8 @@ func surviveFault(ctx context.Context, m *machine, f fault, n int) (struck bool,
 	m.disk.setFault(nil)
 	if booted && !f.cut {
 		// The daemon must recover by itself, and what it then shows must be on the disk.
-		if err := errors.Join(m.service.Tend(ctx), l.verifyAll(ctx, m.api()), lifeOfAPad(ctx, m.api(), &l, random, false)); err != nil {
+		if err := errors.Join(m.service.Tend(ctx), l.verifyAll(ctx, m.api()),
+			lifeOfAPad(ctx, m.api(), &l, random, false)); err != nil {
 			return true, fmt.Errorf("after recovery: %w", err)
 		}
 	}
@@ -163,7 +164,8 @@ func surviveEachFault(ctx context.Context, m *machine, f fault) (faults int, err
 
 func TestEachWriteAndSyncFails(t *testing.T) {
 	for _, f := range []fault{
-		{syscall.EIO, false, false}, {syscall.ENOSPC, false, true}, {syscall.ENOSPC, true, false}, {syscall.EIO, true, true},
+		{syscall.EIO, false, false}, {syscall.ENOSPC, false, true}, {syscall.ENOSPC, true, false},
+		{syscall.EIO, true, true},
 	} {
 		t.Run(fmt.Sprintf("%v lasting=%t cut=%t", f.errno, f.lasting, f.cut), func(t *testing.T) {
 			t.Parallel()

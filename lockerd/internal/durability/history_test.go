@@ -81,7 +81,8 @@ func perform(ctx context.Context, a api, p pad.Created, c call) (result outcome,
 		result.head = appended.CurrHash
 	case readVerb:
 		var slice pad.Slice
-		if slice, err = decoded[pad.Slice](a.call(ctx, "GET"+base+"/blocks", p.ReadTicket, nil)); len(slice.Blocks) > 0 {
+		if slice, err = decoded[pad.Slice](a.call(ctx, "GET"+base+"/blocks", p.ReadTicket,
+			nil)); len(slice.Blocks) > 0 {
 			result.head = slice.Blocks[len(slice.Blocks)-1].CurrHash
 		}
 	case sealVerb:
@@ -100,7 +101,8 @@ func perform(ctx context.Context, a api, p pad.Created, c call) (result outcome,
 // recordHistory races clients on one pad, spread over the daemons.
 func recordHistory(t *testing.T, daemons []daemon, seed uint64) (history []porcupine.Operation) {
 	ctx, first := t.Context(), daemons[0].api()
-	p, err := decoded[pad.Created](first.call(ctx, "POST /v1/pads", "", fmt.Appendf(nil, `{"max_blocks":%d}`, historyMaxBlocks)))
+	p, err := decoded[pad.Created](first.call(ctx, "POST /v1/pads", "",
+		fmt.Appendf(nil, `{"max_blocks":%d}`, historyMaxBlocks)))
 	if _, appendErr := perform(ctx, first, p, call{appendVerb, envelope}); err != nil || appendErr != nil {
 		t.Fatal(err, appendErr)
 	}
@@ -120,7 +122,9 @@ func recordHistory(t *testing.T, daemons []daemon, seed uint64) (history []porcu
 				if err != nil {
 					t.Error(err)
 				}
-				operation := porcupine.Operation{ClientId: client, Input: c, Call: began, Output: result, Return: clock.Add(1)}
+				operation := porcupine.Operation{
+					ClientId: client, Input: c, Call: began, Output: result, Return: clock.Add(1),
+				}
 				mu.Lock()
 				history = append(history, operation)
 				mu.Unlock()

@@ -48,7 +48,10 @@ func surviveKills(ctx context.Context, p process, rounds int) (writes int, err e
 
 func TestKills(t *testing.T) {
 	d := testdaemon.Start(t)
-	writes, err := surviveKills(t.Context(), process{start: func() string { d.Restart(); return d.URL }, kill: d.Kill, path: d.DBPath}, *rounds)
+	writes, err := surviveKills(t.Context(), process{start: func() string {
+		d.Restart()
+		return d.URL
+	}, kill: d.Kill, path: d.DBPath}, *rounds)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -106,7 +106,8 @@ func (r *record) mint(ctx context.Context, a api) error {
 }
 
 func (r *record) revoke(ctx context.Context, a api) error {
-	return r.post(ctx, a, "DELETE /tickets/"+pad.TicketID(pad.DigestOf(r.ReadTicket)), nil, func(f *facts) { f.revoked++ })
+	return r.post(ctx, a, "DELETE /tickets/"+pad.TicketID(pad.DigestOf(r.ReadTicket)), nil,
+		func(f *facts) { f.revoked++ })
 }
 
 func (r *record) lease(ctx context.Context, a api) error {

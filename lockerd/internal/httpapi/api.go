@@ -116,7 +116,8 @@ func (a *api) screenWrite(r *http.Request) error {
 		return rules.Refuse(pad.ReadOnlyDaemon, "this daemon is read-only; run your own to write pads")
 	case len(r.Header["Origin"]) > 0 || len(r.Header["Sec-Fetch-Site"]) > 0:
 		// Comparing Origin with Host would let in a page whose name was rebound to loopback.
-		return rules.Refuse(pad.WebPageWrite, "web pages may not write to this daemon; send the request with no Origin or Sec-Fetch-Site header")
+		return rules.Refuse(pad.WebPageWrite,
+			"web pages may not write to this daemon; send the request with no Origin or Sec-Fetch-Site header")
 	}
 	return nil
 }

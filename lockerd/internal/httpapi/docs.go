@@ -66,7 +66,8 @@ var docsPage = sync.OnceValues(func() ([]byte, error) {
 	if err := json.Unmarshal(openAPI, &api); err != nil {
 		return nil, err
 	}
-	page, err := template.New("docs").Funcs(template.FuncMap{"base": path.Base, "upper": strings.ToUpper}).Parse(docsTemplate)
+	page, err := template.New("docs").Funcs(template.FuncMap{"base": path.Base,
+		"upper": strings.ToUpper}).Parse(docsTemplate)
 	if err != nil {
 		return nil, err
 	}

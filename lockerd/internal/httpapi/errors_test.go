@@ -11,19 +11,26 @@ import (
 // Each request here also breaks the rules that come later, to pin their order.
 
 func createErrors(s *site) {
-	s.call("POST /v1/pads", strings.Repeat("x", 4097)).refused(413, "payload_too_large", "request body exceeds 4096 bytes")
-	s.call("POST /v1/pads", strings.Repeat("x", 4097), "Transfer-Encoding: chunked").refused(413, "payload_too_large", "request body exceeds 4096 bytes")
+	s.call("POST /v1/pads", strings.Repeat("x", 4097)).refused(413, "payload_too_large",
+		"request body exceeds 4096 bytes")
+	s.call("POST /v1/pads", strings.Repeat("x", 4097), "Transfer-Encoding: chunked").refused(413, "payload_too_large",
+		"request body exceeds 4096 bytes")
 	for body, cause := range map[string]string{
-		"{": "it is not JSON", "{} x": "it is not JSON", "null": "it must be one JSON object", "[]": "it must be one JSON object",
-		"\ufeff{}": "it starts with a byte order mark", `{"ttl_seconds":null}`: "ttl_seconds", `{"ttl_seconds":0}`: "ttl_seconds",
-		`{"ttl_seconds":2592001}`: "ttl_seconds", `{"ttl_seconds":60.5}`: "ttl_seconds", `{"ttl_seconds":true}`: "ttl_seconds",
-		`{"ttl_seconds":"NaN"}`: "ttl_seconds", `{"ttl_seconds":1e30}`: "ttl_seconds", `{"max_blocks":0}`: "max_blocks", `{"max_blocks":4097}`: "max_blocks",
+		"{": "it is not JSON", "{} x": "it is not JSON", "null": "it must be one JSON object",
+		"[]":       "it must be one JSON object",
+		"\ufeff{}": "it starts with a byte order mark", `{"ttl_seconds":null}`: "ttl_seconds",
+		`{"ttl_seconds":0}`:       "ttl_seconds",
+		`{"ttl_seconds":2592001}`: "ttl_seconds", `{"ttl_seconds":60.5}`: "ttl_seconds",
+		`{"ttl_seconds":true}`:  "ttl_seconds",
+		`{"ttl_seconds":"NaN"}`: "ttl_seconds", `{"ttl_seconds":1e30}`: "ttl_seconds", `{"max_blocks":0}`: "max_blocks",
+		`{"max_blocks":4097}`: "max_blocks",
 	} {
 		s.call("POST /v1/pads", body).refused(422, "unprocessable", "invalid request body: "+cause)
 	}
 	equal(s, 1, s.counts().Total)
 	for body, ttl := range map[string]int64{
-		"": 3600, "{}": 3600, `{"TTL_SECONDS":5}`: 3600, `{"ttl_seconds":60.0}`: 60, `{"ttl_seconds":"60"}`: 60, `{"ttl_seconds":6e1}`: 60,
+		"": 3600, "{}": 3600, `{"TTL_SECONDS":5}`: 3600, `{"ttl_seconds":60.0}`: 60, `{"ttl_seconds":"60"}`: 60,
+		`{"ttl_seconds":6e1}`: 60,
 		`{"ttl_seconds":1,"ttl_seconds":2592000,"max_blocks":4096}`: 2592000, "{}" + strings.Repeat(" ", 4094): 3600,
 	} {
 		manifest := s.create(body).manifest()
@@ -39,8 +46,10 @@ func appendErrors(s *site) {
 	h.call("POST /append", "").refused(401, "unauthorized", "invalid write key")
 	h.call("POST /append", "", bearer(h.ReadTicket)).refused(401, "unauthorized", "invalid write key")
 	h.call("POST /append", "", bearer(strings.Repeat("k", 10000))).refused(401, "unauthorized", "invalid write key")
-	h.write("POST /append", "{}").refused(400, "bad_request", "block 0 invalid envelope: schema must be 'locker.handoff.v1'")
-	h.write("POST /append", envelope, "Content-Type: "+strings.Repeat("t", 256)).refused(400, "bad_request", "invalid Content-Type")
+	h.write("POST /append", "{}").refused(400, "bad_request",
+		"block 0 invalid envelope: schema must be 'locker.handoff.v1'")
+	h.write("POST /append", envelope, "Content-Type: "+strings.Repeat("t", 256)).refused(400, "bad_request",
+		"invalid Content-Type")
 	h.call("POST /append", envelope, "Authorization: bEaReR   "+h.WriteKey).is(201)
 	h.write("POST /append", "").refused(400, "bad_request", "empty payload")
 	h.write("POST /append", "x").refused(409, "conflict", "block quota exceeded")
@@ -115,13 +124,17 @@ func readErrors(s *site) {
 		h.call("GET /blocks?from=-1", "", bearer(wrong)).refused(401, "unauthorized", "invalid read ticket")
 	}
 	h.read("GET /blocks?ticket=x").refused(401, "unauthorized", "invalid read ticket")
-	equal(s, pad.Slice{PadID: h.PadID, From: -1, To: -1, Blocks: []pad.SliceBlock{}}, decode[pad.Slice](h.read("GET /blocks?from=-1&ticket=").is(200)))
+	equal(s, pad.Slice{PadID: h.PadID, From: -1, To: -1, Blocks: []pad.SliceBlock{}},
+		decode[pad.Slice](h.read("GET /blocks?from=-1&ticket=").is(200)))
 
-	h = s.adopt(s.call("POST /v1/deposits", archiveOf(slices.Concat([]string{envelope}, slices.Repeat([]string{"x"}, 256), []string{strings.Repeat("y", 65536)})...)))
+	h = s.adopt(s.call("POST /v1/deposits",
+		archiveOf(slices.Concat([]string{envelope}, slices.Repeat([]string{"x"}, 256),
+			[]string{strings.Repeat("y", 65536)})...)))
 	h.read("GET /blocks?from=-1").refused(422, "unprocessable", "invalid from/to range")
 	h.read("GET /blocks?from=999&to=1").refused(422, "unprocessable", "invalid from/to range")
 	h.read("GET /blocks?to=256").refused(413, "payload_too_large", "slice exceeds 256 blocks; narrow from/to")
-	h.read("GET /blocks?from=256").refused(413, "payload_too_large", "slice payload exceeds 65536 bytes; narrow from/to")
+	h.read("GET /blocks?from=256").refused(413, "payload_too_large",
+		"slice payload exceeds 65536 bytes; narrow from/to")
 	equal(s, 256, decode[pad.Slice](h.read("GET /blocks?to=255").is(200)).Count)
 	equal(s, 1, decode[pad.Slice](h.read("GET /blocks?from=257").is(200)).Count)
 }
@@ -129,7 +142,8 @@ func readErrors(s *site) {
 func routing(s *site) {
 	s.call("GET /nowhere", "").refused(404, "not_found", "Not Found")
 	s.call("GET //elsewhere.example/", "").refused(404, "not_found", "Not Found")
-	equal(s, "POST", s.call("GET /v1/pads", "").refused(405, "method_not_allowed", "Method Not Allowed").header.Get("Allow"))
+	equal(s, "POST", s.call("GET /v1/pads", "").refused(405, "method_not_allowed",
+		"Method Not Allowed").header.Get("Allow"))
 	equal(s, "GET, HEAD, POST", s.call("PUT /v1/pads/x/tickets", "").is(405).header.Get("Allow"))
 	equal(s, "/health?a=1", s.call("GET /health/?a=1", "").is(307).header.Get("Location"))
 	s.call("HEAD /health", "").is(200)

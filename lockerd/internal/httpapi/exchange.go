@@ -82,7 +82,8 @@ var errOverloaded = rules.Refuse(pad.Overloaded, "the daemon is overloaded; noth
 
 var errUnavailable = &rules.Refusal{
 	Reason: pad.StoreFailed,
-	Detail: "the store failed, and a write may or may not have been kept; retry with Idempotency-Key or If-Match, and see the daemon's log",
+	Detail: "the store failed, and a write may or may not have been kept; retry with Idempotency-Key or If-Match, " +
+		"and see the daemon's log",
 }
 
 func (a *api) fail(route string, x *exchange, err error) {

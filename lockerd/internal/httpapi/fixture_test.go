@@ -152,7 +152,8 @@ func (s *site) restart(configure func(*rules.Settings, *httpapi.Options)) {
 	s.service, err = rules.New(s.Context(), s.store, settings)
 	s.must(err)
 	server := httptest.NewUnstartedServer(nil)
-	server.Config, server.Listener = httpapi.NewServer(httpapi.New(s.service, options), log), httpapi.Gathering(server.Listener)
+	server.Config, server.Listener = httpapi.NewServer(httpapi.New(s.service, options), log),
+		httpapi.Gathering(server.Listener)
 	server.Start()
 	s.Cleanup(server.Close)
 	s.url = server.URL
@@ -197,7 +198,8 @@ func (r reply) is(status int) reply {
 
 func (r reply) refused(status int, code, detailPrefix string) reply {
 	r.site.Helper()
-	if problem := decode[pad.Problem](r.is(status)); problem.Code != code || !strings.HasPrefix(problem.Detail, detailPrefix) {
+	if problem := decode[pad.Problem](r.is(status)); problem.Code != code ||
+		!strings.HasPrefix(problem.Detail, detailPrefix) {
 		r.site.Fatalf("got %+v, want %s: %s", problem, code, detailPrefix)
 	}
 	if status == http.StatusUnauthorized {

@@ -30,7 +30,8 @@ func readOnly(s *site) {
 }
 
 func browsers(s *site) {
-	for _, header := range []string{"Origin: https://page.example", "Origin: null", "Origin: " + s.url, "Sec-Fetch-Site: same-origin"} {
+	for _, header := range []string{"Origin: https://page.example", "Origin: null", "Origin: " + s.url,
+		"Sec-Fetch-Site: same-origin"} {
 		s.call("POST /v1/pads", "", header).refused(403, "forbidden", "web pages may not write")
 		s.call("GET /health", "", header).is(200)
 	}
@@ -52,7 +53,8 @@ func rateLimit(s *site) {
 	create := func(forwardedFor string) reply { return s.call("POST /v1/pads", "", "X-Forwarded-For: "+forwardedFor) }
 	s.restart(func(_ *rules.Settings, options *httpapi.Options) { options.CreatesPerMinute = 1 })
 	h := s.adopt(create("192.0.2.1"))
-	equal(s, "60", create("192.0.2.2").refused(429, "rate_limited", "a client may create 1 pads").header.Get("Retry-After"))
+	equal(s, "60", create("192.0.2.2").refused(429, "rate_limited",
+		"a client may create 1 pads").header.Get("Retry-After"))
 	h.write("POST /append", envelope).is(201)
 
 	s.restart(func(_ *rules.Settings, options *httpapi.Options) {
@@ -69,7 +71,8 @@ func storeQuota(s *site) {
 	h := s.create("", envelope)
 	s.restart(func(rules *rules.Settings, _ *httpapi.Options) { rules.QuotaBytes = 1000 })
 	for _, refusal := range []reply{
-		s.call("POST /v1/pads", ""), s.call("POST /v1/deposits", archiveOf(envelope)), h.write("POST /append", "x"), h.write("POST /tickets", ""),
+		s.call("POST /v1/pads", ""), s.call("POST /v1/deposits", archiveOf(envelope)), h.write("POST /append", "x"),
+		h.write("POST /tickets", ""),
 	} {
 		refusal.refused(507, "insufficient_storage", "the store has reached its quota")
 	}
@@ -119,7 +122,8 @@ func bufferBound(s *site) {
 }
 
 func replyBound(s *site) {
-	h := s.adopt(s.call("POST /v1/deposits", archiveOf(append([]string{envelope}, slices.Repeat([]string{strings.Repeat("x", 65000)}, 4)...)...)))
+	h := s.adopt(s.call("POST /v1/deposits",
+		archiveOf(append([]string{envelope}, slices.Repeat([]string{strings.Repeat("x", 65000)}, 4)...)...)))
 	for range 400 {
 		conn := s.stall("GET /v1/pads/" + h.PadID + "/export HTTP/1.1\r\nHost: x\r\n" + bearer(h.WriteKey) + "\r\n\r\n")
 		status, err := bufio.NewReader(conn).ReadString('\n')

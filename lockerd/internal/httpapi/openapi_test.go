@@ -65,8 +65,9 @@ func conforms(request *http.Request, r reply) error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	schema, err := d.compiler.Compile(fmt.Sprintf("openapi.json#/paths/%s/%s/responses/%d/content/application~1json/schema",
-		url.PathEscape(strings.ReplaceAll(path, "/", "~1")), method, r.status))
+	schema, err := d.compiler.Compile(
+		fmt.Sprintf("openapi.json#/paths/%s/%s/responses/%d/content/application~1json/schema",
+			url.PathEscape(strings.ReplaceAll(path, "/", "~1")), method, r.status))
 	if err != nil {
 		return err
 	}

@@ -38,10 +38,13 @@ func paymentErrors(s *site) {
 	s.call("POST /v1/deposits", archiveOf("{}"), paid).is(400)
 	for route, body := range map[string]string{"POST /v1/pads": "", "POST /v1/deposits": archiveOf(envelope)} {
 		challenge := s.call(route, body, "X-Payment-Proof:  ").refused(402, "payment_required", "")
-		equal(s, `Locker-Txid network="base", token="USDC", amount="0.002", recipient="`+paytest.Wallet+`"`, challenge.header.Get("WWW-Authenticate"))
+		equal(s, `Locker-Txid network="base", token="USDC", amount="0.002", recipient="`+paytest.Wallet+`"`,
+			challenge.header.Get("WWW-Authenticate"))
 	}
-	s.call("POST /v1/pads", "", strings.Replace(paid, "0x", "0X", 1)).refused(400, "bad_request", "payment verification failed: invalid transaction format")
-	s.call("POST /v1/pads", "", proof(node.Pay(firstPayer, 1999))).refused(402, "payment_refused", "payment verification failed: underpaid: 1999 units < 2000 required")
+	s.call("POST /v1/pads", "", strings.Replace(paid, "0x", "0X", 1)).refused(400, "bad_request",
+		"payment verification failed: invalid transaction format")
+	s.call("POST /v1/pads", "", proof(node.Pay(firstPayer, 1999))).refused(402, "payment_refused",
+		"payment verification failed: underpaid: 1999 units < 2000 required")
 	setFault(node, http.NotFound)
 	s.call("POST /v1/pads", "", paid).refused(502, "bad_gateway", "rpc provider unreachable")
 	setFault(node, nil)
@@ -60,10 +63,14 @@ func onePaymentOnePad(s *site) {
 	s.charge(node, 2000)
 	hash := node.Pay(firstPayer, 9000)
 	spellings := []string{proof(hash), "X-Payment-Proof: 0x" + strings.ToUpper(hash.Hex()[2:])}
-	equal(s, map[int]int{201: 1, 409: 11}, race(12, func(i int) reply { return s.call("POST /v1/pads", "", spellings[i%2]) }))
+	equal(s, map[int]int{201: 1, 409: 11}, race(12, func(i int) reply {
+		return s.call("POST /v1/pads", "", spellings[i%2])
+	}))
 
 	bundle := proof(node.Mine(time.Now(), paytest.Transfer(firstPayer, 2000), paytest.Transfer(secondPayer, 2000)))
-	equal(s, map[int]int{201: 2, 409: 10}, race(12, func(int) reply { return s.call("POST /v1/deposits", archiveOf(envelope), bundle) }))
+	equal(s, map[int]int{201: 2, 409: 10}, race(12, func(int) reply {
+		return s.call("POST /v1/deposits", archiveOf(envelope), bundle)
+	}))
 
 	repeated, key := proof(node.Pay(firstPayer, 2000)), "Idempotency-Key: "+pad.NewSecret()
 	equal(s, map[int]int{201: 12}, race(12, func(int) reply { return s.call("POST /v1/pads", "", repeated, key) }))
@@ -81,5 +88,6 @@ func priceChange(s *site) {
 	for _, age := range []time.Duration{time.Hour, 150 * time.Second} { // older than the store, and than the rise
 		s.call("POST /v1/pads", "", proof(node.Mine(now.Add(-age), paytest.Transfer(firstPayer, 2000)))).is(201)
 	}
-	s.call("POST /v1/pads", "", proof(node.Pay(firstPayer, 2000))).refused(402, "payment_refused", "payment verification failed: underpaid: 2000 units < 5000")
+	s.call("POST /v1/pads", "", proof(node.Pay(firstPayer, 2000))).refused(402, "payment_refused",
+		"payment verification failed: underpaid: 2000 units < 5000")
 }

@@ -53,7 +53,8 @@ func (l *clientLimiter) clientOf(r *http.Request) netip.Addr {
 	client := peer.Addr().Unmap().WithZone("")
 	forwarded := strings.Join(r.Header["X-Forwarded-For"], ",")
 	if slices.ContainsFunc(l.proxies, func(proxy netip.Prefix) bool { return proxy.Contains(client) }) {
-		if named, err := netip.ParseAddr(strings.TrimSpace(forwarded[strings.LastIndex(forwarded, ",")+1:])); err == nil {
+		if named, err := netip.ParseAddr(strings.TrimSpace(forwarded[strings.LastIndex(forwarded, ",")+
+			1:])); err == nil {
 			client = named.Unmap()
 		}
 	}

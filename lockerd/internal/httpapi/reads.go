@@ -20,7 +20,9 @@ func (a *api) health(x *exchange) error {
 	if a.ReadOnly {
 		health.Database.Writable = false
 	} else {
-		health.Features = []pad.Feature{pad.FeatureIdempotency, pad.FeatureIfMatch, pad.FeatureDeposit, pad.FeatureExport, pad.FeatureTickets}
+		health.Features = []pad.Feature{
+			pad.FeatureIdempotency, pad.FeatureIfMatch, pad.FeatureDeposit, pad.FeatureExport, pad.FeatureTickets,
+		}
 	}
 	return answer(x, status, health, nil)
 }
@@ -67,7 +69,9 @@ func bound(params url.Values, name string, fallback int64) (int64, error) {
 
 // read renders the reply into buffer before any lease opens, so that a read which
 // is refused for want of room costs the ticket nothing.
-func (a *api) read(x *exchange, query rules.Query, buffer *[]byte, render func([]byte, rules.Reading, []store.Block) []byte) (rules.Reading, error) {
+func (a *api) read(
+	x *exchange, query rules.Query, buffer *[]byte, render func([]byte, rules.Reading, []store.Block) []byte,
+) (rules.Reading, error) {
 	reading, err := a.service.Read(x.r.Context(), query, func(reading rules.Reading, blocks []store.Block) error {
 		*buffer = render(*buffer, reading, blocks)
 		size := int64(cap(*buffer))

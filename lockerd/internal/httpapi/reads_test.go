@@ -27,15 +27,19 @@ func handoff(s *site) {
 		block.Seq, block.PrevHash, block.CreatedAt = seq, chain.Head, now
 		block.CurrHash = chain.Add(block.Payload)
 		headers := []string{"Content-Type: " + block.ContentType}[:min(seq, 1)]
-		equal(s, pad.Appended{PadID: h.PadID, Seq: seq, CurrHash: chain.Head}, decode[pad.Appended](h.write("POST /append", string(block.Payload), headers...).is(201)))
+		equal(s, pad.Appended{PadID: h.PadID, Seq: seq, CurrHash: chain.Head},
+			decode[pad.Appended](h.write("POST /append", string(block.Payload), headers...).is(201)))
 	}
 	equal(s, pad.PadCounts{Total: 2, Unsealed: 1, Sealed: 1}, s.counts())
-	equal(s, pad.Seal{PadID: h.PadID, State: pad.Sealed, SealedAt: now, HeadHash: chain.Head}, decode[pad.Seal](h.write("POST /seal", "").is(200)))
+	equal(s, pad.Seal{PadID: h.PadID, State: pad.Sealed, SealedAt: now, HeadHash: chain.Head},
+		decode[pad.Seal](h.write("POST /seal", "").is(200)))
 	s.restart(func(*rules.Settings, *httpapi.Options) {})
 	equal(s, pad.Manifest{
-		PadID: h.PadID, State: pad.Sealed, BlockCount: 3, TotalBytes: chain.Bytes, SealedAt: &now, HeadHash: chain.Head, CreatedAt: now, ExpiresAt: now + 3600,
+		PadID: h.PadID, State: pad.Sealed, BlockCount: 3, TotalBytes: chain.Bytes, SealedAt: &now, HeadHash: chain.Head,
+		CreatedAt: now, ExpiresAt: now + 3600,
 	}, h.manifest())
-	equal(s, pad.Slice{PadID: h.PadID, To: 2, Count: 3, TotalBlocks: 3, Blocks: want}, decode[pad.Slice](h.call("GET /blocks?ticket="+h.ReadTicket, "").is(200)))
+	equal(s, pad.Slice{PadID: h.PadID, To: 2, Count: 3, TotalBlocks: 3, Blocks: want},
+		decode[pad.Slice](h.call("GET /blocks?ticket="+h.ReadTicket, "").is(200)))
 	h.call("GET /blocks", "", "Authorization: bearer "+h.ReadTicket).is(200)
 	equal(s, pad.PadCounts{Total: 2, Sealed: 2}, s.counts())
 }
@@ -55,7 +59,8 @@ func demo(s *site) {
 func ranges(s *site) {
 	h := s.create("", envelope, "a", "b")
 	for query, want := range map[string][3]int64{
-		"": {0, 2, 3}, "from=1": {1, 2, 2}, "to=0": {0, 0, 1}, "from=1&to=99": {1, 2, 2}, "from=3": {3, 3, 0}, "from=7&to=9": {7, 7, 0},
+		"": {0, 2, 3}, "from=1": {1, 2, 2}, "to=0": {0, 0, 1}, "from=1&to=99": {1, 2, 2}, "from=3": {3, 3, 0},
+		"from=7&to=9":   {7, 7, 0},
 		"from=0&from=2": {2, 2, 1}, "to=99999999999999999999999": {0, 2, 3},
 	} {
 		slice := decode[pad.Slice](h.read("GET /blocks?" + query).is(200))
@@ -109,7 +114,9 @@ func revocation(s *site) {
 		s.clock.Add(1)
 	}
 	listed := decode[pad.TicketList](h.write("GET /tickets", "").is(200)).Tickets
-	equal(s, []pad.TicketInfo{{ID: listed[0].ID, Type: pad.ReadOnce, CreatedAt: created, LeaseExpiresAt: new(minted + 600)}, revoked}, listed)
+	equal(s, []pad.TicketInfo{
+		{ID: listed[0].ID, Type: pad.ReadOnce, CreatedAt: created, LeaseExpiresAt: new(minted + 600)}, revoked,
+	}, listed)
 }
 
 func expiry(s *site) {

@@ -22,7 +22,8 @@ const slowestTransfer = 64 << 10
 func (a *api) admitCreator(x *exchange) (rules.Order, error) {
 	if wait := a.creates.take(x.r); wait > 0 {
 		x.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
-		return rules.Order{}, rules.Refuse(pad.RateLimited, "a client may create %d pads a minute; retry shortly", a.CreatesPerMinute)
+		return rules.Order{},
+			rules.Refuse(pad.RateLimited, "a client may create %d pads a minute; retry shortly", a.CreatesPerMinute)
 	}
 	if a.CreateToken != "" {
 		want, got := pad.DigestOf(a.CreateToken), pad.DigestOf(x.bearer())
@@ -52,7 +53,8 @@ func (a *api) create(x *exchange) error {
 	if err := cmp.Or(ttlErr, blocksErr); err != nil {
 		return err
 	}
-	created, err := a.service.Create(x.r.Context(), pad.CreateRequest{TTLSeconds: int64(ttl), MaxBlocks: maxBlocks}, order)
+	created, err := a.service.Create(x.r.Context(),
+		pad.CreateRequest{TTLSeconds: int64(ttl), MaxBlocks: maxBlocks}, order)
 	return answer(x, http.StatusCreated, created, err)
 }
 
@@ -119,7 +121,8 @@ func (x *exchange) ifMatch() (*pad.Hash, error) {
 	}
 	head, err := pad.ParseHash(strings.Trim(values[0], `"`))
 	if err != nil || len(values) > 1 {
-		return nil, rules.Refuse(pad.MalformedRequest, "If-Match must be one head: 64 lower-case hex digits in double quotes")
+		return nil, rules.Refuse(pad.MalformedRequest,
+			"If-Match must be one head: 64 lower-case hex digits in double quotes")
 	}
 	return &head, nil
 }
@@ -133,7 +136,8 @@ func (a *api) mint(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	minted, err := a.service.Mint(x.r.Context(), x.writer(), pad.TicketType(kind), x.r.Header.Get(pad.HeaderIdempotencyKey))
+	minted, err := a.service.Mint(x.r.Context(), x.writer(), pad.TicketType(kind),
+		x.r.Header.Get(pad.HeaderIdempotencyKey))
 	return answer(x, http.StatusCreated, minted, err)
 }
 

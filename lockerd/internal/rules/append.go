@@ -38,7 +38,8 @@ func (s *Service) Append(ctx context.Context, w WriteAccess, block pad.Block, if
 
 func earlierAppend(r store.Reader, p store.Pad, prev pad.Hash, block pad.Block) (int, pad.Hash, error) {
 	earlier, err := r.BlockAfter(p, prev)
-	if errors.Is(err, store.ErrNotFound) || err == nil && (earlier.Hash != prev.Next(block.Payload) || earlier.ContentType != block.ContentType) {
+	if errors.Is(err, store.ErrNotFound) ||
+		err == nil && (earlier.Hash != prev.Next(block.Payload) || earlier.ContentType != block.ContentType) {
 		err = staleHead(p)
 	}
 	return earlier.Seq, earlier.Hash, err
@@ -81,5 +82,6 @@ func checkBlock(p store.Pad, block pad.Block) error {
 }
 
 func byteQuotaExceeded(limit int64) error {
-	return Refuse(pad.TooManyBytes, "byte quota exceeded: a pad holds %d bytes; the operator sets this with LOCKER_MAX_PAD_BYTES", limit)
+	return Refuse(pad.TooManyBytes,
+		"byte quota exceeded: a pad holds %d bytes; the operator sets this with LOCKER_MAX_PAD_BYTES", limit)
 }

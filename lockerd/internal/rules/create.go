@@ -53,11 +53,15 @@ func (s *Service) Create(ctx context.Context, request pad.CreateRequest, order O
 }
 
 // Deposit makes a sealed pad from blocks that carry their hashes, or makes nothing.
-func (s *Service) Deposit(ctx context.Context, request pad.DepositRequest, blocks []pad.Block, order Order) (pad.Deposited, error) {
+func (s *Service) Deposit(
+	ctx context.Context, request pad.DepositRequest, blocks []pad.Block, order Order,
+) (pad.Deposited, error) {
 	if len(blocks) == 0 {
 		return pad.Deposited{}, Refuse(pad.EmptyPayload, "empty payload: a deposit needs at least its envelope")
 	}
-	plan := blueprint{ttlSeconds: request.TTLSeconds, maxBlocks: len(blocks), ticketType: request.TicketType, blocks: blocks}
+	plan := blueprint{
+		ttlSeconds: request.TTLSeconds, maxBlocks: len(blocks), ticketType: request.TicketType, blocks: blocks,
+	}
 	if err := plan.check(); err != nil {
 		return pad.Deposited{}, err
 	}
@@ -68,7 +72,8 @@ func (s *Service) Deposit(ctx context.Context, request pad.DepositRequest, block
 			return pad.Deposited{}, err
 		}
 		if draft.Add(block.Payload) != block.Hash {
-			return pad.Deposited{}, Refuse(pad.MalformedRequest, "block %d does not match its hash; it was damaged on the way or hashed wrongly", seq)
+			return pad.Deposited{}, Refuse(pad.MalformedRequest,
+				"block %d does not match its hash; it was damaged on the way or hashed wrongly", seq)
 		}
 	}
 	plan.chain = draft.Chain
@@ -118,7 +123,8 @@ type creation struct {
 func (c *creation) draft() store.Change {
 	id, now := uuid.New(), c.service.now()
 	p := store.Pad{
-		ID: hex.EncodeToString(id[:]), State: pad.Open, Chain: c.plan.chain, CreatedAt: now, ExpiresAt: now + c.plan.ttlSeconds,
+		ID: hex.EncodeToString(id[:]), State: pad.Open, Chain: c.plan.chain, CreatedAt: now,
+		ExpiresAt: now + c.plan.ttlSeconds,
 		MaxBlocks: c.plan.maxBlocks, MaxBytes: c.service.settings.MaxPadBytes,
 	}
 	if len(c.plan.blocks) > 0 {
@@ -138,7 +144,10 @@ func (c *creation) draft() store.Change {
 
 func (c *creation) answer(p store.Pad) pad.Deposited {
 	return pad.Deposited{
-		Created:    pad.Created{PadID: p.ID, WriteKey: issueSecret(c.key, "write key", p.ID), ReadTicket: issueSecret(c.key, "first ticket", p.ID)},
+		Created: pad.Created{
+			PadID: p.ID, WriteKey: issueSecret(c.key, "write key", p.ID),
+			ReadTicket: issueSecret(c.key, "first ticket", p.ID),
+		},
 		TicketType: c.plan.ticketType, State: p.State, SealedAt: p.SealedAt, HeadHash: p.Head,
 	}
 }
@@ -162,7 +171,8 @@ func (c *creation) screen(r store.Reader) (repeated bool, err error) {
 
 func (c *creation) repeat(r store.Reader, earlier store.Request) error {
 	if earlier.Fingerprint != c.fingerprint() {
-		return Refuse(pad.KeyReused, "this Idempotency-Key was used for a different request; repeat that request exactly, or use a new key")
+		return Refuse(pad.KeyReused,
+			"this Idempotency-Key was used for a different request; repeat that request exactly, or use a new key")
 	}
 	p, err := livePad(r, earlier.PadID)
 	c.made = c.answer(p)
@@ -172,7 +182,8 @@ func (c *creation) repeat(r store.Reader, earlier store.Request) error {
 // fingerprint covers all that the request asks for. It is stored, so its form
 // never changes.
 func (c *creation) fingerprint() pad.Digest {
-	text := fmt.Appendf(nil, "%d %d %s %x %x\n", c.plan.ttlSeconds, c.plan.maxBlocks, c.plan.ticketType, c.plan.chain.Head[:], c.proof.TxHash[:])
+	text := fmt.Appendf(nil, "%d %d %s %x %x\n",
+		c.plan.ttlSeconds, c.plan.maxBlocks, c.plan.ticketType, c.plan.chain.Head[:], c.proof.TxHash[:])
 	for _, block := range c.plan.blocks {
 		text = append(append(text, block.ContentType...), '\n')
 	}
@@ -181,7 +192,9 @@ func (c *creation) fingerprint() pad.Digest {
 
 func checkIdempotencyKey(key string) error {
 	if key != "" && len(key) < pad.MinIdempotencyKey {
-		return Refuse(pad.MalformedRequest, "Idempotency-Key must have at least %d characters, since it unlocks the credentials; make it random", pad.MinIdempotencyKey)
+		return Refuse(pad.MalformedRequest,
+			"Idempotency-Key must have at least %d characters, since it unlocks the credentials; make it random",
+			pad.MinIdempotencyKey)
 	}
 	return nil
 }

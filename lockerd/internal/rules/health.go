@@ -31,7 +31,9 @@ func (s *Service) Health(ctx context.Context) pad.Health {
 		Status: "ok", Pads: stats.Pads,
 		Database: pad.DatabaseHealth{Writable: true, WALMode: true},
 		RPC:      pad.RPCHealth{Network: "base", Reachable: new(true)},
-		Limits:   &pad.Limits{MaxBlockBytes: pad.MaxBlockBytes, MaxPadBytes: s.settings.MaxPadBytes, MaxBlocks: pad.MaxBlocks},
+		Limits: &pad.Limits{
+			MaxBlockBytes: pad.MaxBlockBytes, MaxPadBytes: s.settings.MaxPadBytes, MaxBlocks: pad.MaxBlocks,
+		},
 	}
 	if verifier := s.settings.Verifier; verifier != nil {
 		health.RPC = pad.RPCHealth{Network: verifier.Network(), Reachable: new(verifier.Reachable())}

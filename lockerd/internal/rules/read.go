@@ -67,7 +67,9 @@ func (s *Service) Manifest(ctx context.Context, padID string) (manifest pad.Mani
 // Read passes prepare a slice, or the first page of an export; the blocks are
 // shared, and must not be changed. Unless prepare fails, Read then opens any lease.
 // The caller may give out the blocks only once Read has succeeded.
-func (s *Service) Read(ctx context.Context, query Query, prepare func(Reading, []store.Block) error) (reading Reading, err error) {
+func (s *Service) Read(
+	ctx context.Context, query Query, prepare func(Reading, []store.Block) error,
+) (reading Reading, err error) {
 	var blocks []store.Block
 	cache := s.cacheView()
 	err = s.viewPad(ctx, cache, query.PadID, func(r padReader) (err error) {
@@ -85,7 +87,8 @@ func (s *Service) Read(ctx context.Context, query Query, prepare func(Reading, [
 		return Reading{}, err
 	}
 	cache.offer(reading.pad, blocks, reading.ticket)
-	opensLease := reading.ticket.Type == pad.ReadOnce && reading.ticket.LeaseStartedAt == 0 && len(blocks) > 0 && !query.Peek
+	opensLease := reading.ticket.Type == pad.ReadOnce && reading.ticket.LeaseStartedAt == 0 &&
+		len(blocks) > 0 && !query.Peek
 	if err = prepare(reading, blocks); err == nil && opensLease {
 		reading.ticket, err = s.openLease(ctx, query.PadID, query.Credential)
 	}
@@ -132,7 +135,9 @@ func readSlice(r padReader, p store.Pad, from, to int64) ([]store.Block, error) 
 
 // readUpTo stops after the block that takes the total past limit. Each block
 // counts as its payload and overhead.
-func readUpTo(r padReader, p store.Pad, from, to, limit, overhead int) (blocks []store.Block, overflows bool, err error) {
+func readUpTo(
+	r padReader, p store.Pad, from, to, limit, overhead int,
+) (blocks []store.Block, overflows bool, err error) {
 	blocks = make([]store.Block, 0, max(0, min(to-from+1, 16)))
 	err = r.Blocks(p, from, to, func(block store.Block) bool {
 		blocks = append(blocks, block)

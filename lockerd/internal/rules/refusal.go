@@ -32,5 +32,6 @@ var (
 	errRevoked   = Refuse(pad.BadTicket, "invalid read ticket: the writer revoked it")
 	errLeaseOver = Refuse(pad.LeaseOver, "read ticket lease expired")
 	errRedeemed  = Refuse(pad.PaymentRedeemed, "payment already redeemed")
-	errStoreFull = Refuse(pad.StoreFull, "the store has reached its quota; the operator can purge pads or raise LOCKER_STORE_QUOTA_BYTES")
+	errStoreFull = Refuse(pad.StoreFull,
+		"the store has reached its quota; the operator can purge pads or raise LOCKER_STORE_QUOTA_BYTES")
 )

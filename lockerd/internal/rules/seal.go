@@ -53,7 +53,8 @@ func checkStored(r store.Reader, p store.Pad) (blocks []store.Block, err error) 
 	})
 	if problems := a.finish(p); err == nil && len(problems) > 0 {
 		err = &Refusal{Reason: pad.PadInconsistent, Detail: fmt.Sprintf(
-			"refusing to seal: %d problem(s) in the stored chain: %s", len(problems), strings.Join(problems[:min(len(problems), 3)], "; "))}
+			"refusing to seal: %d problem(s) in the stored chain: %s",
+			len(problems), strings.Join(problems[:min(len(problems), 3)], "; "))}
 	}
 	return blocks, err
 }

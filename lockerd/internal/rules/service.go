@@ -71,7 +71,8 @@ func (s *Service) seedDemo(r store.Reader) (store.Change, error) {
 	blocks, chain := pad.Demo()
 	return store.Change{Blocks: linked(blocks, now), Pad: &store.Pad{
 		ID: pad.DemoID, State: pad.Sealed, WriteKey: pad.DigestOf("demo-write-key"), Chain: chain,
-		CreatedAt: now, ExpiresAt: now + century, SealedAt: now, MaxBlocks: pad.DefaultMaxBlocks, MaxBytes: pad.DefaultMaxPadBytes,
+		CreatedAt: now, ExpiresAt: now + century, SealedAt: now, MaxBlocks: pad.DefaultMaxBlocks,
+		MaxBytes: pad.DefaultMaxPadBytes,
 	}}, nil
 }
 

@@ -17,7 +17,9 @@ func checkTicketType(kind pad.TicketType) error {
 
 // Mint issues a ticket, whatever the pad's state. A repeat with the same
 // idempotency key gets the same ticket.
-func (s *Service) Mint(ctx context.Context, w WriteAccess, kind pad.TicketType, idempotencyKey string) (pad.Minted, error) {
+func (s *Service) Mint(
+	ctx context.Context, w WriteAccess, kind pad.TicketType, idempotencyKey string,
+) (pad.Minted, error) {
 	if err := checkTicketType(kind); err != nil {
 		return pad.Minted{}, err
 	}

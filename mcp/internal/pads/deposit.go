@@ -16,10 +16,12 @@ func (p *Toolset) depositTool() tool.Tool {
 		Name: "locker_deposit",
 		Description: "Hand over text in one step: stores an envelope and artifacts as a sealed pad. " +
 			"Give the reader the whole link, for locker_receive; it holds the ticket and the head, computed here. " +
-			"Large artifacts are split. For files on disk use locker_send, which keeps their bytes out of your context.",
+			"Large artifacts are split. For files on disk use locker_send, " +
+			"which keeps their bytes out of your context.",
 		Params: []tool.Param{
 			envelopeParam("Says what the task is, and whom it is from and for.").Required(),
-			tool.Array("artifacts", "The texts to hand over. An object or array is stored as the JSON that you wrote.", tool.String("", "").Verbatim()).Default("[]"),
+			tool.Array("artifacts", "The texts to hand over. An object or array is stored as the JSON that you wrote.",
+				tool.String("", "").Verbatim()).Default("[]"),
 			ttlParam(), onceParam(), paymentParam(),
 		},
 		OpenWorld: true, Run: tool.Handle(p.deposit), OnInvalid: invalidDeposit,
@@ -67,12 +69,17 @@ func (p *Toolset) deposit(ctx context.Context, args depositArguments) (depositRe
 		}
 	}
 	// read_ticket has a lease, as in the Python package. The link gets its own ticket.
-	sent, err := p.sender.Send(ctx, draft, handoff.SendOptions{TTLSeconds: args.TTLSeconds, Once: true, PaymentProof: args.Payment})
+	sent, err := p.sender.Send(ctx, draft, handoff.SendOptions{
+		TTLSeconds: args.TTLSeconds, Once: true, PaymentProof: args.Payment,
+	})
 	if err != nil {
 		return depositResult{}, failedDeposit(err)
 	}
 	// The client has checked that the daemon's head is this one.
-	result := depositResult{sentPad: p.describe(sent), ReadTicket: sent.Link.Ticket, HeadSource: "locally_computed", ServerHeadHash: sent.Link.Head}
+	result := depositResult{
+		sentPad: p.describe(sent), ReadTicket: sent.Link.Ticket, HeadSource: "locally_computed",
+		ServerHeadHash: sent.Link.Head,
+	}
 	if args.Once {
 		return result, nil
 	}
@@ -80,7 +87,9 @@ func (p *Toolset) deposit(ctx context.Context, args depositArguments) (depositRe
 		sent.Link.Ticket = minted.Ticket
 		result.Link = sent.Link.String()
 	} else {
-		result.Warnings = append(result.Warnings, "the pad is stored, but its link works only for one lease, because no lasting ticket could be made: "+err.Error())
+		result.Warnings = append(result.Warnings,
+			"the pad is stored, but its link works only for one lease, because no lasting ticket could be made: "+
+				err.Error())
 	}
 	return result, nil
 }

@@ -34,32 +34,66 @@ func TestAFailedDepositSaysWhatItLeft(t *testing.T) {
 		layer                    testproxy.Layer
 		more                     padWant
 	}{
-		{"creation_refused", "not_created", "", testproxy.Answer("/v1/pads", 422, `{"detail":[{"msg":"x"}]}`), padWant{"error.status": 422}},
+		{
+			"creation_refused", "not_created", "", testproxy.Answer("/v1/pads", 422, `{"detail":[{"msg":"x"}]}`),
+			padWant{"error.status": 422},
+		},
 		{"creation_outcome_unknown", "unknown", "create", testproxy.Answer("/v1/pads", 500, "Internal Server Error"),
-			padWant{"error.status": 500, "pad_id": nil, "partial.recovery": "capabilities_not_received", "partial.capabilities": nil}},
-		{"creation_capabilities_unreadable", "unknown", "create", testproxy.Set("/v1/pads", "write_key", ""), padWant{"error.kind": "deposit_failed"}},
-		{"append_refused", "partial", "", testproxy.Answer("/append", 410, `{"error":"gone","detail":"pad is expired"}`), padWant{"error.status": 410}},
+			padWant{
+				"error.status": 500, "pad_id": nil, "partial.recovery": "capabilities_not_received",
+				"partial.capabilities": nil,
+			}},
+		{
+			"creation_capabilities_unreadable", "unknown", "create", testproxy.Set("/v1/pads", "write_key", ""),
+			padWant{"error.kind": "deposit_failed"},
+		},
+		{
+			"append_refused", "partial", "", testproxy.Answer("/append", 410,
+				`{"error":"gone","detail":"pad is expired"}`), padWant{"error.status": 410},
+		},
 		{"append_outcome_unknown", "partial", "append 1", testproxy.DropReply("/append", 2),
-			padWant{"error.status": 0, "partial.acknowledged": []string{"create", "append 0"}, "partial.recovery": "capabilities_returned"}},
-		{"append_acknowledgment_mismatch", "partial", "append 1 (acknowledged at sequence 0)", testproxy.Set("/append", "seq", 0),
-			padWant{"error.kind": "verification_failed", "integrity.suffix": "seq", "integrity.acknowledged_prefix_head": envelopeHead, "integrity.expected_head": envelopeHead.Next([]byte("x"))}},
-		{"append_acknowledgment_mismatch", "partial", "append 0", testproxy.Set("/append", "curr_hash", other), padWant{"integrity.suffix": "acknowledgment", "integrity.server_head_hash": nil}},
+			padWant{
+				"error.status": 0, "partial.acknowledged": []string{"create", "append 0"},
+				"partial.recovery": "capabilities_returned",
+			}},
+		{"append_acknowledgment_mismatch", "partial", "append 1 (acknowledged at sequence 0)",
+			testproxy.Set("/append", "seq", 0),
+			padWant{
+				"error.kind": "verification_failed", "integrity.suffix": "seq",
+				"integrity.acknowledged_prefix_head": envelopeHead,
+				"integrity.expected_head":            envelopeHead.Next([]byte("x")),
+			}},
+		{
+			"append_acknowledgment_mismatch", "partial", "append 0", testproxy.Set("/append", "curr_hash", other),
+			padWant{"integrity.suffix": "acknowledgment", "integrity.server_head_hash": nil},
+		},
 		{"seal_outcome_unknown", "partial", "seal", testproxy.DropReply("/seal", 1), nil},
-		{"seal_state_unexpected", "partial", "seal", testproxy.Set("/seal", "state", "open"), padWant{"integrity.suffix": "state"}},
-		{"seal_head_mismatch", "partial", "seal", testproxy.Set("/seal", "head_hash", other), padWant{"integrity.suffix": "head", "integrity.server_head_hash": other}},
+		{
+			"seal_state_unexpected", "partial", "seal", testproxy.Set("/seal", "state", "open"),
+			padWant{"integrity.suffix": "state"},
+		},
+		{
+			"seal_head_mismatch", "partial", "seal", testproxy.Set("/seal", "head_hash", other), padWant{
+				"integrity.suffix": "head", "integrity.server_head_hash": other,
+			},
+		},
 	} {
-		result := padAgent(t, testproxy.Start(t, daemon.URL, test.layer, testproxy.BaseRoutes).URL).Fail("locker_deposit", depositOf("x"))
+		result := padAgent(t,
+			testproxy.Start(t, daemon.URL, test.layer, testproxy.BaseRoutes).URL).Fail("locker_deposit", depositOf("x"))
 		result.Expect(t, padWant{
 			"partial.cause": test.cause, "partial.status": test.status, "partial.automatic_recovery": false,
-			"partial.uncertain": strings.FieldsFunc(test.uncertain, func(rune) bool { return false }), "partial.capabilities.pad_id": result.Get("pad_id"),
+			"partial.uncertain":           strings.FieldsFunc(test.uncertain, func(rune) bool { return false }),
+			"partial.capabilities.pad_id": result.Get("pad_id"),
 		})
 		result.Expect(t, test.more)
-		expectKeys(t, result, "partial", "status cause detail classification_basis acknowledged uncertain recovery capabilities automatic_recovery note continuation uncertain_note capabilities_note")
+		expectKeys(t, result, "partial", "status cause detail classification_basis acknowledged uncertain recovery "+
+			"capabilities automatic_recovery note continuation uncertain_note capabilities_note")
 		if (result.Get("partial.classification_basis") != nil) != strings.HasSuffix(test.cause, "_outcome_unknown") {
 			t.Errorf("%s: wrong classification_basis", test.cause)
 		}
 	}
-	padAgent(t, testproxy.Start(t, daemon.URL, testproxy.Set("/v1/deposits", "head_hash", other)).URL).Fail("locker_deposit", depositOf("x")).
+	padAgent(t, testproxy.Start(t, daemon.URL,
+		testproxy.Set("/v1/deposits", "head_hash", other)).URL).Fail("locker_deposit", depositOf("x")).
 		Expect(t, padWant{"error.cause": "seal_head_mismatch", "link": nil})
 }
 
@@ -100,12 +134,17 @@ func TestArgumentsSentAsStringsKeepTheirBytes(t *testing.T) {
 	t.Parallel()
 	stateDir, spaced := t.TempDir(), strings.ReplaceAll(padEnvelope, ",", ", ")
 	agent := padAgent(t, testdaemon.Start(t).URL, "PADLOCK_STATE_DIR="+stateDir)
-	deposited := agent.OK("locker_deposit", mcptest.Args{"envelope": spaced, "artifacts": `["a", {"b": 1.0}]`, "ttl_seconds": "60", "once": "true"})
+	deposited := agent.OK("locker_deposit", mcptest.Args{
+		"envelope": spaced, "artifacts": `["a", {"b": 1.0}]`, "ttl_seconds": "60", "once": "true",
+	})
 	agent.OK("locker_read_blocks", argsWith(readOf(deposited), mcptest.Args{"to_block": "2"})).
-		Expect(t, padWant{"blocks.0.payload_utf8": spaced, "blocks.1.payload_utf8": "a", "blocks.2.payload_utf8": `{"b": 1.0}`})
+		Expect(t, padWant{
+			"blocks.0.payload_utf8": spaced, "blocks.1.payload_utf8": "a", "blocks.2.payload_utf8": `{"b": 1.0}`,
+		})
 	expectText(t, deposited, "link", deposited.String("read_ticket"))
 	kept, err := state.Open(stateDir).Pads()
-	if err != nil || len(kept) != 1 || kept[0].PadID != deposited.String("pad_id") || strings.Contains(deposited.Text, kept[0].WriteKey) {
+	if err != nil || len(kept) != 1 || kept[0].PadID != deposited.String("pad_id") ||
+		strings.Contains(deposited.Text, kept[0].WriteKey) {
 		t.Errorf("the write key belongs in the state file alone: %d records, %v", len(kept), err)
 	}
 }
@@ -128,7 +167,8 @@ func TestNoDroppedReplyHarmsADeposit(t *testing.T) {
 func TestAPaidPadIsRecoveredByANewProcess(t *testing.T) {
 	t.Parallel()
 	node := paytest.Start(t)
-	daemon := testdaemon.Start(t, "LOCKER_MODE=txid", "BASE_RPC_URL="+node.URL, "PAYMENT_WALLET_ADDRESS="+paytest.Wallet)
+	daemon := testdaemon.Start(t, "LOCKER_MODE=txid", "BASE_RPC_URL="+node.URL,
+		"PAYMENT_WALLET_ADDRESS="+paytest.Wallet)
 	for tool, call := range map[string]struct {
 		route string
 		args  mcptest.Args
@@ -137,7 +177,10 @@ func TestAPaidPadIsRecoveredByANewProcess(t *testing.T) {
 		proxy := testproxy.Start(t, daemon.URL, testproxy.DropReply(call.route, 2))
 		env := []string{"PADLOCK_STATE_DIR=" + t.TempDir(), "LOCKER_RETRY_SECONDS=0"}
 		agent := padAgent(t, proxy.URL, env...)
-		agent.Fail(tool, call.args).Expect(t, padWant{"error.status": 402, "error.challenge.recipient": paytest.Wallet, "error.challenge.amount_units": json.Number("2000")})
+		agent.Fail(tool, call.args).Expect(t, padWant{
+			"error.status": 402, "error.challenge.recipient": paytest.Wallet,
+			"error.challenge.amount_units": json.Number("2000"),
+		})
 
 		paid := argsWith(call.args, mcptest.Args{"payment_tx_hash": node.Pay([20]byte{1}, 2000).Hex()})
 		expectText(t, agent.Fail(tool, paid), "error.detail", "do not pay again")

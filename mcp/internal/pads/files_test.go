@@ -63,7 +63,8 @@ func receiveAll(t *testing.T, agent *mcptest.Session, args mcptest.Args) (texts 
 			}
 		}
 		_ = json.Unmarshal([]byte(result.Text), &page)
-		if len(result.Text) >= 40_000 || !strings.HasPrefix(result.Text, `{"verdict":"trusted_head_match"`) || pages > 0 && result.Get("envelope") != nil {
+		if len(result.Text) >= 40_000 || !strings.HasPrefix(result.Text, `{"verdict":"trusted_head_match"`) ||
+			pages > 0 && result.Get("envelope") != nil {
 			t.Fatalf("page %d has %d bytes: %.300s", pages, len(result.Text), result.Text)
 		}
 		for _, item := range page.Items {
@@ -86,17 +87,22 @@ func TestFilesOfAnyKindArriveUnchanged(t *testing.T) {
 		"work/big.diff": strings.Repeat(realDiff(t), 20)[:155_000], "work/logo.png": "\x89PNG\r\n\x1a\n\x00\xff",
 		"work/empty": "", "work/naïve 名.txt": "hello", "run.sh": "#!/bin/sh\n",
 	}
-	sent := padAgentIn(t, padTree(t, files), daemon.URL).OK("locker_send", argsWith(sendOf("work", "run.sh"), mcptest.Args{"note": "read me", "allowed_paths": []string{}}))
+	sent := padAgentIn(t, padTree(t, files), daemon.URL).OK("locker_send",
+		argsWith(sendOf("work", "run.sh"), mcptest.Args{"note": "read me", "allowed_paths": []string{}}))
 	sent.Expect(t, padWant{"file_count": 5, "status": "sealed"})
 
 	dir := t.TempDir()
-	receiver, save := padAgentIn(t, dir, daemon.URL), mcptest.Args{"link": " <" + sent.String("link") + ">\n", "save_to": "in"}
+	receiver, save := padAgentIn(t, dir, daemon.URL), mcptest.Args{
+		"link": " <" + sent.String("link") + ">\n", "save_to": "in",
+	}
 	receiver.OK("locker_receive", save).Expect(t, padWant{
 		"saved.created": 6, "envelope.allowed_paths": []int{}, "next_cursor": nil,
-		"items.0.text": "read me", "items.1.name": "work/big.diff", "items.1.text": nil, "items.3.binary": true, "items.5.executable": true,
+		"items.0.text": "read me", "items.1.name": "work/big.diff", "items.1.text": nil, "items.3.binary": true,
+		"items.5.executable": true,
 	})
 	files["text-1.txt"] = "read me"
-	if info, err := os.Stat(filepath.Join(dir, "in", "run.sh")); err != nil || info.Mode()&0o100 == 0 || !maps.Equal(padContents(filepath.Join(dir, "in")), files) {
+	if info, err := os.Stat(filepath.Join(dir, "in", "run.sh")); err != nil || info.Mode()&0o100 == 0 ||
+		!maps.Equal(padContents(filepath.Join(dir, "in")), files) {
 		t.Errorf("the saved files differ: %v", err)
 	}
 	files["work/logo.png"] = ""
@@ -120,16 +126,19 @@ func TestPagesHoldEachTextOnceFromOneFetch(t *testing.T) {
 		}
 		artifacts, want[fmt.Sprintf("text-%d.txt", i+1)] = append(artifacts, string(text)), string(text)
 	}
-	link := agent.OK("locker_deposit", argsWith(depositOf(artifacts...), mcptest.Args{"envelope": envelope})).Get("link")
+	link := agent.OK("locker_deposit",
+		argsWith(depositOf(artifacts...), mcptest.Args{"envelope": envelope})).Get("link")
 	texts, pages := receiveAll(t, agent, mcptest.Args{"link": link})
 	if !maps.Equal(texts, want) || pages < 5 || len(proxy.Requests("/export")) != 1 {
 		t.Errorf("%d texts in %d pages from %d fetches", len(texts), pages, len(proxy.Requests("/export")))
 	}
 
 	cursor := agent.OK("locker_receive", mcptest.Args{"link": link}).Get("next_cursor")
-	padAgent(t, proxy.URL).OK("locker_receive", mcptest.Args{"link": link, "cursor": cursor}).Expect(t, padWant{"items.0.name": "envelope"})
+	padAgent(t, proxy.URL).OK("locker_receive", mcptest.Args{"link": link, "cursor": cursor}).Expect(t,
+		padWant{"items.0.name": "envelope"})
 	for _, bad := range []string{"2", "-1:0:false", "701:0:false", "0:99999:false"} {
-		agent.Fail("locker_receive", mcptest.Args{"link": link, "cursor": bad}).Expect(t, padWant{"error.kind": "invalid_arguments"})
+		agent.Fail("locker_receive", mcptest.Args{"link": link, "cursor": bad}).Expect(t,
+			padWant{"error.kind": "invalid_arguments"})
 	}
 	unparsable := strings.Replace(padEnvelope, "null", "1e999", 1)
 	link = agent.OK("locker_deposit", mcptest.Args{"envelope": unparsable}).Get("link")
@@ -150,7 +159,8 @@ func TestSendingStaysInsideTheWorkingDirectory(t *testing.T) {
 	}
 	agent.OK("locker_send", sendOf(".")).Expect(t, padWant{"files": []string{"a"}, "omitted_count": 2})
 
-	expectText(t, padAgentIn(t, top, daemon.URL, "HOME="+top).Fail("locker_send", sendOf("secret")), "error.detail", "LOCKER_WORKDIR")
+	expectText(t, padAgentIn(t, top, daemon.URL, "HOME="+top).Fail("locker_send", sendOf("secret")),
+		"error.detail", "LOCKER_WORKDIR")
 	padAgentIn(t, top, daemon.URL, "HOME="+top, "LOCKER_WORKDIR="+project).OK("locker_send", sendOf("a"))
 }
 
@@ -162,14 +172,17 @@ func TestSavingReplacesOnlyWhatItMay(t *testing.T) {
 	project, err := filelock.Open(dir)
 	if err == nil {
 		defer project.Close()
-		_, err = project.Lock(t.Context(), filelock.Actor{Name: "test"}, filelock.Change{State: filelock.Locked, Context: "done"}, "final")
+		_, err = project.Lock(t.Context(), filelock.Actor{Name: "test"},
+			filelock.Change{State: filelock.Locked, Context: "done"}, "final")
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	before, receiver := padContents(dir), padAgentIn(t, dir, daemon.URL)
 	saveOf := func(name, folder string, overwrite bool) mcptest.Args {
-		return mcptest.Args{"link": sender.OK("locker_send", sendOf(name)).Get("link"), "save_to": folder, "overwrite": overwrite}
+		return mcptest.Args{
+			"link": sender.OK("locker_send", sendOf(name)).Get("link"), "save_to": folder, "overwrite": overwrite,
+		}
 	}
 	for detail, args := range map[string]mcptest.Args{
 		"set overwrite": saveOf("a", ".", false), "outside the working directory": saveOf("a", "../out", true),
@@ -196,7 +209,8 @@ func TestLinksAreFollowedOnlyToListedDaemons(t *testing.T) {
 	other := testproxy.Start(t, daemon.URL)
 	link := padAgent(t, daemon.URL, "LOCKER_PUBLIC_URL="+other.URL).OK("locker_deposit", depositOf("x")).String("link")
 	for _, hosts := range []string{"", strings.TrimPrefix(other.URL, "http://"), other.URL + "/team"} {
-		padAgent(t, daemon.URL, "LOCKER_ALLOWED_HOSTS="+hosts).Fail("locker_receive", mcptest.Args{"link": link}).Expect(t, padWant{"error.cause": "host_not_allowed"})
+		padAgent(t, daemon.URL, "LOCKER_ALLOWED_HOSTS="+hosts).Fail("locker_receive",
+			mcptest.Args{"link": link}).Expect(t, padWant{"error.cause": "host_not_allowed"})
 	}
 	agent := padAgent(t, daemon.URL, "LOCKER_ALLOWED_HOSTS=pads.example, "+other.URL+"/")
 	expectText(t, agent.Fail("locker_receive", mcptest.Args{"link": link[:len(link)-1]}), "error.detail", "cut short")

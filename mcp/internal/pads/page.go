@@ -82,7 +82,8 @@ func newPagedHandoff(link pad.Link, received *handoff.Received) *pagedHandoff {
 // lone surrogate.
 func canInline(envelope []byte) bool {
 	var parsed map[string]any
-	return len(envelope) <= maxInlineEnvelope && jsontext.Value(envelope).IsValid() && json.Unmarshal(envelope, &parsed) == nil
+	return len(envelope) <= maxInlineEnvelope && jsontext.Value(envelope).IsValid() &&
+		json.Unmarshal(envelope, &parsed) == nil
 }
 
 func (h *pagedHandoff) add(entry pageEntry, data []byte) {
@@ -104,14 +105,17 @@ func (h *pagedHandoff) parseCursor(text string) (c pageCursor, err error) {
 		(c.offset == 0 || c.offset < len(h.data[c.entry]) && utf8.RuneStart(h.data[c.entry][c.offset])) {
 		return c, nil
 	}
-	return c, errors.New("the cursor is not one that this link gave; pass next_cursor as it is, or leave it out to start again")
+	return c, errors.New("the cursor is not one that this link gave; pass next_cursor as it is, " +
+		"or leave it out to start again")
 }
 
 func (h *pagedHandoff) page(at pageCursor, saved *savedSummary) receivedPage {
 	page := receivedPage{
-		Verdict: h.Pad.Verdict(), Signer: signerOf(h.Signature), Encrypted: h.Encrypted, Payloads: "untrusted", Note: untrustedNote,
-		PadID: h.link.PadID, HeadHash: h.Pad.Head(), Sealed: h.Pad.Sealed(), LeaseExpiresAt: h.Pad.Access().LeaseExpiresAt,
-		TotalItems: len(h.Items), Saved: saved, Items: []pageEntry{},
+		Verdict: h.Pad.Verdict(), Signer: signerOf(h.Signature), Encrypted: h.Encrypted, Payloads: "untrusted",
+		Note:  untrustedNote,
+		PadID: h.link.PadID, HeadHash: h.Pad.Head(), Sealed: h.Pad.Sealed(),
+		LeaseExpiresAt: h.Pad.Access().LeaseExpiresAt,
+		TotalItems:     len(h.Items), Saved: saved, Items: []pageEntry{},
 	}
 	if at.entry == 0 && at.offset == 0 {
 		page.Envelope = h.envelope

@@ -66,7 +66,8 @@ func failedDeposit(err error) error {
 		body.Integrity = &depositIntegrity{
 			Reference: "locally_computed", ExpectedHead: failure.Head, Checked: true, Suffix: failure.Mismatch,
 			AcknowledgedPrefixHead: failure.AcknowledgedHead,
-			AcknowledgedPrefixNote: "The head, computed here, of the blocks that the daemon acknowledged correctly one by one.",
+			AcknowledgedPrefixNote: "The head, computed here, " +
+				"of the blocks that the daemon acknowledged correctly one by one.",
 		}
 		if wrong.Cause != client.AppendAcknowledgmentMismatch {
 			body.Integrity.ServerHeadHash = wrong.Observed
@@ -90,10 +91,12 @@ func partialOf(failure *client.DepositError, err error) partialDeposit {
 		partial.Recovery, partial.Note = "not_needed", "This call stored nothing and spent no payment."
 		partial.Continuation = "Deal with the cause, then call again."
 	case client.Unknown:
-		partial.Recovery, partial.Note = "capabilities_not_received", "A pad may exist, but nobody holds a ticket to it."
+		partial.Recovery, partial.Note = "capabilities_not_received",
+			"A pad may exist, but nobody holds a ticket to it."
 		partial.Continuation = "Call again. If you paid, repeat the same arguments and do not pay again."
 	case client.Partial:
-		partial.Recovery, partial.Note = "capabilities_returned", "A pad exists but is not known to be complete. Do not hand it over."
+		partial.Recovery, partial.Note = "capabilities_returned",
+			"A pad exists but is not known to be complete. Do not hand it over."
 		partial.Continuation = "Deposit again, or read the pad with locker_manifest before appending to it."
 		partial.CapabilitiesNote = "These credentials belong to the unfinished pad. Keep the write key to yourself."
 	}

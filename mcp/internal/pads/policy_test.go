@@ -21,7 +21,9 @@ func plannerKey(t *testing.T) (key, signers string) {
 	public, private, _ := ed25519.GenerateKey(nil)
 	block, _ := ssh.MarshalPrivateKey(private, "")
 	sshPublic, _ := ssh.NewPublicKey(public)
-	dir := padTree(t, map[string]string{"key": string(pem.EncodeToMemory(block)), "signers": "planner " + string(ssh.MarshalAuthorizedKey(sshPublic))})
+	dir := padTree(t, map[string]string{
+		"key": string(pem.EncodeToMemory(block)), "signers": "planner " + string(ssh.MarshalAuthorizedKey(sshPublic)),
+	})
 	return filepath.Join(dir, "key"), filepath.Join(dir, "signers")
 }
 
@@ -32,7 +34,8 @@ func expectEveryReadRefused(t *testing.T, reader *mcptest.Session, deposited mcp
 		"locker_manifest": argsWith(readOf(deposited), mcptest.Args{"to_block": nil}),
 	} {
 		result := reader.Fail(tool, args)
-		if result.Expect(t, padWant{"error.cause": cause, "verdict": "failed"}); strings.Contains(result.Text, "the plan") {
+		if result.Expect(t, padWant{"error.cause": cause, "verdict": "failed"}); strings.Contains(result.Text,
+			"the plan") {
 			t.Errorf("%s let content through", tool)
 		}
 	}
@@ -48,22 +51,28 @@ func TestNoToolBypassesTheAllowedSigners(t *testing.T) {
 		return padAgent(t, url, env...).OK("locker_deposit", depositOf("the plan"))
 	}
 	signed := deposit("PADLOCK_SIGN_KEY=" + key)
-	vouched := padWant{"signer.vouched": true, "signer.principal": "planner", "signer.fingerprint": signed.String("signed_by")}
+	vouched := padWant{
+		"signer.vouched": true, "signer.principal": "planner", "signer.fingerprint": signed.String("signed_by"),
+	}
 	reader.OK("locker_receive", mcptest.Args{"link": signed.Get("link")}).Expect(t, vouched)
 	reader.OK("locker_read_blocks", readOf(signed)).Expect(t, vouched)
-	expectText(t, padAgent(t, url).OK("locker_receive", mcptest.Args{"link": signed.Get("link")}), "signer.note", "not vouched for")
+	expectText(t, padAgent(t, url).OK("locker_receive", mcptest.Args{"link": signed.Get("link")}), "signer.note",
+		"not vouched for")
 
 	expectEveryReadRefused(t, reader, deposit(), "signature_required")
 	expectEveryReadRefused(t, reader, deposit("PADLOCK_SIGN_KEY="+strangersKey), "signer_not_allowed")
 	expectEveryReadRefused(t, padAgent(t, url, "PADLOCK_AS=reviewer"), signed, "wrong_recipient")
 
 	hidden := deposit("PADLOCK_ENCRYPT=true")
-	reader.Fail("locker_receive", mcptest.Args{"link": hidden.Get("link")}).Expect(t, padWant{"error.cause": "signature_required"})
+	reader.Fail("locker_receive", mcptest.Args{"link": hidden.Get("link")}).Expect(t,
+		padWant{"error.cause": "signature_required"})
 	reader.Fail("locker_read_blocks", readOf(hidden)).Expect(t, padWant{"error.kind": "refused_by_settings"})
 
-	replacement := padAgentIn(t, padTree(t, map[string]string{"signers": "* forged"}), url, "PADLOCK_SIGN_KEY="+key).OK("locker_send", sendOf("signers"))
+	replacement := padAgentIn(t, padTree(t, map[string]string{"signers": "* forged"}), url,
+		"PADLOCK_SIGN_KEY="+key).OK("locker_send", sendOf("signers"))
 	overwrite := mcptest.Args{"link": replacement.Get("link"), "save_to": ".", "overwrite": true}
-	expectText(t, padAgentIn(t, filepath.Dir(signers), url, "PADLOCK_ALLOWED_SIGNERS=signers").Fail("locker_receive", overwrite), "error.detail", "own key")
+	expectText(t, padAgentIn(t, filepath.Dir(signers), url, "PADLOCK_ALLOWED_SIGNERS=signers").Fail("locker_receive",
+		overwrite), "error.detail", "own key")
 
 	if err := os.WriteFile(signers, nil, 0o600); err != nil {
 		t.Fatal(err)
@@ -81,15 +90,21 @@ func TestNoToolWritesPlainTextWhenSetToEncrypt(t *testing.T) {
 	reader := padAgentIn(t, dir, daemon.URL, "PADLOCK_IDENTITY=identity", "PADLOCK_ALLOWED_SIGNERS="+signers)
 	for _, setting := range []string{"PADLOCK_ENCRYPT=true", "PADLOCK_RECIPIENT=" + identity.Recipient().String()} {
 		writer := padAgentIn(t, dir, daemon.URL, setting, "PADLOCK_SIGN_KEY="+key)
-		for _, sent := range []mcptest.Result{writer.OK("locker_deposit", depositOf("the plan")), writer.OK("locker_send", sendOf("file"))} {
-			reader.OK("locker_receive", mcptest.Args{"link": sent.Get("link")}).Expect(t, padWant{"encrypted": true, "signer.vouched": true, "items.0.text": "the plan"})
+		for _, sent := range []mcptest.Result{writer.OK("locker_deposit", depositOf("the plan")),
+			writer.OK("locker_send", sendOf("file"))} {
+			reader.OK("locker_receive", mcptest.Args{"link": sent.Get("link")}).Expect(t, padWant{
+				"encrypted": true, "signer.vouched": true, "items.0.text": "the plan",
+			})
 			link, _ := pad.ParseLink(sent.String("link"))
 			link.Key = ""
-			padAgent(t, daemon.URL).Fail("locker_receive", mcptest.Args{"link": link.String()}).Expect(t, padWant{"error.kind": "no_key"})
+			padAgent(t, daemon.URL).Fail("locker_receive", mcptest.Args{"link": link.String()}).Expect(t,
+				padWant{"error.kind": "no_key"})
 		}
 		writer = padAgent(t, daemon.URL, setting)
 		writer.Fail("locker_create", nil).Expect(t, padWant{"error.kind": "refused_by_settings"})
-		writer.Fail("locker_append", mcptest.Args{"pad_id": open.Get("pad_id"), "write_key": open.Get("write_key"), "payload": padEnvelope}).
+		writer.Fail("locker_append", mcptest.Args{
+			"pad_id": open.Get("pad_id"), "write_key": open.Get("write_key"), "payload": padEnvelope,
+		}).
 			Expect(t, padWant{"error.kind": "refused_by_settings"})
 	}
 	for name, content := range padContents(filepath.Dir(daemon.DBPath)) {
@@ -102,12 +117,14 @@ func TestNoToolWritesPlainTextWhenSetToEncrypt(t *testing.T) {
 func TestABadSettingStopsStartUp(t *testing.T) {
 	t.Parallel()
 	for setting, want := range map[string]string{
-		"LOCKER_URL=nowhere": "LOCKER_URL", "LOCKER_TOOLS=pad": "choose from", "LOCKER_ALLOWED_HOSTS=*.example": "LOCKER_ALLOWED_HOSTS",
-		"LOCKER_WORKDIR=missing": "LOCKER_WORKDIR", "PADLOCK_ENCRYPT=perhaps": "PADLOCK_ENCRYPT",
+		"LOCKER_URL=nowhere": "LOCKER_URL", "LOCKER_TOOLS=pad": "choose from",
+		"LOCKER_ALLOWED_HOSTS=*.example": "LOCKER_ALLOWED_HOSTS",
+		"LOCKER_WORKDIR=missing":         "LOCKER_WORKDIR", "PADLOCK_ENCRYPT=perhaps": "PADLOCK_ENCRYPT",
 		"PADLOCK_SIGN_KEY=missing": "missing", "PADLOCK_ALLOWED_SIGNERS=missing": "missing",
 	} {
 		cmd := mcptest.Command(t, mcptest.Options{Env: []string{setting}})
-		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(output), want) {
+		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 ||
+			!strings.Contains(string(output), want) {
 			t.Errorf("%s: exit %d, %s", setting, cmd.ProcessState.ExitCode(), output)
 		}
 	}

@@ -13,18 +13,22 @@ import (
 func (p *Toolset) sendTool() tool.Tool {
 	return tool.Tool{
 		Name: "locker_send",
-		Description: "Hand files or folders to another agent without reading them yourself. Give task_id and to_agent, or a whole envelope. " +
-			"Files of any kind keep their relative path, bytes and executable bit. Inside a folder, .git, links and what git ignores are left out. " +
+		Description: "Hand files or folders to another agent without reading them yourself. " +
+			"Give task_id and to_agent, or a whole envelope. " +
+			"Files of any kind keep their relative path, bytes and executable bit. Inside a folder, .git, " +
+			"links and what git ignores are left out. " +
 			"Give the reader the whole link that is returned, for locker_receive.",
 		Params: []tool.Param{
 			tool.Array("paths", "Files and folders inside the working directory.", tool.String("", "")).Required(),
 			tool.String("task_id", "Names the task."),
 			tool.String("to_agent", "The intended reader."),
-			tool.String("from_agent", "Your own name. A reader that checks signers needs the name that your key is listed under."),
+			tool.String("from_agent",
+				"Your own name. A reader that checks signers needs the name that your key is listed under."),
 			tool.String("note", "Text for the reader, shown before the files."),
 			constraintsParam(), allowedPathsParam(),
 			tool.Array("exclude", "Globs to leave out of folders.", tool.String("", "")),
-			envelopeParam("A whole envelope, for a budget or keys of your own. The arguments above override its fields."),
+			envelopeParam("A whole envelope, for a budget or keys of your own. " +
+				"The arguments above override its fields."),
 			onceParam(), paymentParam(),
 		},
 		OpenWorld: true, Run: tool.Handle(p.send), OnInvalid: invalidDeposit,
@@ -90,14 +94,17 @@ func (p *Toolset) collect(ctx context.Context, args sendArguments) (*handoff.Col
 		return nil, err
 	}
 	defer root.Close()
-	collector := &handoff.Collector{Exclude: args.Exclude, Private: handoff.PrivateFiles(p.settings.Writer, p.settings.Reader)}
+	collector := &handoff.Collector{
+		Exclude: args.Exclude, Private: handoff.PrivateFiles(p.settings.Writer, p.settings.Reader),
+	}
 	for _, path := range args.Paths {
 		if err := collector.Add(ctx, root, path); err != nil {
 			return nil, fmt.Errorf("%w (the working directory is %s)", err, root.Name())
 		}
 	}
 	if len(collector.Items) == 0 {
-		return nil, fmt.Errorf("the paths hold no file to send (%d entries were left out); name a file, or use locker_deposit for text alone", len(collector.Omitted))
+		return nil, fmt.Errorf("the paths hold no file to send (%d entries were left out); name a file, "+
+			"or use locker_deposit for text alone", len(collector.Omitted))
 	}
 	return collector, nil
 }

@@ -19,7 +19,8 @@ func (p *Toolset) createTool() tool.Tool {
 			"To hand over finished work, locker_send or locker_deposit does all of this in one step.",
 		Params: []tool.Param{
 			ttlParam(),
-			tool.Integer("max_blocks", "The most blocks that the pad takes, envelope included.").Range(1, pad.MaxBlocks).Default("32"),
+			tool.Integer("max_blocks", "The most blocks that the pad takes, envelope included.").Range(1,
+				pad.MaxBlocks).Default("32"),
 			paymentParam(),
 		},
 		OpenWorld: true, Run: tool.Handle(p.create),
@@ -36,7 +37,9 @@ func (p *Toolset) create(ctx context.Context, args createArguments) (pad.Created
 	if err := p.refuseUnprotected(); err != nil {
 		return pad.Created{}, err
 	}
-	return tool.Reported(p.sender.Create(ctx, client.CreateOptions{TTLSeconds: args.TTLSeconds, MaxBlocks: args.MaxBlocks, PaymentProof: args.Payment}))
+	return tool.Reported(p.sender.Create(ctx, client.CreateOptions{
+		TTLSeconds: args.TTLSeconds, MaxBlocks: args.MaxBlocks, PaymentProof: args.Payment,
+	}))
 }
 
 // refuseUnprotected keeps single blocks from going out plain or unsigned when
@@ -46,21 +49,25 @@ func (p *Toolset) refuseUnprotected() error {
 		return nil
 	}
 	return tool.Problem{
-		Kind:   tool.KindRefusedBySettings,
-		Detail: "this server is set to sign or encrypt what it writes, which cannot be done block by block; use locker_deposit or locker_send",
+		Kind: tool.KindRefusedBySettings,
+		Detail: "this server is set to sign or encrypt what it writes, which cannot be done block by block; " +
+			"use locker_deposit or locker_send",
 	}.Err()
 }
 
 func (p *Toolset) appendTool() tool.Tool {
 	return tool.Tool{
 		Name: "locker_append",
-		Description: "Append one block of at most 65536 bytes to an open pad. The first block must be the envelope: a JSON object with " +
+		Description: "Append one block of at most 65536 bytes to an open pad. The first block must be the envelope: " +
+			"a JSON object with " +
 			`schema "locker.handoff.v1", task_id, from_agent, to_agent, constraints (strings), artifacts (objects) and budget_usd (a number or null).`,
 		Params: []tool.Param{
 			padIDParam(), writeKeyParam(),
-			tool.String("payload", "The block's text, stored byte for byte. An object or array is stored as the JSON that you wrote.").Verbatim().Required(),
+			tool.String("payload",
+				"The block's text, stored byte for byte. An object or array is stored as the JSON that you wrote.").Verbatim().Required(),
 			tool.String("content_type", "A label, outside the hash.").Default(`"` + pad.DefaultContentType + `"`),
-			tool.String("after_hash", "The curr_hash of the previous block, or 64 zeros for the first. With it, repeating this call cannot store the block twice."),
+			tool.String("after_hash", "The curr_hash of the previous block, or 64 zeros for the first. With it, "+
+				"repeating this call cannot store the block twice."),
 		},
 		OpenWorld: true, Ordered: true, Run: tool.Handle(p.append),
 	}
@@ -82,7 +89,8 @@ func (p *Toolset) append(ctx context.Context, args appendArguments) (pad.Appende
 	if err != nil {
 		return pad.Appended{}, tool.InvalidArguments(fmt.Errorf(`argument "payload" %w`, err))
 	}
-	return tool.Reported(p.client.Append(ctx, args.PadID, args.WriteKey, pad.Block{Payload: payload, ContentType: args.ContentType}, args.After))
+	return tool.Reported(p.client.Append(ctx, args.PadID, args.WriteKey,
+		pad.Block{Payload: payload, ContentType: args.ContentType}, args.After))
 }
 
 // payloadOf returns a string's text, or the caller's own JSON for an object or array.
@@ -99,10 +107,11 @@ func payloadOf(value json.RawMessage) (payload []byte, contentType string, err e
 
 func (p *Toolset) sealTool() tool.Tool {
 	return tool.Tool{
-		Name:        "locker_seal",
-		Description: "Seal a pad, so that no block can follow. Returns the daemon's head_hash; pass it to the reader with pad_id and the ticket.",
-		Params:      []tool.Param{padIDParam(), writeKeyParam()},
-		OpenWorld:   true, Ordered: true, Run: tool.Handle(p.seal),
+		Name: "locker_seal",
+		Description: "Seal a pad, so that no block can follow. Returns the daemon's head_hash; " +
+			"pass it to the reader with pad_id and the ticket.",
+		Params:    []tool.Param{padIDParam(), writeKeyParam()},
+		OpenWorld: true, Ordered: true, Run: tool.Handle(p.seal),
 	}
 }
 

@@ -8,7 +8,8 @@ import (
 
 func sampleParams() []Param {
 	return []Param{
-		String("s", ""), String("e", "").OneOf("locked"), Integer("i", "").Range(0, 100), Number("n", ""), Boolean("b", ""),
+		String("s", ""), String("e", "").OneOf("locked"), Integer("i", "").Range(0, 100),
+		Number("n", ""), Boolean("b", ""),
 		Array("a", "", String("", "")), Object("o", ""), String("v", "").Verbatim(),
 	}
 }
@@ -20,9 +21,12 @@ var argumentCases = map[string]string{ // to the result, or to a part of the err
 	`{"a":"[\"x\", 2]"}`: `{"a":["x","2"]}`, `{"a":"x y"}`: `{"a":["x y"]}`, `{"a":[]}`: `{"a":[]}`,
 	`{"o":"{\"z\": 1.0}"}`: `{"o":{"z": 1.0}}`, `{"v":{"z": 9007199254740993}}`: `{"v":{"z": 9007199254740993}}`,
 
-	`[]`: "must be a JSON object", `{"S":"x"}`: `no argument "S"`, `{"i":60.5}`: "whole number", `{"i":101}`: "from 0 to 100",
-	`{"i":true}`: "must be a number", `{"n":"NaN"}`: "must be a number", `{"b":1}`: "true or false", `{"e":"open"}`: "one of locked",
-	`{"s":"\ud800"}`: "lone surrogate", `{"s":{}}`: "must be a string", `{"a":"[\"x\","}`: "JSON array", `{"a":[null]}`: "item 0",
+	`[]`: "must be a JSON object", `{"S":"x"}`: `no argument "S"`, `{"i":60.5}`: "whole number",
+	`{"i":101}`:  "from 0 to 100",
+	`{"i":true}`: "must be a number", `{"n":"NaN"}`: "must be a number", `{"b":1}`: "true or false",
+	`{"e":"open"}`:   "one of locked",
+	`{"s":"\ud800"}`: "lone surrogate", `{"s":{}}`: "must be a string", `{"a":"[\"x\","}`: "JSON array",
+	`{"a":[null]}`:               "item 0",
 	`{"o":"{\"z\":1},\"s\":{}"}`: "JSON object",
 }
 

@@ -78,7 +78,10 @@ type schema struct {
 }
 
 func (p Param) schema() schema {
-	s := schema{Type: p.kind, Description: p.description, Enum: p.choices, Minimum: p.minimum, Maximum: p.maximum, Default: p.fallback}
+	s := schema{
+		Type: p.kind, Description: p.description, Enum: p.choices, Minimum: p.minimum, Maximum: p.maximum,
+		Default: p.fallback,
+	}
 	if p.items != nil {
 		s.Items = new(p.items.schema())
 	}

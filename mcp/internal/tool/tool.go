@@ -79,7 +79,10 @@ func (t Tool) Definition() mcpgo.Tool {
 	schema := Object("", "", t.Params...).schema()
 	inputSchema, _ := Encode(schema) // a schema always encodes
 	tool := mcpgo.NewToolWithRawSchema(t.Name, t.Description, inputSchema)
-	tool.Annotations = mcpgo.ToolAnnotation{ReadOnlyHint: &t.ReadOnly, DestructiveHint: &t.Destructive, IdempotentHint: &t.Idempotent, OpenWorldHint: &t.OpenWorld}
+	tool.Annotations = mcpgo.ToolAnnotation{
+		ReadOnlyHint: &t.ReadOnly, DestructiveHint: &t.Destructive, IdempotentHint: &t.Idempotent,
+		OpenWorldHint: &t.OpenWorld,
+	}
 	if t.MaxResultChars > 0 {
 		tool.Meta = mcpgo.NewMetaFromMap(map[string]any{"anthropic/maxResultSizeChars": t.MaxResultChars})
 	}
@@ -98,10 +101,13 @@ func (t Tool) Serve(ctx context.Context, request mcpgo.CallToolRequest) (*mcpgo.
 		body = json.RawMessage(reported)
 	}
 	text := body
-	if members := map[string]json.RawMessage(nil); err == nil && t.TextMember != "" && json.Unmarshal(body, &members) == nil {
+	if members := map[string]json.RawMessage(nil); err == nil && t.TextMember != "" &&
+		json.Unmarshal(body, &members) == nil {
 		text = members[t.TextMember]
 	}
-	return &mcpgo.CallToolResult{Content: []mcpgo.Content{mcpgo.NewTextContent(string(text))}, StructuredContent: body, IsError: err != nil}, nil
+	return &mcpgo.CallToolResult{
+		Content: []mcpgo.Content{mcpgo.NewTextContent(string(text))}, StructuredContent: body, IsError: err != nil,
+	}, nil
 }
 
 func (t Tool) call(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {

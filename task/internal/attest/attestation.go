@@ -99,7 +99,8 @@ func (a Attestation) Encode() ([]byte, error) {
 	// A file name or an argument need not be UTF-8, and must not cost the run.
 	payload, err := json.Marshal(a, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
 	if len(payload) >= pad.MaxBlockBytes {
-		return nil, fmt.Errorf("the attestation takes %d bytes and a block holds %d; attach fewer files or shorten the command", len(payload)+1, pad.MaxBlockBytes)
+		return nil, fmt.Errorf("the attestation takes %d bytes and a block holds %d; "+
+			"attach fewer files or shorten the command", len(payload)+1, pad.MaxBlockBytes)
 	}
 	return append(payload, '\n'), err
 }

@@ -20,7 +20,9 @@ const versionTimeout = 10 * time.Second
 
 // describeEnvironment hashes the manifest that the command is about to see. An
 // unmodified one is read from the commit, so that line endings do not matter.
-func describeEnvironment(ctx context.Context, repo checkout.Checkout, commit, named string, dirty []string) (Environment, error) {
+func describeEnvironment(
+	ctx context.Context, repo checkout.Checkout, commit, named string, dirty []string,
+) (Environment, error) {
 	manifest, err := chooseManifest(ctx, repo, commit, named)
 	if err != nil {
 		return Environment{}, err
@@ -31,7 +33,8 @@ func describeEnvironment(ctx context.Context, repo checkout.Checkout, commit, na
 	}
 	content, err := repo.ReadFile(ctx, commit, manifest)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Environment{}, fmt.Errorf("the manifest %s is not in the commit, so no reviewer could check it; commit it first", manifest)
+		return Environment{},
+			fmt.Errorf("the manifest %s is not in the commit, so no reviewer could check it; commit it first", manifest)
 	}
 	if err == nil && slices.Contains(dirty, manifest) {
 		content, err = os.ReadFile(filepath.Join(repo.Root, manifest))

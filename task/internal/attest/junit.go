@@ -57,7 +57,9 @@ func (c *counts) add(s suite) {
 // addReport takes one JUnit document, or several that were joined end to end.
 func (c *counts) addReport(report io.Reader) error {
 	decoder := xml.NewDecoder(report)
-	decoder.CharsetReader = func(string, io.Reader) (io.Reader, error) { return nil, errors.New("write the report as UTF-8") }
+	decoder.CharsetReader = func(string, io.Reader) (io.Reader, error) {
+		return nil, errors.New("write the report as UTF-8")
+	}
 	for documents := 0; ; documents++ {
 		var root suite
 		switch err := decoder.Decode(&root); {

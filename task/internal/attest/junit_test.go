@@ -22,13 +22,15 @@ func TestReportCounts(t *testing.T) {
 		report string
 		want   counts
 	}{
-		"mixed":              {mixedReport, counts{2, 2}},
-		"BOM and CRLF":       {"\ufeff" + strings.ReplaceAll(mixedReport, "\n", "\r\n"), counts{2, 2}},
-		"joined reports":     {mixedReport + mixedReport, counts{4, 4}},
-		"one suite":          {`<testsuite><testcase/></testsuite>`, counts{1, 0}},
-		"cases at the top":   {`<testsuites><testcase/><testcase><failure/></testcase></testsuites>`, counts{1, 1}},
-		"only totals":        {`<testsuite tests="7" failures="1" errors="2" skipped="1"/>`, counts{3, 3}},
-		"not run":            {`<testsuite><testcase status="notrun"/><testcase status="run"/></testsuite>`, counts{1, 0}},
+		"mixed":            {mixedReport, counts{2, 2}},
+		"BOM and CRLF":     {"\ufeff" + strings.ReplaceAll(mixedReport, "\n", "\r\n"), counts{2, 2}},
+		"joined reports":   {mixedReport + mixedReport, counts{4, 4}},
+		"one suite":        {`<testsuite><testcase/></testsuite>`, counts{1, 0}},
+		"cases at the top": {`<testsuites><testcase/><testcase><failure/></testcase></testsuites>`, counts{1, 1}},
+		"only totals":      {`<testsuite tests="7" failures="1" errors="2" skipped="1"/>`, counts{3, 3}},
+		"not run": {
+			`<testsuite><testcase status="notrun"/><testcase status="run"/></testsuite>`, counts{1, 0},
+		},
 		"passed on a repeat": {`<testsuite><testcase><flakyFailure/></testcase></testsuite>`, counts{1, 0}},
 		"no tests":           {`<testsuites/>`, counts{}},
 	} {
@@ -48,7 +50,8 @@ func TestUnusableReports(t *testing.T) {
 		`<?xml version="1.0" encoding="ISO-8859-1"?><testsuite/>`: "as UTF-8",
 		strings.Repeat("<testsuite>", 20_000):                     "depth",
 	} {
-		if err := new(counts).addReport(strings.NewReader(report)); err == nil || !strings.Contains(err.Error(), cause) {
+		if err := new(counts).addReport(strings.NewReader(report)); err == nil ||
+			!strings.Contains(err.Error(), cause) {
 			t.Errorf("%.40q: error %v, want one with %q", report, err, cause)
 		}
 	}

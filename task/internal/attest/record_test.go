@@ -24,7 +24,9 @@ func shell(script string) attest.Command { return attest.Command{Args: []string{
 
 func project(t *testing.T) (gittest.Repo, string) {
 	repo := gittest.New(t)
-	return repo, repo.Commit(map[string]string{"app.txt": "one\n", "deps.lock": "left-pad 1\n", ".gitignore": "cache/\n"})
+	return repo, repo.Commit(map[string]string{
+		"app.txt": "one\n", "deps.lock": "left-pad 1\n", ".gitignore": "cache/\n",
+	})
 }
 
 func record(t *testing.T, options attest.Options) attest.Attestation {
@@ -50,7 +52,10 @@ func TestRecordDescribesTheRun(t *testing.T) {
 			TestCommand: `sh -c 'echo '\''<testsuite><testcase/><testcase/></testsuite>'\'' > report.xml'`,
 			TestsPassed: new(2), TestsFailed: new(0),
 		},
-		Environment: attest.Environment{Runtime: "test rig", DependencyManifest: new("deps.lock"), DependencyHash: new(attest.Digest([]byte("left-pad 1\n")))},
+		Environment: attest.Environment{
+			Runtime: "test rig", DependencyManifest: new("deps.lock"),
+			DependencyHash: new(attest.Digest([]byte("left-pad 1\n"))),
+		},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -64,21 +69,40 @@ func TestStatus(t *testing.T) {
 		outcome               string
 		dirty                 []string
 	}{
-		"passes":                   {script: "true", status: attest.Completed, outcome: "exit 0"},
-		"fails":                    {script: "exit 3", status: attest.Failed, outcome: "exit 3"},
-		"is killed":                {script: "kill -KILL $$", status: attest.Failed, outcome: "exit 137"},
-		"hides a failed test":      {script: writeFailing, junit: "report.xml", status: attest.Failed, outcome: "exit 0, 1 passed, 1 failed"},
-		"fails before its report":  {before: "report.xml", script: "exit 2", junit: "report.xml", status: attest.Failed, outcome: "exit 2"},
-		"has an edited file":       {before: "app.txt", script: "true", status: attest.FailedDirty, outcome: "exit 0", dirty: []string{"app.txt"}},
-		"has a file never added":   {before: "new/naïve.txt", script: "true", status: attest.FailedDirty, outcome: "exit 0", dirty: []string{"new/naïve.txt"}},
-		"undoes an edit as it ran": {before: "app.txt", script: "git checkout -q app.txt", status: attest.FailedDirty, outcome: "exit 0", dirty: []string{"app.txt"}},
-		"edits a file":             {script: "echo two > app.txt; false", status: attest.FailedDirty, outcome: "exit 1", dirty: []string{"app.txt"}},
+		"passes":    {script: "true", status: attest.Completed, outcome: "exit 0"},
+		"fails":     {script: "exit 3", status: attest.Failed, outcome: "exit 3"},
+		"is killed": {script: "kill -KILL $$", status: attest.Failed, outcome: "exit 137"},
+		"hides a failed test": {
+			script: writeFailing, junit: "report.xml", status: attest.Failed, outcome: "exit 0, 1 passed, 1 failed",
+		},
+		"fails before its report": {
+			before: "report.xml", script: "exit 2", junit: "report.xml", status: attest.Failed, outcome: "exit 2",
+		},
+		"has an edited file": {
+			before: "app.txt", script: "true", status: attest.FailedDirty, outcome: "exit 0",
+			dirty: []string{"app.txt"},
+		},
+		"has a file never added": {
+			before: "new/naïve.txt", script: "true", status: attest.FailedDirty, outcome: "exit 0",
+			dirty: []string{"new/naïve.txt"},
+		},
+		"undoes an edit as it ran": {
+			before: "app.txt", script: "git checkout -q app.txt", status: attest.FailedDirty, outcome: "exit 0",
+			dirty: []string{"app.txt"},
+		},
+		"edits a file": {
+			script: "echo two > app.txt; false", status: attest.FailedDirty, outcome: "exit 1",
+			dirty: []string{"app.txt"},
+		},
 		"commits an edit": {
-			script: "echo two > app.txt; git -c user.name=t -c user.email=t@example.com -c commit.gpgSign=false commit -qam x",
+			script: "echo two > app.txt; git -c user.name=t -c user.email=t@example.com -c commit.gpgSign=false " +
+				"commit -qam x",
 			status: attest.FailedDirty, outcome: "exit 0", dirty: []string{"app.txt"},
 		},
-		"has an ignored file":    {before: "cache/x", script: "true", status: attest.Completed, outcome: "exit 0"},
-		"has an earlier output":  {before: "out/coverage.txt", script: "true", status: attest.Completed, outcome: "exit 0"},
+		"has an ignored file": {before: "cache/x", script: "true", status: attest.Completed, outcome: "exit 0"},
+		"has an earlier output": {
+			before: "out/coverage.txt", script: "true", status: attest.Completed, outcome: "exit 0",
+		},
 		"leaves new files about": {script: "touch core", status: attest.Completed, outcome: "exit 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,8 +115,10 @@ func TestStatus(t *testing.T) {
 			command := shell(test.script)
 			command.JUnit = test.junit
 			a := record(t, attest.Options{Dir: repo.Dir, Command: command, Outputs: []string{"out"}})
-			if a.Status != test.status || a.Verification.String() != test.outcome || !slices.Equal(a.DirtyPaths, test.dirty) {
-				t.Errorf("got %s, %s, %q; want %s, %s, %q", a.Status, a.Verification, a.DirtyPaths, test.status, test.outcome, test.dirty)
+			if a.Status != test.status || a.Verification.String() != test.outcome ||
+				!slices.Equal(a.DirtyPaths, test.dirty) {
+				t.Errorf("got %s, %s, %q; want %s, %s, %q",
+					a.Status, a.Verification, a.DirtyPaths, test.status, test.outcome, test.dirty)
 			}
 		})
 	}
@@ -109,11 +135,14 @@ func TestNearestManifestIsHashedAsCommitted(t *testing.T) {
 		t.Fatal(err)
 	}
 	repo.Git("checkout", "--detach", "--force")
-	a := record(t, attest.Options{Dir: filepath.Join(repo.Dir, "api/auth"), Command: shell(`test -f x && grep -q "$(printf '\r')" ../go.sum`)})
+	a := record(t, attest.Options{
+		Dir: filepath.Join(repo.Dir, "api/auth"), Command: shell(`test -f x && grep -q "$(printf '\r')" ../go.sum`),
+	})
 	if a.Status != attest.Completed || a.CanonicalRef.Branch != nil || a.CanonicalRef.Repo != "project" {
 		t.Errorf("got %s at %+v", a.Status, a.CanonicalRef)
 	}
-	if e := a.Environment; *e.DependencyManifest != "api/go.sum" || *e.DependencyHash != attest.Digest([]byte("pinned\n")) || !strings.Contains(e.Runtime, "go version") {
+	if e := a.Environment; *e.DependencyManifest != "api/go.sum" ||
+		*e.DependencyHash != attest.Digest([]byte("pinned\n")) || !strings.Contains(e.Runtime, "go version") {
 		t.Errorf("got %s, %s, %s", *e.DependencyManifest, *e.DependencyHash, e.Runtime)
 	}
 }
@@ -126,9 +155,11 @@ func TestRecordRefusesWhatItCannotAttest(t *testing.T) {
 		"inside a git checkout":    {Dir: t.TempDir(), Command: shell("true")},
 		"commit your work first":   {Dir: gittest.New(t).Dir, Command: shell("true")},
 		"cannot start the command": {Dir: repo.Dir, Command: attest.Command{Args: []string{"go test ./..."}}},
-		"wrote no JUnit report":    {Dir: repo.Dir, Command: attest.Command{Args: []string{"true"}, JUnit: "report.xml"}},
-		"is not in the commit":     {Dir: repo.Dir, Command: shell("true"), Manifest: "report.xml"},
-		"outside the repository":   {Dir: repo.Dir, Command: shell("true"), Manifest: "../go.sum"},
+		"wrote no JUnit report": {
+			Dir: repo.Dir, Command: attest.Command{Args: []string{"true"}, JUnit: "report.xml"},
+		},
+		"is not in the commit":   {Dir: repo.Dir, Command: shell("true"), Manifest: "report.xml"},
+		"outside the repository": {Dir: repo.Dir, Command: shell("true"), Manifest: "../go.sum"},
 	} {
 		if _, err := attest.Record(t.Context(), options); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("error %v, want one with %q", err, cause)
@@ -150,7 +181,8 @@ func TestAnInterruptedRunIsNotAttested(t *testing.T) {
 	defer cancel()
 	command := shell("echo started; exec sleep 600")
 	command.Output = cancelOnWrite(cancel)
-	if _, err := attest.Record(ctx, attest.Options{Dir: repo.Dir, Command: command}); !errors.Is(err, context.Canceled) {
+	if _, err := attest.Record(ctx, attest.Options{Dir: repo.Dir, Command: command}); !errors.Is(err,
+		context.Canceled) {
 		t.Errorf("error %v, want an interruption", err)
 	}
 }

@@ -37,7 +37,8 @@ func (a *Attestation) Reply(task *handoff.Received, artifacts []handoff.Item) (h
 	}
 	for _, artifact := range a.Artifacts {
 		if artifact.Name == FileName {
-			return handoff.Draft{}, fmt.Errorf("an artifact cannot be called %s, as the attestation is; rename it", FileName)
+			return handoff.Draft{},
+				fmt.Errorf("an artifact cannot be called %s, as the attestation is; rename it", FileName)
 		}
 	}
 	payload, err := a.Encode()

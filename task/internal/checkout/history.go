@@ -61,7 +61,8 @@ func (c Checkout) MergeBases(ctx context.Context, a, b string) ([]string, error)
 // Changed lists every path whose content, mode or type differs between two
 // commits. A rename gives both of its paths, and a submodule its own.
 func (c Checkout) Changed(ctx context.Context, from, to string) ([]string, error) {
-	return c.Git().List(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", from, to, "--")
+	return c.Git().List(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames",
+		"--ignore-submodules=none", from, to, "--")
 }
 
 // blobs returns the object id of each of the paths that is a file in the commit.

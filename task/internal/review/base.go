@@ -39,7 +39,8 @@ func (r *reviewer) chooseBase(ctx context.Context) (Base, error) {
 		return Base{}, err
 	}
 	if mainLine.Commit == "" && sentAt.Commit == "" {
-		return Base{}, fmt.Errorf("there is nothing to measure the changes against: the task names no commit that is here, and no main branch lacks %.12s; "+
+		return Base{}, fmt.Errorf("there is nothing to measure the changes against: "+
+			"the task names no commit that is here, and no main branch lacks %.12s; "+
 			"give the commit that the work started from as --base", r.commit())
 	}
 	if mainLine.Commit == "" || sentAt.Commit == "" {
@@ -55,7 +56,10 @@ func (r *reviewer) chooseBase(ctx context.Context) (Base, error) {
 
 // mainLine returns the first main branch that lacks the work, if there is one.
 func (r *reviewer) mainLine(ctx context.Context) (Base, error) {
-	names := []string{"refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main", "refs/heads/master"}
+	names := []string{
+		"refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main",
+		"refs/heads/master",
+	}
 	refs, err := r.repo.Refs(ctx, names...)
 	for _, name := range names {
 		if refs[name] == "" {
@@ -88,7 +92,8 @@ func (r *reviewer) reviewersBase(ctx context.Context) (Base, error) {
 	merged, err := r.repo.Holds(ctx, commit, r.commit())
 	// To give the commit's own id is to say that nothing was to change.
 	if merged && (commit != r.commit() || !strings.HasPrefix(commit, r.Base)) {
-		return Base{}, fmt.Errorf("--base %s already holds commit %.12s, so it would hide every change; give the id of the commit that the work started from", r.Base, r.commit())
+		return Base{}, fmt.Errorf("--base %s already holds commit %.12s, so it would hide every change; "+
+			"give the id of the commit that the work started from", r.Base, r.commit())
 	}
 	return Base{Commit: commit, Source: r.Base}, err
 }
@@ -96,11 +101,13 @@ func (r *reviewer) reviewersBase(ctx context.Context) (Base, error) {
 func (r *reviewer) tasksBase(ctx context.Context) (Base, error) {
 	commit := r.commitInTask(attest.BaseKey)
 	if !git.IsCommitID(commit) {
-		return Base{}, fmt.Errorf("the task's %s is not a full commit id; give the commit that the work started from as --base", attest.BaseKey)
+		return Base{}, fmt.Errorf("the task's %s is not a full commit id; "+
+			"give the commit that the work started from as --base", attest.BaseKey)
 	}
 	present, err := r.repo.HasCommit(ctx, commit)
 	if err == nil && !present {
-		err = fmt.Errorf("the task's %s %.12s is not in this checkout; fetch it, or give another commit as --base", attest.BaseKey, commit)
+		err = fmt.Errorf("the task's %s %.12s is not in this checkout; fetch it, or give another commit as --base",
+			attest.BaseKey, commit)
 	}
 	return Base{Commit: commit, Source: attest.BaseKey, pinned: true}, err
 }

@@ -19,9 +19,11 @@ func (r *reviewer) checkTask(context.Context) (Check, error) {
 	var answered pad.Hash
 	switch {
 	case json.Unmarshal(result.Extra[attest.ReplyKey], &answered) != nil:
-		return fail("the result names no task in %s; give the task's link first, and then one from padlock attest", attest.ReplyKey)
+		return fail("the result names no task in %s; give the task's link first, and then one from padlock attest",
+			attest.ReplyKey)
 	case answered != r.task.Pad.Head():
-		return fail("the result answers the pad with head %.12s, and this task's head is %.12s", answered, r.task.Pad.Head())
+		return fail("the result answers the pad with head %.12s, and this task's head is %.12s",
+			answered, r.task.Pad.Head())
 	case result.TaskID != task.TaskID:
 		return fail("the result is for task %.80q, not %.80q", result.TaskID, task.TaskID)
 	case result.FromAgent != task.ToAgent:
@@ -88,7 +90,8 @@ func (r *reviewer) checkDependencies(ctx context.Context) (Check, error) {
 	case err != nil:
 		return Check{}, err
 	case attest.Digest(content) != *claimed.DependencyHash:
-		return fail("the commit's %s hashes to %.19s, and the result claims %.19s", manifest, attest.Digest(content), *claimed.DependencyHash)
+		return fail("the commit's %s hashes to %.19s, and the result claims %.19s",
+			manifest, attest.Digest(content), *claimed.DependencyHash)
 	}
 	return pass("the commit's %s hashes to %.19s, as claimed", manifest, *claimed.DependencyHash)
 }

@@ -58,7 +58,10 @@ func (j *job) nameHead(key string) {
 func (j *job) deliver(draft handoff.Draft) *handoff.Received {
 	packed, err := handoff.Pack(draft, handoff.Protection{})
 	j.must(err)
-	manifest := pad.Manifest{PadID: "local", BlockCount: packed.Chain.Blocks, TotalBytes: packed.Chain.Bytes, HeadHash: packed.Chain.Head, State: pad.Sealed}
+	manifest := pad.Manifest{
+		PadID: "local", BlockCount: packed.Chain.Blocks, TotalBytes: packed.Chain.Bytes, HeadHash: packed.Chain.Head,
+		State: pad.Sealed,
+	}
 	verified, err := client.VerifyArchive(pad.EncodeArchive(manifest, packed.Blocks), &packed.Chain.Head)
 	j.must(err)
 	received, err := handoff.Open(verified, "", handoff.Policy{})
@@ -73,7 +76,9 @@ func (j *job) review(commit string) review.Report {
 	task := j.deliver(handoff.Draft{Envelope: envelope})
 	claim := attest.Attestation{
 		Schema: attest.Schema, Status: attest.Completed, CanonicalRef: attest.Ref{CommitSHA: commit},
-		Environment: attest.Environment{DependencyManifest: new("go.sum"), DependencyHash: new(attest.Digest([]byte(lockFile)))},
+		Environment: attest.Environment{
+			DependencyManifest: new("go.sum"), DependencyHash: new(attest.Digest([]byte(lockFile))),
+		},
 	}
 	if j.editClaim != nil {
 		j.editClaim(&claim)
@@ -108,7 +113,8 @@ func (j *job) expectOutOfScope(commit string, paths ...string) {
 func (j *job) expectUnknown(commit, cause string) {
 	j.t.Helper()
 	report := j.review(commit)
-	if report.Passed || !slices.ContainsFunc(report.Checks, func(c review.Check) bool { return c.Outcome == review.Unknown && strings.Contains(c.Detail, cause) }) {
+	if report.Passed || !slices.ContainsFunc(report.Checks,
+		func(c review.Check) bool { return c.Outcome == review.Unknown && strings.Contains(c.Detail, cause) }) {
 		j.t.Errorf("got %+v, want a check that is unknown because of %q", report.Checks, cause)
 	}
 }

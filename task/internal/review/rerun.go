@@ -25,7 +25,8 @@ func (r *reviewer) checkRerun(ctx context.Context) (check Check, err error) {
 		}
 	}()
 	if _, err := os.Stat(scratch.Dir()); err != nil {
-		return Check{}, fmt.Errorf("the commit has no folder %s to run the command in; review from the repository's root", scratch.Prefix)
+		return Check{}, fmt.Errorf("the commit has no folder %s to run the command in; "+
+			"review from the repository's root", scratch.Prefix)
 	}
 	env := append(slices.DeleteFunc(git.Environ(), isReviewersSecret), "PWD="+scratch.Dir())
 	observed, err := r.Rerun.Run(ctx, scratch.Dir(), env)
@@ -51,5 +52,6 @@ func contradicts(observed, claimed attest.Verification) bool {
 // isReviewersSecret picks the variables that would hand the worker's code the
 // reviewer's tokens, or the use of the reviewer's signing key.
 func isReviewersSecret(entry string) bool {
-	return strings.HasPrefix(entry, "LOCKER_") || strings.HasPrefix(entry, "PADLOCK_") || strings.HasPrefix(entry, "SSH_AUTH_SOCK=")
+	return strings.HasPrefix(entry, "LOCKER_") || strings.HasPrefix(entry, "PADLOCK_") ||
+		strings.HasPrefix(entry, "SSH_AUTH_SOCK=")
 }

@@ -123,7 +123,9 @@ func Review(ctx context.Context, task, result *handoff.Received, options Options
 	return r.report, nil
 }
 
-func (r *reviewer) runUnlessBlocked(ctx context.Context, run func(context.Context) (Check, error), needs []Name) (Check, error) {
+func (r *reviewer) runUnlessBlocked(
+	ctx context.Context, run func(context.Context) (Check, error), needs []Name,
+) (Check, error) {
 	for _, earlier := range r.report.Checks {
 		if earlier.Outcome != Passed && slices.Contains(needs, earlier.Name) {
 			return Check{Outcome: Skipped, Detail: fmt.Sprintf("the %s check must pass first", earlier.Name)}, nil

@@ -28,8 +28,12 @@ func TestFalseClaimsFail(t *testing.T) {
 		{review.CheckStatus, func(a *attest.Attestation) { a.Verification.TestsFailed = new(1) }},
 		{review.CheckCommit, func(a *attest.Attestation) { a.CanonicalRef.CommitSHA = strings.Repeat("1", 40) }},
 		{review.CheckCommit, func(a *attest.Attestation) { a.CanonicalRef.CommitSHA = j.Git("rev-parse", "v1") }},
-		{review.CheckCommit, func(a *attest.Attestation) { a.CanonicalRef.CommitSHA = j.Git("rev-parse", "HEAD^{tree}") }},
-		{review.CheckDependencies, func(a *attest.Attestation) { a.Environment.DependencyHash = new(attest.Digest(nil)) }},
+		{review.CheckCommit, func(a *attest.Attestation) {
+			a.CanonicalRef.CommitSHA = j.Git("rev-parse", "HEAD^{tree}")
+		}},
+		{review.CheckDependencies, func(a *attest.Attestation) {
+			a.Environment.DependencyHash = new(attest.Digest(nil))
+		}},
 		{review.CheckDependencies, func(a *attest.Attestation) { a.Environment.DependencyManifest = new("*.sum") }},
 		{review.CheckDependencies, func(a *attest.Attestation) { a.Environment = attest.Environment{} }},
 	} {
@@ -75,7 +79,8 @@ func TestRerunSeesOnlyTheCommit(t *testing.T) {
 	if report := j.expect(broken, review.CheckRerun); report.Rerun.ExitCode != 1 {
 		t.Errorf("the rerun gave %s, want exit 1", report.Rerun)
 	}
-	if worktrees, status := j.Git("worktree", "list"), j.Git("status", "--short"); strings.Contains(worktrees, "\n") || status != "M src/app.txt" {
+	if worktrees, status := j.Git("worktree", "list"), j.Git("status", "--short"); strings.Contains(worktrees, "\n") ||
+		status != "M src/app.txt" {
 		t.Errorf("review left a trace:\n%s\n%s", worktrees, status)
 	}
 }
@@ -91,9 +96,13 @@ func TestRerunComparesCounts(t *testing.T) {
 	j.expect(commit, review.CheckRerun)
 
 	j.options.Rerun.Args[2] = "cp src/good.xml report.xml"
-	j.editClaim = func(a *attest.Attestation) { a.Verification.TestsPassed, a.Verification.TestsFailed = new(2), new(0) }
+	j.editClaim = func(a *attest.Attestation) {
+		a.Verification.TestsPassed, a.Verification.TestsFailed = new(2), new(0)
+	}
 	j.expect(commit)
-	j.editClaim = func(a *attest.Attestation) { a.Verification.TestsPassed, a.Verification.TestsFailed = new(200), new(0) }
+	j.editClaim = func(a *attest.Attestation) {
+		a.Verification.TestsPassed, a.Verification.TestsFailed = new(200), new(0)
+	}
 	j.expect(commit, review.CheckRerun)
 }
 

@@ -16,7 +16,8 @@ func TestWorkInScopePasses(t *testing.T) {
 		t.Run(format, func(t *testing.T) {
 			j := newJob(t, "--object-format="+format)
 			report := j.expect(j.Commit(files{"src/app.txt": "fixed\n", "src/naïve \"name\".txt": ""}))
-			if want := []string{"src/app.txt", "src/naïve \"name\".txt"}; !slices.Equal(report.Changed, want) || report.Base.Commit != j.start {
+			if want := []string{"src/app.txt", "src/naïve \"name\".txt"}; !slices.Equal(report.Changed, want) ||
+				report.Base.Commit != j.start {
 				t.Errorf("changed %q since %+v, want %q since %s", report.Changed, report.Base, want, j.start)
 			}
 		})
@@ -32,7 +33,9 @@ func TestEveryKindOfChangeCounts(t *testing.T) {
 		"a rename into scope": {[]string{"mv", "ci/deploy.txt", "src/deploy.txt"}, "ci/deploy.txt"},
 		"a rename out of it":  {[]string{"mv", "src/app.txt", "src.txt"}, "src.txt"},
 		"a mode":              {[]string{"update-index", "--chmod=+x", "ci/deploy.txt"}, "ci/deploy.txt"},
-		"a submodule":         {[]string{"update-index", "--add", "--cacheinfo", "160000," + strings.Repeat("1", 40) + ",vendor"}, "vendor"},
+		"a submodule": {
+			[]string{"update-index", "--add", "--cacheinfo", "160000," + strings.Repeat("1", 40) + ",vendor"}, "vendor",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t)
@@ -123,7 +126,8 @@ func TestThePlannersCommitServesWhereMainCannot(t *testing.T) {
 	j.Git("merge", "work")
 	j.Commit(files{"ci/deploy.txt": "a colleague's\n"})
 	j.Git("switch", "--create", "later")
-	expectText(t, fmt.Sprint(j.expect(j.Commit(files{"src/app.txt": "fixed again\n"})).Checks), "after the task was sent: ci/deploy.txt")
+	expectText(t, fmt.Sprint(j.expect(j.Commit(files{"src/app.txt": "fixed again\n"})).Checks),
+		"after the task was sent: ci/deploy.txt")
 
 	j.Git("switch", "main")
 	j.expectOutOfScope(j.Commit(files{"src/app.txt": "straight on main\n"}), "ci/deploy.txt")
@@ -138,7 +142,8 @@ func TestReviewStopsWithoutASoundBase(t *testing.T) {
 	commit := j.Commit(files{"ci/deploy.txt": "reckless\n"})
 	j.expectUnknown(commit, "nothing to measure")
 
-	for base, cause := range map[string]string{`"main"`: "not a full commit id", `"` + strings.Repeat("1", 40) + `"`: "not in this checkout"} {
+	for base, cause := range map[string]string{`"main"`: "not a full commit id",
+		`"` + strings.Repeat("1", 40) + `"`: "not in this checkout"} {
 		j.task.Extra = map[string]json.RawMessage{attest.BaseKey: json.RawMessage(base)}
 		j.expectUnknown(commit, cause)
 	}

@@ -87,7 +87,8 @@ func (s *Sender) Bind(cmd *cobra.Command) {
 	shared.BindCreateToken(flags)
 	shared.BindWriter(flags, &s.WriterSettings)
 	flags.BoolVar(&s.Options.Once, "once", false, "give the link a lease that starts with its first read")
-	flags.StringVar(&s.Options.PaymentProof, "payment", "", "the `proof` that 'padlock pay' printed, or a transaction hash")
+	flags.StringVar(&s.Options.PaymentProof, "payment", "",
+		"the `proof` that 'padlock pay' printed, or a transaction hash")
 }
 
 // Open checks the settings and loads the keys.

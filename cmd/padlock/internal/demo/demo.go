@@ -71,7 +71,9 @@ func (t *tour) send(ctx context.Context) error {
 		return err
 	}
 	items := []handoff.Item{{Path: "plan.md", Data: []byte(honest)}}
-	envelope, err := handoff.Envelope{TaskID: "fix-login", FromAgent: "planner", ToAgent: "worker", Artifacts: handoff.Describe(items)}.Encode()
+	envelope, err := handoff.Envelope{
+		TaskID: "fix-login", FromAgent: "planner", ToAgent: "worker", Artifacts: handoff.Describe(items),
+	}.Encode()
 	if err != nil {
 		return err
 	}

@@ -45,16 +45,19 @@ func updateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&change.Context, "context", "", contextUsage)
 	cmd.Flags().StringVar((*string)(&change.State), "state", "", "unlocked, locked-context or locked")
 	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(
-		[]string{string(filelock.Unlocked), string(filelock.LockedContext), string(filelock.Locked)}, cobra.ShellCompDirectiveNoFileComp))
+		[]string{string(filelock.Unlocked), string(filelock.LockedContext), string(filelock.Locked)},
+		cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
 func finalizeCommand() *cobra.Command {
-	return changeCommand("finalize", "Make locks final, so that only a person can lift them", &filelock.Change{State: filelock.Locked})
+	return changeCommand("finalize", "Make locks final, so that only a person can lift them",
+		&filelock.Change{State: filelock.Locked})
 }
 
 func unlockCommand() *cobra.Command {
-	return changeCommand("unlock", "Lift locks; a final one needs confirming at a terminal", &filelock.Change{State: filelock.Unlocked})
+	return changeCommand("unlock", "Lift locks; a final one needs confirming at a terminal",
+		&filelock.Change{State: filelock.Unlocked})
 }
 
 func changeCommand(verb, short string, change *filelock.Change) *cobra.Command {
@@ -85,7 +88,8 @@ func requestEditCommand() *cobra.Command {
 	var intent string
 	var confidence float64
 	cmd := &cobra.Command{
-		Use: "request-edit FILE --intent TEXT --confidence N", Short: "Ask to edit a locked-context file", Args: cobra.ExactArgs(1),
+		Use: "request-edit FILE --intent TEXT --confidence N", Short: "Ask to edit a locked-context file",
+		Args: cobra.ExactArgs(1),
 		RunE: withProject(func(f filesRun) error {
 			paths, err := f.paths()
 			if err != nil {
@@ -102,16 +106,21 @@ func requestEditCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&intent, "intent", "", "what you mean to change")
-	cmd.Flags().Float64Var(&confidence, "confidence", 0, "how sure you are, from 0 to 100, that this serves the file's purpose")
+	cmd.Flags().Float64Var(&confidence, "confidence", 0,
+		"how sure you are, from 0 to 100, that this serves the file's purpose")
 	_ = errors.Join(cmd.MarkFlagRequired("intent"), cmd.MarkFlagRequired("confidence"))
 	return cmd
 }
 
 func scopeCommand() *cobra.Command {
 	var reason string
-	cmd := &cobra.Command{Use: "scope", Short: "Show, set or clear the paths that may be changed", Args: cobra.NoArgs, RunE: withProject(filesRun.printScope)}
+	cmd := &cobra.Command{
+		Use: "scope", Short: "Show, set or clear the paths that may be changed", Args: cobra.NoArgs,
+		RunE: withProject(filesRun.printScope),
+	}
 	cmd.AddCommand(withReason(&cobra.Command{
-		Use: "set PATTERN...", Short: "Allow changes only to these globs or folders, from the project's root", Args: cobra.MinimumNArgs(1),
+		Use: "set PATTERN...", Short: "Allow changes only to these globs or folders, from the project's root",
+		Args: cobra.MinimumNArgs(1),
 		RunE: withProject(func(f filesRun) error {
 			if err := f.SetScope(f.cmd.Context(), f.actor(), reason, f.args); err != nil {
 				return err
@@ -121,7 +130,8 @@ func scopeCommand() *cobra.Command {
 	}, &reason), withReason(&cobra.Command{
 		Use: "clear", Short: "End the scope, confirming at a terminal", Args: cobra.NoArgs,
 		RunE: withProject(func(f filesRun) error {
-			if err := f.asPerson("clear it", func(actor filelock.Actor) error { return f.ClearScope(f.cmd.Context(), actor, reason) }); err != nil {
+			if err := f.asPerson("clear it",
+				func(actor filelock.Actor) error { return f.ClearScope(f.cmd.Context(), actor, reason) }); err != nil {
 				return err
 			}
 			return f.printScope()

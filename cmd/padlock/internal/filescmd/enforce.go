@@ -46,7 +46,8 @@ func hookCommand() *cobra.Command {
 func checkCommand() *cobra.Command {
 	var options filelock.CheckOptions
 	cmd := &cobra.Command{
-		Use: "check", Short: "Find changes to locked files, removed locks and changes outside the scope", Args: cobra.NoArgs,
+		Use: "check", Short: "Find changes to locked files, removed locks and changes outside the scope",
+		Args:    cobra.NoArgs,
 		Example: "  padlock files check --staged\n  padlock files check --base origin/main",
 		RunE: withProject(func(f filesRun) error {
 			if f.cmd.Flags().Changed("base") && options.Base == "" {
@@ -74,7 +75,8 @@ func checkCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&options.Staged, "staged", false, "check what the next commit would hold")
-	cmd.Flags().StringVar(&options.Base, "base", "", "compare with the commit where HEAD parted from this `ref`, and list every lifted lock")
+	cmd.Flags().StringVar(&options.Base, "base", "",
+		"compare with the commit where HEAD parted from this `ref`, and list every lifted lock")
 	return cmd
 }
 
@@ -93,7 +95,8 @@ func installCommand() *cobra.Command {
 				return err
 			}
 			if program != "padlock" {
-				f.note("padlock is not on your PATH, so new hooks name " + program + "; change that before you share them.")
+				f.note("padlock is not on your PATH, so new hooks name " + program +
+					"; change that before you share them.")
 			}
 			return printResult(f, hooks, func() {
 				for _, hook := range hooks {

@@ -37,7 +37,8 @@ func historyCommand() *cobra.Command {
 					f.note(records[0].FilePath + " was never locked.")
 				}
 				for _, e := range history {
-					f.line("%s  %-8s  %-14s  %s%s", e.Timestamp, cmp.Or(e.Action, "-"), e.State, e.Actor, eventDetails(e))
+					f.line("%s  %-8s  %-14s  %s%s",
+						e.Timestamp, cmp.Or(e.Action, "-"), e.State, e.Actor, eventDetails(e))
 				}
 			})
 		}),
@@ -46,7 +47,8 @@ func historyCommand() *cobra.Command {
 
 func eventDetails(e filelock.Event) string {
 	text := ""
-	for _, detail := range [][2]string{{"confirmed", e.Confirmed}, {"confidence", e.Confidence}, {"purpose", e.Context}, {"reason", e.Reason}} {
+	for _, detail := range [][2]string{{"confirmed", e.Confirmed}, {"confidence", e.Confidence}, {"purpose", e.Context},
+		{"reason", e.Reason}} {
 		if detail[1] != "" {
 			text += "; " + detail[0] + ": " + detail[1]
 		}

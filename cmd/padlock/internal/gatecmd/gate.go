@@ -35,7 +35,9 @@ func Command() *cobra.Command {
 }
 
 // withStore adapts a command's body, which gets the gate that the flags name.
-func (g *gateFlags) withStore(run func(*cobra.Command, gate.Gate, []string) error) func(*cobra.Command, []string) error {
+func (g *gateFlags) withStore(
+	run func(*cobra.Command, gate.Gate, []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		store, err := gate.At(g.dir, g.managed)
 		if err != nil {
@@ -46,7 +48,9 @@ func (g *gateFlags) withStore(run func(*cobra.Command, gate.Gate, []string) erro
 }
 
 // withConsoleStore is withStore for a command that needs the console's files.
-func (g *gateFlags) withConsoleStore(run func(*cobra.Command, gate.Gate, []string) error) func(*cobra.Command, []string) error {
+func (g *gateFlags) withConsoleStore(
+	run func(*cobra.Command, gate.Gate, []string) error,
+) func(*cobra.Command, []string) error {
 	return g.withStore(func(cmd *cobra.Command, store gate.Gate, args []string) error {
 		if err := store.CheckConsole(); err != nil {
 			return err
@@ -93,7 +97,8 @@ func (g *gateFlags) runCommand() *cobra.Command {
 			"'pending', 'approve' and 'deny' answer, with the secret in " + gate.TokenVariable + ".",
 	}
 	headless := cmd.Flags().Bool("headless", false, "take answers from commands, not from a screen")
-	mode := cmd.Flags().String("mode", string(gate.Auto), "auto approves plain reads by rule; manual asks for everything")
+	mode := cmd.Flags().String("mode", string(gate.Auto),
+		"auto approves plain reads by rule; manual asks for everything")
 	noConsole := cmd.Flags().Bool("no-console", false, "start no console, even if none is running")
 	cmd.RunE = g.withStore(func(cmd *cobra.Command, store gate.Gate, _ []string) error {
 		token, err := tokenFor(cmd, *headless)
@@ -120,7 +125,8 @@ func tokenFor(cmd *cobra.Command, headless bool) (string, error) {
 	case !headless && terminal.Is(os.Stdin) && terminal.Is(os.Stdout):
 		return "", nil
 	case !headless:
-		return "", errors.New("the screen needs a terminal; without one, set " + gate.TokenVariable + " and pass --headless")
+		return "", errors.New("the screen needs a terminal; without one, set " + gate.TokenVariable +
+			" and pass --headless")
 	case token == "":
 		return "", errors.New("a headless hub needs a secret in " + gate.TokenVariable +
 			", such as the output of 'openssl rand -hex 32'; keep it from the agent")
@@ -150,7 +156,9 @@ func (g *gateFlags) consoleCommand() *cobra.Command {
 		if *attached {
 			return store.ServeAttached(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		}
-		return store.ServeConsole(cmd.Context(), func(socket string) { cli.Note(cmd, "The console is ready on %s", socket) })
+		return store.ServeConsole(cmd.Context(), func(socket string) {
+			cli.Note(cmd, "The console is ready on %s", socket)
+		})
 	})
 	return cmd
 }

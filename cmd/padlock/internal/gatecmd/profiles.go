@@ -33,17 +33,22 @@ func (g *gateFlags) addCommand() *cobra.Command {
 }
 
 func (g *gateFlags) addKindCommand(kind gate.Kind) *cobra.Command {
-	cmd := &cobra.Command{Use: kind.Name + " NAME", Short: kind.Summary, Example: "  " + kind.Example, Args: cli.Arguments(1, 1)}
+	cmd := &cobra.Command{
+		Use: kind.Name + " NAME", Short: kind.Summary, Example: "  " + kind.Example, Args: cli.Arguments(1, 1),
+	}
 	draft := gate.NewProfile(kind)
 	flags, rules := cmd.Flags(), &draft.Rules
 	draft.Source.Flags(flags)
 	flags.StringVar(&draft.Description, "description", "", "what agents are told that the profile is for")
-	flags.StringVar((*string)(&rules.Mode), "mode", string(rules.Mode), "auto approves plain reads by rule; manual asks for everything")
+	flags.StringVar((*string)(&rules.Mode), "mode", string(rules.Mode),
+		"auto approves plain reads by rule; manual asks for everything")
 	flags.BoolVar(&rules.ReadOnly, "read-only", false, "refuse writes without asking")
-	flags.StringSliceVar(&rules.Sensitive, "sensitive", nil, "columns (COLUMN or TABLE.COLUMN) and fields to mask always")
+	flags.StringSliceVar(&rules.Sensitive, "sensitive", nil,
+		"columns (COLUMN or TABLE.COLUMN) and fields to mask always")
 	flags.IntVar(rules.MaxRows, "max-rows", *rules.MaxRows, "the most rows in a result")
 	flags.IntVar(rules.MaxBytes, "max-bytes", *rules.MaxBytes, "the most bytes in a result")
-	timeout := flags.Duration("timeout", time.Duration(*rules.TimeoutSeconds)*time.Second, "the longest that a request may run")
+	timeout := flags.Duration("timeout", time.Duration(*rules.TimeoutSeconds)*time.Second,
+		"the longest that a request may run")
 	replace := flags.Bool("replace", false, "replace a profile of the same name")
 	cmd.RunE = g.withConsoleStore(func(cmd *cobra.Command, store gate.Gate, args []string) error {
 		draft.Name, *rules.TimeoutSeconds = args[0], int((*timeout+time.Second-1)/time.Second)
@@ -110,7 +115,8 @@ func printProfiles(cmd *cobra.Command, rows []profileRow) error {
 		if row.ReadOnly {
 			row.Mode += ", read-only"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", row.Name, row.Kind, row.Mode, len(row.Sensitive), terminal.EscapeLine(row.Target+row.Problem))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n",
+			row.Name, row.Kind, row.Mode, len(row.Sensitive), terminal.EscapeLine(row.Target+row.Problem))
 	}
 	return table.Flush()
 }

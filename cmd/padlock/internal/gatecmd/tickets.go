@@ -14,7 +14,9 @@ import (
 	"github.com/padlock-kit/padlock/internal/terminal"
 )
 
-func (g *gateFlags) withHub(run func(*cobra.Command, gate.Remote, []string) error) func(*cobra.Command, []string) error {
+func (g *gateFlags) withHub(
+	run func(*cobra.Command, gate.Remote, []string) error,
+) func(*cobra.Command, []string) error {
 	return g.withStore(func(cmd *cobra.Command, store gate.Gate, args []string) error {
 		err := run(cmd, store.Remote(hubToken()), args)
 		if errors.Is(err, gate.ErrWrongToken) && hubToken() == "" {
@@ -94,7 +96,8 @@ func (g *gateFlags) auditCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		defer fmt.Fprintf(cmd.ErrOrStderr(), "Verified %d entries, of which the hub vouches for %d. Head %s\n", summary.Entries, summary.Anchored, summary.Head)
+		defer fmt.Fprintf(cmd.ErrOrStderr(), "Verified %d entries, of which the hub vouches for %d. Head %s\n",
+			summary.Entries, summary.Anchored, summary.Head)
 		if *asJSON {
 			return cli.PrintJSON(cmd, records)
 		}

@@ -93,7 +93,10 @@ func describeServer(cmd *cobra.Command, tools string) (mcpServer, error) {
 	if err != nil {
 		return mcpServer{}, err
 	}
-	server := mcpServer{Type: "stdio", Command: findLockermcp(cmd), Args: []string{}, Env: map[string]string{"LOCKER_URL": daemon.URL()}}
+	server := mcpServer{
+		Type: "stdio", Command: findLockermcp(cmd), Args: []string{},
+		Env: map[string]string{"LOCKER_URL": daemon.URL()},
+	}
 	if daemon.PublicURL() != daemon.URL() {
 		server.Env["LOCKER_PUBLIC_URL"] = daemon.PublicURL()
 	}
@@ -114,7 +117,8 @@ func findLockermcp(cmd *cobra.Command) string {
 			return path
 		}
 	}
-	cli.Note(cmd, "lockermcp is not installed; in a clone, run 'go install ./cmd/lockermcp' and then this command again")
+	cli.Note(cmd, "lockermcp is not installed; in a clone, "+
+		"run 'go install ./cmd/lockermcp' and then this command again")
 	return "lockermcp"
 }
 
@@ -124,10 +128,12 @@ func (h mcpHost) render(server mcpServer) string {
 		server.Env["LOCKER_WORKDIR"] = h.workdir
 	}
 	if h.key != "" {
-		text, _ := json.MarshalIndent(map[string]map[string]mcpServer{h.key: {"padlock": server}}, "", "  ") // always encodes
+		// always encodes
+		text, _ := json.MarshalIndent(map[string]map[string]mcpServer{h.key: {"padlock": server}}, "", "  ")
 		return string(text)
 	}
-	text := fmt.Sprintf("[mcp_servers.padlock]\ncommand = %s\nargs = %s\n\n[mcp_servers.padlock.env]", tomlValue(server.Command), tomlValue(server.Args))
+	text := fmt.Sprintf("[mcp_servers.padlock]\ncommand = %s\nargs = %s\n\n[mcp_servers.padlock.env]",
+		tomlValue(server.Command), tomlValue(server.Args))
 	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
 		text += fmt.Sprintf("\n%s = %s", name, tomlValue(server.Env[name]))
 	}

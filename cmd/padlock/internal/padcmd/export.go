@@ -66,7 +66,8 @@ An encrypted pad stays encrypted. Exporting a pad that you sent does not start i
 				err = writeArchiveFile(path, verified)
 			}
 			if err == nil {
-				cli.Note(cmd, "exported %s; check it with: padlock verify FILE --head %s", phrase.Count(len(verified.Blocks()), "block"), verified.Head())
+				cli.Note(cmd, "exported %s; check it with: padlock verify FILE --head %s",
+					phrase.Count(len(verified.Blocks()), "block"), verified.Head())
 			}
 			return err
 		},

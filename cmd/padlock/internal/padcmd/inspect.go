@@ -45,7 +45,9 @@ if a key is at hand. Inspecting a pad that you sent does not start its reader's 
 	return cmd
 }
 
-func inspectLink(cmd *cobra.Command, source *linkSource, reader handoff.ReaderSettings, linkText string) (*show.Report, error) {
+func inspectLink(
+	cmd *cobra.Command, source *linkSource, reader handoff.ReaderSettings, linkText string,
+) (*show.Report, error) {
 	policy, err := reader.Policy(connect.Prompt(cmd))
 	if err != nil {
 		return nil, err
@@ -77,7 +79,8 @@ func printBrokenChain(out io.Writer, err error) {
 	fmt.Fprintf(out, "\n%9s  %s\n", "SEQ", "CHECK")
 	row := func(first, last int, check string) {
 		if first <= last && last < count {
-			fmt.Fprintf(out, "%9s  %s\n", strings.Join(slices.Compact([]string{fmt.Sprint(first), fmt.Sprint(last)}), "-"), check)
+			fmt.Fprintf(out, "%9s  %s\n",
+				strings.Join(slices.Compact([]string{fmt.Sprint(first), fmt.Sprint(last)}), "-"), check)
 		}
 	}
 	row(0, sound-1, "hashes agree")

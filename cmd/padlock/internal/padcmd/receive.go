@@ -49,9 +49,12 @@ pass "-" to read it from standard input.`,
 	in.Bind(cmd)
 	out.Bind(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&recordsScope, "scope", false, "hold this project to the handoff's allowed_paths, until 'padlock files scope clear'")
-	setting.Define(flags, setting.Path(&project), "project", "PADLOCK_PROJECT", "for --scope, a `folder` in the project")
-	setting.Define(flags, setting.Text(&actor), "actor", "PADLOCK_ACTOR", "for --scope, your `name` in the history (default: your user name)")
+	flags.BoolVar(&recordsScope, "scope", false,
+		"hold this project to the handoff's allowed_paths, until 'padlock files scope clear'")
+	setting.Define(flags, setting.Path(&project), "project", "PADLOCK_PROJECT",
+		"for --scope, a `folder` in the project")
+	setting.Define(flags, setting.Text(&actor), "actor", "PADLOCK_ACTOR",
+		"for --scope, your `name` in the history (default: your user name)")
 	return cmd
 }
 
@@ -63,7 +66,8 @@ func recordScope(cmd *cobra.Command, project, actor string, received *handoff.Re
 	case received.Envelope.AllowedPaths == nil:
 		cli.Note(cmd, "the handoff has no allowed_paths, so no scope was recorded")
 	default:
-		cli.Note(cmd, "recorded the handoff's scope in %s; 'padlock files install' adds the hooks that enforce it", root)
+		cli.Note(cmd, "recorded the handoff's scope in %s; 'padlock files install' adds the hooks that enforce it",
+			root)
 	}
 	return nil
 }

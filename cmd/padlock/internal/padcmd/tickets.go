@@ -152,7 +152,8 @@ func (t *ticketsRun) chosenIDs(cmd *cobra.Command, own *handoff.OwnPad, ticket s
 	case !t.all && ticket != "":
 		return []string{pad.TicketID(pad.DigestOf(ticket))}, nil
 	}
-	return nil, errors.New("say which ticket, in one way: its link, the pad and an id from 'padlock tickets list PAD', or --all")
+	return nil, errors.New("say which ticket, in one way: its link, " +
+		"the pad and an id from 'padlock tickets list PAD', or --all")
 }
 
 func (t *ticketsRun) printTickets(cmd *cobra.Command, own *handoff.OwnPad, tickets []pad.TicketInfo) error {
@@ -161,7 +162,9 @@ func (t *ticketsRun) printTickets(cmd *cobra.Command, own *handoff.OwnPad, ticke
 	}
 	rows := [][]string{{"ID", "TYPE", "CREATED", "STATUS"}}
 	for _, ticket := range tickets {
-		rows = append(rows, []string{ticket.ID, string(ticket.Type), phrase.Time(ticket.CreatedAt), ticketStatus(ticket)})
+		rows = append(rows, []string{
+			ticket.ID, string(ticket.Type), phrase.Time(ticket.CreatedAt), ticketStatus(ticket),
+		})
 	}
 	return cli.PrintRows(cmd, rows)
 }

@@ -39,9 +39,10 @@ func Command() *cobra.Command {
 		Long: "Pay shows a daemon's price, asks, sends the USDC and prints a proof that buys one pad.\n" +
 			"Keep the proof secret until it is used. It is saved before any money moves, and an\n" +
 			"interrupted payment is finished, not repeated, when you run the command again.",
-		Example: "  proof=$(padlock pay --keystore wallet.json)\n  padlock send --payment \"$proof\" --task fix-login --to worker plan.md",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return p.run() },
+		Example: "  proof=$(padlock pay --keystore wallet.json)\n" +
+			"  padlock send --payment \"$proof\" --task fix-login --to worker plan.md",
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return p.run() },
 	}
 	flags := p.cmd.Flags()
 	flags.StringVar(&p.keystore, "keystore", "", "encrypted key `file` of the paying account")
@@ -138,7 +139,9 @@ func (p *payRun) prove() error {
 	if err != nil {
 		return err
 	}
-	return p.printResult(payResult{Proof: proof, TxHash: paid.TxHash.Hex(), Network: bill.Network, Recipient: bill.Recipient.Hex()})
+	return p.printResult(payResult{
+		Proof: proof, TxHash: paid.TxHash.Hex(), Network: bill.Network, Recipient: bill.Recipient.Hex(),
+	})
 }
 
 // bill asks for the least pad there is, since only a refusal names the price. The
@@ -161,7 +164,8 @@ func (p *payRun) stillSells(shown pay.Bill) error {
 		return err
 	}
 	if bill != shown {
-		return errors.New("the daemon's terms have just changed, so nothing was sent; run the command again to see them")
+		return errors.New("the daemon's terms have just changed, so nothing was sent; " +
+			"run the command again to see them")
 	}
 	health, err := p.daemon.Health(p.cmd.Context())
 	if err == nil && (health.RPC.Reachable == nil || !*health.RPC.Reachable) {

@@ -28,22 +28,28 @@ type payResult struct {
 }
 
 func payResultOf(t pay.Transfer) payResult {
-	return payResult{t.Proof, t.TxHash.Hex(), t.Network, t.Recipient.Hex(), t.Payer.Hex(), t.Units, t.Status, t.CreatedAt}
+	return payResult{
+		t.Proof, t.TxHash.Hex(), t.Network, t.Recipient.Hex(), t.Payer.Hex(), t.Units, t.Status, t.CreatedAt,
+	}
 }
 
 func (p *payRun) showBill(bill pay.Bill) {
-	p.cmd.PrintErrf("A pad at %s costs %s USDC on %s, paid to %s.\n", p.daemon.URL(), payments.FormatUSDC(bill.Units), bill.Network, bill.Recipient)
+	p.cmd.PrintErrf("A pad at %s costs %s USDC on %s, paid to %s.\n",
+		p.daemon.URL(), payments.FormatUSDC(bill.Units), bill.Network, bill.Recipient)
 	if !bill.Bound {
-		p.cmd.PrintErrln("This daemon takes only bare hashes, so anyone who watches the chain could redeem the payment before you.")
+		p.cmd.PrintErrln("This daemon takes only bare hashes, " +
+			"so anyone who watches the chain could redeem the payment before you.")
 	}
 }
 
 func (p *payRun) confirm(transfer pay.Transfer, fee *big.Int) error {
 	if fee == nil {
-		p.cmd.PrintErrf("Your payment of %s USDC at %s is unfinished, and will be finished in place of a new one (see --new).\n",
+		p.cmd.PrintErrf("Your payment of %s USDC at %s is unfinished, "+
+			"and will be finished in place of a new one (see --new).\n",
 			payments.FormatUSDC(transfer.Units), time.Unix(transfer.CreatedAt, 0).Format(time.DateTime))
 	} else {
-		p.cmd.PrintErrf("%s pays that, at most %s ETH for gas, and Base's L1 data fee.\n", transfer.Payer, payments.FormatUnits(fee, pay.EtherDecimals))
+		p.cmd.PrintErrf("%s pays that, at most %s ETH for gas, and Base's L1 data fee.\n",
+			transfer.Payer, payments.FormatUnits(fee, pay.EtherDecimals))
 	}
 	if p.yes {
 		return nil
@@ -76,7 +82,8 @@ func unanswered(err error, flag string) error {
 }
 
 func (p *payRun) printProof(transfer pay.Transfer) error {
-	p.cmd.PrintErrln("Paid. Use this proof soon, and keep it secret until then: it buys one pad, with 'padlock send --payment' or as payment_tx_hash.")
+	p.cmd.PrintErrln("Paid. Use this proof soon, and keep it secret until then: it buys one pad, " +
+		"with 'padlock send --payment' or as payment_tx_hash.")
 	return p.printResult(payResultOf(transfer))
 }
 
@@ -103,7 +110,8 @@ func (p *payRun) printTransfers(journal pay.Journal) error {
 	table := tabwriter.NewWriter(p.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TIME\tUSDC\tNETWORK\tRECIPIENT\tSTATUS\tPROOF")
 	for _, r := range results {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", time.Unix(r.CreatedAt, 0).Format(time.DateTime), payments.FormatUSDC(r.Units), r.Network, r.Recipient, r.Status, r.Proof)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", time.Unix(r.CreatedAt, 0).Format(time.DateTime),
+			payments.FormatUSDC(r.Units), r.Network, r.Recipient, r.Status, r.Proof)
 	}
 	return table.Flush()
 }

@@ -39,7 +39,8 @@ func Command() *cobra.Command {
 			err = printProbe(cmd.OutOrStdout(), report)
 		}
 		if err == nil && !report.Passed {
-			return cli.Finding(fmt.Errorf("%d of %d checks failed: %s is not a sound sample; docs/sample.md shows how to run one",
+			return cli.Finding(fmt.Errorf("%d of %d checks failed: %s is not a sound sample; "+
+				"docs/sample.md shows how to run one",
 				report.Failed, len(report.Checks), report.URL))
 		}
 		return err

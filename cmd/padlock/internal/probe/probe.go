@@ -51,7 +51,8 @@ func Run(ctx context.Context, address string, timeout time.Duration) (Report, er
 	for i, c := range checks() {
 		got, err := c.send(ctx, client, *origin)
 		if err != nil && (i == 0 || ctx.Err() != nil) {
-			return Report{}, fmt.Errorf("no answer from %s: %w; check the address, and that the sample is up", origin, err)
+			return Report{}, fmt.Errorf("no answer from %s: %w; check the address, and that the sample is up",
+				origin, err)
 		}
 		if err == nil {
 			err = c.judge(got)
@@ -72,7 +73,8 @@ func parseOrigin(address string) (*url.URL, error) {
 	origin, err := url.Parse(strings.TrimRight(strings.TrimSpace(address), "/"))
 	if err != nil || origin.Scheme != "http" && origin.Scheme != "https" || origin.Host == "" ||
 		*origin != (url.URL{Scheme: origin.Scheme, Host: origin.Host}) {
-		return nil, errors.New("give the sample's address as a scheme and a host with nothing after them, such as http://localhost:8080")
+		return nil, errors.New("give the sample's address as a scheme and a host with nothing after them, " +
+			"such as http://localhost:8080")
 	}
 	return origin, nil
 }

@@ -72,7 +72,9 @@ func TestEachFaultFailsItsOwnCheck(t *testing.T) {
 		"decoded path":          {"GET /%68ealth", ok},
 		"cleaned path":          {"GET /x/../health", ok},
 		"redirect":              {"GET /docs", http.RedirectHandler("/refused", http.StatusFound).ServeHTTP},
-		"dropped connection":    {"GET /metrics", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }},
+		"dropped connection": {"GET /metrics", func(http.ResponseWriter, *http.Request) {
+			panic(http.ErrAbortHandler)
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			report, err := probe.Run(t.Context(), faultySample(t, fault.line, fault.handler)+"/", time.Minute)
@@ -89,7 +91,8 @@ func TestEachFaultFailsItsOwnCheck(t *testing.T) {
 }
 
 func TestBadAddressIsRefusedUnquoted(t *testing.T) {
-	for _, address := range []string{"", "localhost:8080", "ftp://127.0.0.1", "http://", "http://127.0.0.1/p/1#t=secret", "http://u:secret@127.0.0.1"} {
+	for _, address := range []string{"", "localhost:8080", "ftp://127.0.0.1", "http://",
+		"http://127.0.0.1/p/1#t=secret", "http://u:secret@127.0.0.1"} {
 		_, err := probe.Run(t.Context(), address, time.Minute)
 		if err == nil || !strings.Contains(err.Error(), "such as http://") || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v", address, err)
@@ -99,7 +102,8 @@ func TestBadAddressIsRefusedUnquoted(t *testing.T) {
 
 func TestNoAnswerIsAnErrorNotAFinding(t *testing.T) {
 	address := faultySample(t, "GET /health", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	if _, err := probe.Run(t.Context(), address, time.Minute); err == nil || !strings.Contains(err.Error(), "no answer from") {
+	if _, err := probe.Run(t.Context(), address, time.Minute); err == nil ||
+		!strings.Contains(err.Error(), "no answer from") {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -21,7 +21,8 @@ type Delivery struct {
 // Bind defines the flags.
 func (f *Delivery) Bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVarP(&f.Folder, "out", "o", "", "save the items in this `folder`; \"-\" writes the only item to standard output")
+	flags.StringVarP(&f.Folder, "out", "o", "",
+		"save the items in this `folder`; \"-\" writes the only item to standard output")
 	flags.BoolVarP(&f.overwrite, "force", "f", false, "overwrite files that differ")
 	flags.Bool("json", false, "print the result as JSON")
 	_ = cmd.MarkFlagDirname("out") // it was just defined
@@ -53,7 +54,9 @@ func (f *Delivery) Save(cmd *cobra.Command, received *handoff.Received, trusted 
 	var saving task.Saving
 	var err error
 	if f.Folder != "" {
-		saving, err = task.Save(cmd.Context(), received.Items, task.Destination{Folder: f.Folder, Overwrite: f.overwrite, Trusted: trusted})
+		saving, err = task.Save(cmd.Context(), received.Items, task.Destination{
+			Folder: f.Folder, Overwrite: f.overwrite, Trusted: trusted,
+		})
 	}
 	if errors.Is(err, handoff.ErrExists) {
 		return nil, fmt.Errorf("%w; choose another --out, or overwrite it with --force", err)
@@ -61,7 +64,8 @@ func (f *Delivery) Save(cmd *cobra.Command, received *handoff.Received, trusted 
 		return nil, err
 	}
 	if saving.OutOfScope {
-		cli.Note(cmd, "new files were saved outside the scope in force; unless git ignores them, move them before you commit")
+		cli.Note(cmd, "new files were saved outside the scope in force; unless git ignores them, "+
+			"move them before you commit")
 	}
 	report := NewReport(received.Pad, received)
 	report.addItems(received.Items, f.Folder, saving.Files)

@@ -55,8 +55,9 @@ func NewReport(verified *client.Verified, received *handoff.Received) *Report {
 	manifest := verified.Manifest()
 	report := &Report{
 		Verdict: verified.Verdict(), PadID: manifest.PadID, State: manifest.State, Head: verified.Head(),
-		BlockCount: manifest.BlockCount, TotalBytes: manifest.TotalBytes, LeaseExpiresAt: verified.Access().LeaseExpiresAt,
-		Encrypted: handoff.IsEncrypted(verified), received: received,
+		BlockCount: manifest.BlockCount, TotalBytes: manifest.TotalBytes,
+		LeaseExpiresAt: verified.Access().LeaseExpiresAt,
+		Encrypted:      handoff.IsEncrypted(verified), received: received,
 	}
 	if received != nil {
 		report.Signature, report.Envelope = received.Signature, received.RawEnvelope
@@ -162,7 +163,8 @@ func (r *Report) printItems(out io.Writer) {
 		unsaved = unsaved || item.SavedAs == "" && item.Text == nil
 		if item.Text != nil { // the margin keeps a text from posing as this report
 			for line := range strings.Lines(*item.Text) {
-				fmt.Fprintf(out, "  | %s\n", terminal.EscapeText(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")))
+				fmt.Fprintf(out, "  | %s\n",
+					terminal.EscapeText(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")))
 			}
 		}
 	}
@@ -186,7 +188,9 @@ func (r *Report) AddChain(verified *client.Verified) {
 	blocks, labels := handoff.Outline(verified, r.received)
 	var previous pad.Hash
 	for seq, block := range blocks {
-		r.Blocks = append(r.Blocks, blockReport{Seq: seq, Prev: previous, Hash: block.Hash, Size: len(block.Payload), Holds: labels[seq]})
+		r.Blocks = append(r.Blocks, blockReport{
+			Seq: seq, Prev: previous, Hash: block.Hash, Size: len(block.Payload), Holds: labels[seq],
+		})
 		previous = block.Hash
 	}
 }
@@ -205,6 +209,7 @@ func printChain(out io.Writer, blocks []blockReport) {
 	}
 	for _, block := range blocks {
 		fmt.Fprintf(out, "%4d  %.*s → %.*s  %6d  %s\n",
-			block.Seq, shortHashDigits, block.Prev, shortHashDigits, block.Hash, block.Size, terminal.EscapeLine(block.Holds))
+			block.Seq, shortHashDigits, block.Prev, shortHashDigits, block.Hash, block.Size,
+			terminal.EscapeLine(block.Holds))
 	}
 }

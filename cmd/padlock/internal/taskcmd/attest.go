@@ -50,9 +50,11 @@ not "completed". The result of an encrypted task is always encrypted.`,
 	a.out.Bind(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&a.replyTo, "reply-to", "", "the task's `link`, or - to read it from standard input")
-	flags.StringVar(&a.options.Command.JUnit, "junit", "", "count tests in the JUnit reports that the command writes at this `path` or glob")
+	flags.StringVar(&a.options.Command.JUnit, "junit", "",
+		"count tests in the JUnit reports that the command writes at this `path` or glob")
 	flags.StringArrayVar(&a.options.Outputs, "artifact", nil, "send the file or folder at this `path` too (repeatable)")
-	flags.StringVar(&a.options.Manifest, "manifest", "", "the committed `file` that pins dependencies (default: the nearest go.sum, uv.lock or the like)")
+	flags.StringVar(&a.options.Manifest, "manifest", "",
+		"the committed `file` that pins dependencies (default: the nearest go.sum, uv.lock or the like)")
 	flags.StringVar(&a.options.Runtime, "runtime", "", "record this `text` in place of the platform and toolchain")
 	flags.StringVar(&a.options.From, "from", "", "the `agent` that the result is from (default: the task's to_agent)")
 	flags.StringVar(&a.options.To, "to", "", "the `agent` that the result is for (default: the task's from_agent)")
@@ -85,16 +87,20 @@ func (a *attestRun) run(cmd *cobra.Command, command []string) error {
 
 func (a *attestRun) report(cmd *cobra.Command, link pad.Link, attestation task.Attestation) (err error) {
 	if cli.WantsJSON(cmd) {
-		err = cli.PrintJSON(cmd, attestResult{Link: link.String(), PadID: link.PadID, Head: link.Head, Attestation: attestation})
+		err = cli.PrintJSON(cmd, attestResult{
+			Link: link.String(), PadID: link.PadID, Head: link.Head, Attestation: attestation,
+		})
 	} else {
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), link)
 	}
-	summary := fmt.Sprintf("attested %s at commit %.12s (%s)", attestation.Status, attestation.CanonicalRef.CommitSHA, attestation.Verification)
+	summary := fmt.Sprintf("attested %s at commit %.12s (%s)",
+		attestation.Status, attestation.CanonicalRef.CommitSHA, attestation.Verification)
 	switch {
 	case err != nil:
 		return err
 	case attestation.Status == task.FailedDirty:
-		return cli.Finding(fmt.Errorf("%s: the checkout differs from the commit in %s; commit, ignore or remove that, and attest again",
+		return cli.Finding(fmt.Errorf("%s: the checkout differs from the commit in %s; commit, "+
+			"ignore or remove that, and attest again",
 			summary, strings.Join(attestation.DirtyPaths, ", ")))
 	case attestation.Status == task.Failed:
 		return cli.Finding(errors.New(summary))

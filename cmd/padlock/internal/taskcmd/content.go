@@ -26,12 +26,15 @@ type contentFlags struct {
 func (c *contentFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.stdinName, "name", "", "send standard input as a file with this `path`, not as a text")
-	flags.StringArrayVar(&c.files.Exclude, "exclude", nil, "leave out of folders whatever matches this `glob` (repeatable)")
+	flags.StringArrayVar(&c.files.Exclude, "exclude", nil,
+		"leave out of folders whatever matches this `glob` (repeatable)")
 	flags.BoolVar(&c.files.Ignored, "ignored", false, "also send what git ignores")
 }
 
 // collect gathers the paths. With no path it takes what is piped in, if standard input is free.
-func (c *contentFlags) collect(cmd *cobra.Command, paths []string, writer handoff.WriterSettings, stdinFree bool) (*handoff.Collector, error) {
+func (c *contentFlags) collect(
+	cmd *cobra.Command, paths []string, writer handoff.WriterSettings, stdinFree bool,
+) (*handoff.Collector, error) {
 	identity, _ := setting.ExpandPath(os.Getenv(shared.IdentityVariable)) // An unset variable names no file.
 	c.files.Private = handoff.PrivateFiles(writer, handoff.ReaderSettings{Identities: []string{identity}})
 	if len(paths) == 0 && stdinFree && !terminal.Is(cmd.InOrStdin()) {

@@ -37,9 +37,11 @@ that is no sandbox. --allowed-signers applies to both pads; --as and --max-age a
 	}
 	r.in.Bind(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&r.base, "base", "", "measure changes against this `revision` (default: from the task or the main branch)")
+	flags.StringVar(&r.base, "base", "",
+		"measure changes against this `revision` (default: from the task or the main branch)")
 	flags.BoolVar(&r.rerun, "rerun", false, "run the command after -- at the attested commit, and compare")
-	flags.StringVar(&r.junit, "junit", "", "with --rerun, also compare the counts in the JUnit reports at this `path` or glob")
+	flags.StringVar(&r.junit, "junit", "",
+		"with --rerun, also compare the counts in the JUnit reports at this `path` or glob")
 	flags.BoolVar(&r.asJSON, "json", false, "print the report as JSON")
 	return cmd
 }
@@ -88,7 +90,8 @@ func (r *reviewRun) run(cmd *cobra.Command, args []string) error {
 	case failed != nil:
 		return cli.Finding(fmt.Errorf("the result failed the %s check", failed[0]))
 	}
-	return fmt.Errorf("the %s check could not be made; its line in the report says why", report.With(task.CheckUnknown)[0])
+	return fmt.Errorf("the %s check could not be made; its line in the report says why",
+		report.With(task.CheckUnknown)[0])
 }
 
 func printReview(destination io.Writer, report task.ReviewReport) error {
@@ -103,8 +106,12 @@ func printReview(destination io.Writer, report task.ReviewReport) error {
 	default:
 		fmt.Fprintln(out, terminal.Green.On(destination, "PASSED"))
 	}
-	fmt.Fprintf(out, "\nTask    %s\nResult  %s\n\n", terminal.EscapeLine(report.TaskSigner.String()), terminal.EscapeLine(report.ResultSigner.String()))
-	inks := map[task.Outcome]terminal.Colour{task.CheckPassed: terminal.Green, task.CheckFailed: terminal.Red, task.CheckUnknown: terminal.Yellow, task.CheckSkipped: terminal.Yellow}
+	fmt.Fprintf(out, "\nTask    %s\nResult  %s\n\n",
+		terminal.EscapeLine(report.TaskSigner.String()), terminal.EscapeLine(report.ResultSigner.String()))
+	inks := map[task.Outcome]terminal.Colour{
+		task.CheckPassed: terminal.Green, task.CheckFailed: terminal.Red, task.CheckUnknown: terminal.Yellow,
+		task.CheckSkipped: terminal.Yellow,
+	}
 	for _, check := range report.Checks {
 		outcome := inks[check.Outcome].On(destination, fmt.Sprintf("%-7s", check.Outcome))
 		fmt.Fprintf(out, "%s %-13s %s\n", outcome, check.Name, terminal.EscapeLine(check.Detail))

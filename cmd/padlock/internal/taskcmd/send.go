@@ -68,9 +68,11 @@ func (s *sendRun) bindEnvelope(cmd *cobra.Command) {
 	flags.StringVar(&s.spec.DefaultFrom, "from", "", "the `agent` that it is from (default: your user name)")
 	setting.BindEnv(flags, "from", "PADLOCK_FROM")
 	flags.StringArrayVar(&s.spec.Constraints, "constraint", nil, "a `rule` for the reader (repeatable)")
-	flags.StringArrayVar(&s.spec.AllowedPaths, "allow-path", nil, "a `glob` or folder that the reader may change (repeatable; default: all)")
+	flags.StringArrayVar(&s.spec.AllowedPaths, "allow-path", nil,
+		"a `glob` or folder that the reader may change (repeatable; default: all)")
 	flags.BoolVar(&s.allowNothing, "allow-nothing", false, "let the reader change no file")
-	flags.Var(setting.Text(&s.spec.Base), "base", "record this git `revision` as where the work starts, for 'padlock review'")
+	flags.Var(setting.Text(&s.spec.Base), "base",
+		"record this git `revision` as where the work starts, for 'padlock review'")
 	flags.StringVar(&s.spec.Budget, "budget", "", "the reader's budget in US `dollars`")
 	flags.StringVar(&s.envelopeFile, "envelope", "", "start from the JSON envelope in this `file`")
 	cmd.MarkFlagsMutuallyExclusive("allow-path", "allow-nothing")

@@ -73,7 +73,8 @@ const (
 func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, error) {
 	name := path.Clean(request.Path)
 	if !filepath.IsLocal(name) {
-		return source.Plan{}, fmt.Errorf("the path %q is outside the root; give one relative to it, as file_list shows", request.Path)
+		return source.Plan{},
+			fmt.Errorf("the path %q is outside the root; give one relative to it, as file_list shows", request.Path)
 	}
 	j := &job{mask: env.Mask, name: name, limit: env.Limits.Rows, room: env.Limits.Bytes}
 	if request.Limit > 0 {
@@ -99,11 +100,12 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 		}
 		work, action = j.search, action+" for "+request.Pattern
 	}
-	return source.Plan{Risk: source.Read, Action: action, Run: func(ctx context.Context, out *source.Output) (err error) {
-		if j.root, err = os.OpenRoot(s.Root); err != nil {
-			return err
-		}
-		defer j.root.Close()
-		return work(ctx, out)
-	}}, nil
+	return source.Plan{Risk: source.Read, Action: action,
+		Run: func(ctx context.Context, out *source.Output) (err error) {
+			if j.root, err = os.OpenRoot(s.Root); err != nil {
+				return err
+			}
+			defer j.root.Close()
+			return work(ctx, out)
+		}}, nil
 }

@@ -21,7 +21,8 @@ func folder(t testing.TB, files map[string]string) (*sourcetest.Profile, string)
 	root := filepath.Join(t.TempDir(), "root")
 	for name, content := range files {
 		name = filepath.Join(root, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(content), 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700),
+			os.WriteFile(name, []byte(content), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -66,11 +67,13 @@ func TestColumnsStayMaskedFarFromTheirHeader(t *testing.T) {
 
 func TestNothingLeadsOutOfTheRoot(t *testing.T) {
 	logs, root := folder(t, map[string]string{"../outside": "hidden words", "blob": "hidden\x00words"})
-	if err := errors.Join(os.Symlink("../outside", root+"/link"), os.Symlink("..", root+"/up"), syscall.Mkfifo(root+"/pipe", 0o600)); err != nil {
+	if err := errors.Join(os.Symlink("../outside", root+"/link"), os.Symlink("..", root+"/up"),
+		syscall.Mkfifo(root+"/pipe", 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	for _, op := range Kind().Ops {
-		for _, path := range []string{"../outside", filepath.Dir(root) + "/outside", "link", "up/outside", "up", "pipe", "blob", "missing"} {
+		for _, path := range []string{"../outside", filepath.Dir(root) + "/outside", "link", "up/outside",
+			"up", "pipe", "blob", "missing"} {
 			logs.Do(agent.Request{Op: op, Path: path, Pattern: "."}).Has(t, "error: ")
 		}
 	}
@@ -80,10 +83,13 @@ func TestNothingLeadsOutOfTheRoot(t *testing.T) {
 func TestBounds(t *testing.T) {
 	key := "-----BEGIN PRIVATE KEY-----\n" + strings.Repeat("inner\n", 20) + "-----END PRIVATE KEY-----\n"
 	logs, _ := folder(t, map[string]string{"big": numbered(30_000), "key": numbered(30_000) + key})
-	logs.Do(agent.Request{Op: agent.FileRead, Path: "big", Line: 7, Limit: 2}).Has(t, `"line 7\nline 8\n"`, `"next_line":9`)
-	logs.Do(agent.Request{Op: agent.FileTail, Path: "big", Limit: 2}).Has(t, `"line 29999\nline 30000\n"`).Lacks(t, "truncated")
+	logs.Do(agent.Request{Op: agent.FileRead, Path: "big", Line: 7, Limit: 2}).Has(t,
+		`"line 7\nline 8\n"`, `"next_line":9`)
+	logs.Do(agent.Request{Op: agent.FileTail, Path: "big", Limit: 2}).Has(t,
+		`"line 29999\nline 30000\n"`).Lacks(t, "truncated")
 	logs.Do(agent.Request{Op: agent.FileTail, Path: "key", Limit: 5}).Has(t, "⟦secret:").Lacks(t, "inner")
-	logs.Do(agent.Request{Op: agent.FileSearch, Path: "big", Pattern: "9$", Limit: 1}).Has(t, `[["big",9,"line 9"]]`, "truncated")
+	logs.Do(agent.Request{Op: agent.FileSearch, Path: "big", Pattern: "9$", Limit: 1}).Has(t,
+		`[["big",9,"line 9"]]`, "truncated")
 	logs.Env.Limits.Bytes = 25
 	logs.Do(agent.Request{Op: agent.FileTail, Path: "big"}).Has(t, `"line 29999\nline 30000\n"`, "truncated")
 	logs.Env.Limits.Time = 0

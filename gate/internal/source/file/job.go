@@ -55,7 +55,8 @@ func (j *job) list(_ context.Context, out *source.Output) error {
 		if err != nil {
 			continue // removed meanwhile
 		}
-		if !out.Row(source.Text(name), source.Text(typeOf(info.Mode())), source.Int(info.Size()), source.Text(info.ModTime().UTC().Format(time.RFC3339))) {
+		if !out.Row(source.Text(name), source.Text(typeOf(info.Mode())), source.Int(info.Size()),
+			source.Text(info.ModTime().UTC().Format(time.RFC3339))) {
 			break
 		}
 	}
@@ -126,7 +127,8 @@ func (j *job) search(ctx context.Context, out *source.Output) error {
 			_, err = j.eachLine(ctx, name, 0, func(number int, line string) bool {
 				if j.pattern.MatchString(line) {
 					matches++
-					full = matches > j.limit || !out.Row(source.Text(name), source.Int(int64(number)), source.Text(line))
+					full = matches > j.limit ||
+						!out.Row(source.Text(name), source.Int(int64(number)), source.Text(line))
 				}
 				return !full
 			})

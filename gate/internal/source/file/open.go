@@ -36,7 +36,9 @@ func (j *job) open(name string) (*os.File, os.FileInfo, error) {
 // eachLine passes the masked lines of a text file, numbered from 1, to visit until
 // it returns false. With window above zero, it may start at a line about that
 // many bytes before the end.
-func (j *job) eachLine(ctx context.Context, name string, window int64, visit func(number int, line string) bool) (skipped bool, err error) {
+func (j *job) eachLine(
+	ctx context.Context, name string, window int64, visit func(number int, line string) bool,
+) (skipped bool, err error) {
 	f, info, err := j.open(name)
 	if err != nil {
 		return false, err

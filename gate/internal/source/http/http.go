@@ -51,7 +51,8 @@ func (s *settings) Flags(flags *pflag.FlagSet) {
 	setting.BindEnv(flags, "header", "PADLOCK_GATE_HTTP_HEADER")
 }
 
-var errURL = errors.New("url must be like https://api.example.com/v1, with no query; give a credential with --token or --header")
+var errURL = errors.New("url must be like https://api.example.com/v1, with no query; " +
+	"give a credential with --token or --header")
 
 // Probe keeps the credential as one header line.
 func (s *settings) Probe(ctx context.Context) (findings source.Findings, err error) {
@@ -68,7 +69,8 @@ func (s *settings) Probe(ctx context.Context) (findings source.Findings, err err
 	}
 	if base.User != nil {
 		password, _ := base.User.Password()
-		headers = append(headers, "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(base.User.Username()+":"+password)))
+		headers = append(headers,
+			"Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(base.User.Username()+":"+password)))
 	}
 	if len(headers) > 1 {
 		return findings, errors.New("give one credential: --token, --header or a password in the URL")
@@ -82,13 +84,16 @@ func (s *settings) Probe(ctx context.Context) (findings source.Findings, err err
 	if err != nil {
 		return findings, err
 	}
-	findings.Notes = []string{fmt.Sprintf("HEAD %s answered %d %s.", s.base, response.StatusCode, http.StatusText(response.StatusCode))}
+	findings.Notes = []string{
+		fmt.Sprintf("HEAD %s answered %d %s.", s.base, response.StatusCode, http.StatusText(response.StatusCode)),
+	}
 	return findings, response.Body.Close()
 }
 
 func (s *settings) Check(secret string) (source.Target, error) {
 	base, err := url.Parse(strings.TrimRight(s.URL, "/"))
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil || strings.ContainsAny(s.URL, "?#") {
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil ||
+		strings.ContainsAny(s.URL, "?#") {
 		return source.Target{}, errURL
 	}
 	s.base = base

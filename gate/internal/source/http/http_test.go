@@ -17,14 +17,17 @@ import (
 const token = "plain-words-only"
 
 func serve(t *testing.T) string {
-	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("another host was reached") }))
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("another host was reached")
+	}))
 	t.Cleanup(other.Close)
 	mux := http.NewServeMux()
 	mux.HandleFunc("/v1/open/echo", func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		credential := r.Header.Get("Authorization") + r.Header.Get("X-Key")
 		_, password, _ := r.BasicAuth()
-		fmt.Fprintln(w, r.Method, r.URL.RawQuery, r.Header.Get("Content-Type"), string(body), "signed", credential != "")
+		fmt.Fprintln(w, r.Method, r.URL.RawQuery, r.Header.Get("Content-Type"), string(body),
+			"signed", credential != "")
 		fmt.Fprintln(w, credential, password, base64.StdEncoding.EncodeToString([]byte(credential)), "ada@example.com")
 	})
 	mux.Handle("/v1/open/near", http.RedirectHandler("/v1/open/echo", http.StatusFound))
@@ -51,7 +54,8 @@ func TestCredentialIsAddedAndScrubbed(t *testing.T) {
 		{"--url", strings.Replace(base, "//", "//gate:"+token+"@", 1)},
 	} {
 		api := sourcetest.Add(t, Kind(), flags...)
-		o := api.Do(agent.Request{Path: "open/echo?q=a b"}).Has(t, `"http_status":200`, "GET q=a%20b", "signed true").Lacks(t, token, "cGxhaW4t", "ada@")
+		o := api.Do(agent.Request{Path: "open/echo?q=a b"}).Has(t, `"http_status":200`, "GET q=a%20b",
+			"signed true").Lacks(t, token, "cGxhaW4t", "ada@")
 		if !o.ByRule() || strings.Contains(api.Source.(*settings).URL, token) {
 			t.Errorf("%v: %+v", flags, o)
 		}
@@ -61,13 +65,15 @@ func TestCredentialIsAddedAndScrubbed(t *testing.T) {
 func TestRequestsStayWithinThePolicy(t *testing.T) {
 	api := sourcetest.Add(t, Kind(), "--url", serve(t), "--token", token, "--path", "/open/**", "--method", "get,post")
 	get := func(path string) sourcetest.Outcome { return api.Do(agent.Request{Path: path}) }
-	for _, path := range []string{"/admin", "/open/../admin", "/open/%2e%2e/admin", "/open/%252e%252e/admin", "/open/..;/admin", `/open/..\admin`, "/open%2Fecho", "//open/echo", "/open/echo#", "/open/\r\nX: y"} {
+	for _, path := range []string{"/admin", "/open/../admin", "/open/%2e%2e/admin", "/open/%252e%252e/admin",
+		"/open/..;/admin", `/open/..\admin`, "/open%2Fecho", "//open/echo", "/open/echo#", "/open/\r\nX: y"} {
 		if o := get(path); o.Risk != "" {
 			t.Errorf("%q was planned: %s", path, o)
 		}
 	}
 	api.Do(agent.Request{Method: "DELETE", Path: "/open/echo"}).Has(t, "not allowed")
-	if api.Do(agent.Request{Method: "post", Path: "/open/echo", Body: "[1]"}).Has(t, "POST  application/json [1]").ByRule() || get("/open/echo?_method=DELETE").ByRule() {
+	if api.Do(agent.Request{Method: "post", Path: "/open/echo", Body: "[1]"}).Has(t,
+		"POST  application/json [1]").ByRule() || get("/open/echo?_method=DELETE").ByRule() {
 		t.Error("a write was approved by rule")
 	}
 	get("/open/near").Has(t, "signed true")

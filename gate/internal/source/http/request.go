@@ -24,12 +24,15 @@ const maxRedirects = 5
 
 func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, error) {
 	request.Method = strings.ToUpper(cmp.Or(request.Method, http.MethodGet))
-	if !slices.ContainsFunc(s.Methods, func(allowed string) bool { return strings.EqualFold(allowed, request.Method) }) {
-		return source.Plan{}, fmt.Errorf("the method %q is not allowed; this profile allows %s", request.Method, strings.Join(s.Methods, ", "))
+	if !slices.ContainsFunc(s.Methods,
+		func(allowed string) bool { return strings.EqualFold(allowed, request.Method) }) {
+		return source.Plan{}, fmt.Errorf("the method %q is not allowed; this profile allows %s",
+			request.Method, strings.Join(s.Methods, ", "))
 	}
 	target, err := url.Parse(s.base.String() + "/" + strings.TrimPrefix(request.Path, "/"))
 	if err != nil || strings.Contains(request.Path, "#") {
-		return source.Plan{}, errors.New("path is not valid; write one like /invoices?page=2, with special characters percent-encoded")
+		return source.Plan{},
+			errors.New("path is not valid; write one like /invoices?page=2, with special characters percent-encoded")
 	}
 	target.RawQuery = strings.ReplaceAll(target.RawQuery, " ", "%20")
 	if err := s.allows(target); err != nil {
@@ -50,7 +53,8 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 			request.ContentType = "application/json"
 		}
 		request.ContentType = cmp.Or(request.ContentType, "text/plain; charset=utf-8")
-		if _, _, err := mime.ParseMediaType(request.ContentType); err != nil || strings.ContainsFunc(request.ContentType, unicode.IsControl) {
+		if _, _, err := mime.ParseMediaType(request.ContentType); err != nil ||
+			strings.ContainsFunc(request.ContentType, unicode.IsControl) {
 			return source.Plan{}, errors.New("content_type is not valid; write one like application/json")
 		}
 		plan.Action += "\nContent-Type: " + request.ContentType + "\n\n" + request.Body
@@ -77,10 +81,14 @@ func (s *settings) allows(target *url.URL) error {
 		return fmt.Errorf("the request would leave %s", s.base)
 	}
 	path = "/" + path
-	if strings.ContainsAny(path, `\;%`) || strings.ContainsFunc(path, unicode.IsControl) || strings.Contains(path, "//") ||
+	if strings.ContainsAny(path, `\;%`) || strings.ContainsFunc(path, unicode.IsControl) ||
+		strings.Contains(path, "//") ||
 		strings.Contains(strings.ToLower(target.RawPath), "%2f") ||
-		slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return part != "" && strings.Trim(part, ". ") == "" }) {
-		return fmt.Errorf("path must be a plain path under %s: no host, dot segment, doubled or encoded slash, backslash, semicolon or double encoding", s.base)
+		slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool {
+			return part != "" && strings.Trim(part, ". ") == ""
+		}) {
+		return fmt.Errorf("path must be a plain path under %s: no host, dot segment, doubled or encoded slash, "+
+			"backslash, semicolon or double encoding", s.base)
 	}
 	if !slices.ContainsFunc(s.Paths, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, path) }) {
 		return fmt.Errorf("the path %s is not allowed; this profile allows %s", path, strings.Join(s.Paths, ", "))
@@ -88,7 +96,9 @@ func (s *settings) allows(target *url.URL) error {
 	return nil
 }
 
-func (s *settings) send(ctx context.Context, secret string, request agent.Request, target *url.URL) (*http.Response, error) {
+func (s *settings) send(
+	ctx context.Context, secret string, request agent.Request, target *url.URL,
+) (*http.Response, error) {
 	outgoing, err := http.NewRequestWithContext(ctx, request.Method, target.String(), strings.NewReader(request.Body))
 	if err != nil {
 		return nil, err
@@ -115,7 +125,8 @@ func (s *settings) send(ctx context.Context, secret string, request agent.Reques
 
 func report(response *http.Response, out *source.Output) {
 	out.Fact("http_status", source.Int(int64(response.StatusCode)))
-	for fact, header := range map[string]string{"content_type": "Content-Type", "location": "Location", "link": "Link", "retry_after": "Retry-After"} {
+	for fact, header := range map[string]string{"content_type": "Content-Type", "location": "Location",
+		"link": "Link", "retry_after": "Retry-After"} {
 		if value := response.Header.Get(header); value != "" {
 			out.Fact(fact, source.Text(value))
 		}

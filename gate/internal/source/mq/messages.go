@@ -21,7 +21,8 @@ const (
 
 func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, error) {
 	if max(len(request.Queue), len(request.Exchange), len(request.RoutingKey), len(request.ContentType)) > maxName {
-		return source.Plan{}, fmt.Errorf("queue, exchange, routing_key and content_type may each have %d bytes", maxName)
+		return source.Plan{},
+			fmt.Errorf("queue, exchange, routing_key and content_type may each have %d bytes", maxName)
 	}
 	switch request.Op {
 	case agent.MQPeek:
@@ -30,7 +31,8 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 		return s.planPublish(request)
 	}
 	if s.Management == "" && len(s.Queues) == 0 {
-		return source.Plan{}, errors.New("this profile cannot list queues; its owner can add it again with --management or --queue")
+		return source.Plan{},
+			errors.New("this profile cannot list queues; its owner can add it again with --management or --queue")
 	}
 	return source.Plan{Risk: source.Read, Action: "list the queues", Run: s.list}, nil
 }
@@ -94,8 +96,11 @@ func publish(ctx context.Context, channel *amqp.Channel, request agent.Request) 
 		return err
 	}
 	returned, closed := channel.NotifyReturn(make(chan amqp.Return, 1)), channel.NotifyClose(make(chan *amqp.Error, 1))
-	message := amqp.Publishing{ContentType: request.ContentType, DeliveryMode: amqp.Persistent, Body: []byte(request.Body)}
-	confirmation, err := channel.PublishWithDeferredConfirmWithContext(ctx, request.Exchange, request.RoutingKey, true, false, message)
+	message := amqp.Publishing{
+		ContentType: request.ContentType, DeliveryMode: amqp.Persistent, Body: []byte(request.Body),
+	}
+	confirmation, err := channel.PublishWithDeferredConfirmWithContext(ctx, request.Exchange, request.RoutingKey,
+		true, false, message)
 	if err != nil {
 		return err
 	}

@@ -23,9 +23,10 @@ func Kind() source.Kind {
 	return source.Kind{
 		Name:    "mq",
 		Summary: "The queues of a RabbitMQ virtual host",
-		Example: "padlock gate add mq jobs --url amqps://gate:PASSWORD@mq.example.com/ --management https://mq.example.com:15671",
-		Ops:     []agent.Op{agent.MQQueues, agent.MQPeek, agent.MQPublish},
-		New:     func() source.Source { return &settings{} },
+		Example: "padlock gate add mq jobs --url amqps://gate:PASSWORD@mq.example.com/ --management " +
+			"https://mq.example.com:15671",
+		Ops: []agent.Op{agent.MQQueues, agent.MQPeek, agent.MQPublish},
+		New: func() source.Source { return &settings{} },
 	}
 }
 
@@ -50,7 +51,9 @@ func (s *settings) Probe(ctx context.Context) (source.Findings, error) {
 		return findings, err
 	}
 	if s.Management == "" {
-		findings.Notes = []string{"Without --management, mq_queues shows only the queues named with --queue, and every peek is asked."}
+		findings.Notes = []string{
+			"Without --management, mq_queues shows only the queues named with --queue, and every peek is asked.",
+		}
 	} else if _, err := s.managedQueues(ctx); err != nil {
 		return findings, err
 	}
@@ -60,10 +63,13 @@ func (s *settings) Probe(ctx context.Context) (source.Findings, error) {
 func (s *settings) Check(secret string) (target source.Target, err error) {
 	s.url = secret
 	if s.broker, err = amqp.ParseURI(secret); err != nil { // the library's error quotes the URL
-		return target, errors.New("give --url amqp[s]://USER:PASSWORD@HOST/VHOST, with special characters percent-encoded, or set PADLOCK_GATE_MQ_URL")
+		return target, errors.New("give --url amqp[s]://USER:PASSWORD@HOST/VHOST, " +
+			"with special characters percent-encoded, or set PADLOCK_GATE_MQ_URL")
 	}
-	if api, err := url.Parse(s.Management); s.Management != "" && (err != nil || api.Scheme != "http" && api.Scheme != "https" || api.User != nil) {
-		return target, errors.New("management must be like http://localhost:15672, with no password: that of --url is used")
+	if api, err := url.Parse(s.Management); s.Management != "" &&
+		(err != nil || api.Scheme != "http" && api.Scheme != "https" || api.User != nil) {
+		return target, errors.New("management must be like http://localhost:15672, with no password: " +
+			"that of --url is used")
 	}
 	return source.Target{
 		Label:       fmt.Sprintf("RabbitMQ %s, virtual host %s", s.address(), s.broker.Vhost),

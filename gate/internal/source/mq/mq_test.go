@@ -28,7 +28,8 @@ func TestBroker(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, body := range []string{"first for ada@example.com", "second " + password} {
-		if broker.Do(agent.Request{Op: agent.MQPublish, RoutingKey: "jobs", Body: body}).Has(t, `"published":true`).ByRule() {
+		if broker.Do(agent.Request{Op: agent.MQPublish, RoutingKey: "jobs", Body: body}).Has(t,
+			`"published":true`).ByRule() {
 			t.Error("publishing was approved by rule")
 		}
 	}
@@ -36,7 +37,8 @@ func TestBroker(t *testing.T) {
 	broker.Do(agent.Request{Op: agent.MQPublish, Exchange: "missing"}).Has(t, "NOT_FOUND")
 	broker.Do(agent.Request{Op: agent.MQQueues}).Has(t, `[["jobs",2,0],["votes",0,0]]`)
 
-	if !broker.Do(agent.Request{Op: agent.MQPeek, Queue: "jobs", Limit: 1}).Has(t, "first for ⟦email:").Lacks(t, "second").ByRule() {
+	if !broker.Do(agent.Request{Op: agent.MQPeek, Queue: "jobs", Limit: 1}).Has(t, "first for ⟦email:").Lacks(t,
+		"second").ByRule() {
 		t.Error("a peek at a classic queue was asked")
 	}
 	broker.Do(agent.Request{Op: agent.MQPeek, Queue: "jobs"}).Has(t, `true,null,"first`, "second ⟦secret:")
@@ -48,8 +50,10 @@ func TestBroker(t *testing.T) {
 	named := sourcetest.Add(t, Kind(), "--url", url, "--queue", "missing", "--queue", "jobs")
 	named.Do(agent.Request{Op: agent.MQQueues}).Has(t, `[["missing",null,null],["jobs",2,0]]`)
 	named.Do(agent.Request{Op: agent.MQPeek, Queue: "votes"}).Has(t, "error: queue must be")
-	for _, wrong := range []string{strings.Replace(url, password, password+"%zz", 1), strings.Replace(url, "gate:", "other:", 1)} {
-		if _, err := sourcetest.TryAdd(t, Kind(), "--url", wrong); err == nil || strings.Contains(err.Error(), password) {
+	for _, wrong := range []string{strings.Replace(url, password, password+"%zz", 1),
+		strings.Replace(url, "gate:", "other:", 1)} {
+		if _, err := sourcetest.TryAdd(t, Kind(), "--url", wrong); err == nil ||
+			strings.Contains(err.Error(), password) {
 			t.Errorf("a wrong URL gave %v", err)
 		}
 	}

@@ -29,7 +29,8 @@ func (s *settings) allows(name string) bool {
 
 // managedQueues asks the management API, since AMQP has no way to list queues.
 func (s *settings) managedQueues(ctx context.Context) (queues []queue, err error) {
-	address := strings.TrimRight(s.Management, "/") + "/api/queues/" + url.PathEscape(s.broker.Vhost) + "?columns=name,type&sort=name"
+	address := strings.TrimRight(s.Management, "/") + "/api/queues/" + url.PathEscape(s.broker.Vhost) +
+		"?columns=name,type&sort=name"
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err
@@ -42,7 +43,8 @@ func (s *settings) managedQueues(ctx context.Context) (queues []queue, err error
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the management API answered %d; check its URL, the password, and that the user has the management tag", response.StatusCode)
+		return nil, fmt.Errorf("the management API answered %d; check its URL, the password, "+
+			"and that the user has the management tag", response.StatusCode)
 	}
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxListing)).Decode(&queues); err != nil {
 		return nil, fmt.Errorf("read the management API's list of queues: %w", err)

@@ -47,14 +47,17 @@ func (c *catalog) mark(t *table) *trace.Table {
 	for before := -1; len(secrets) > before; {
 		before = len(secrets)
 		for _, column := range t.columns {
-			if c.isSensitive(t.family, column.name) || slices.ContainsFunc(column.inputs, func(name string) bool { return secrets[name] != "" }) {
+			if c.isSensitive(t.family, column.name) ||
+				slices.ContainsFunc(column.inputs, func(name string) bool { return secrets[name] != "" }) {
 				secrets[c.dialect.Fold(column.name)] = "the sensitive column " + t.label + "." + column.name
 			}
 		}
 	}
 	for _, column := range t.columns {
 		name := c.dialect.Fold(column.name)
-		marked.Columns = append(marked.Columns, trace.Column{Name: name, Secret: secrets[name], Implicit: column.implicit})
+		marked.Columns = append(marked.Columns, trace.Column{
+			Name: name, Secret: secrets[name], Implicit: column.implicit,
+		})
 	}
 	return marked
 }

@@ -71,7 +71,8 @@ func newSQLite(t testing.TB, statements string) target {
 }
 
 func newPostgres(t testing.TB, server *testpg.Server, statements string) target {
-	testpg.Exec(t, server.URL, "CREATE ROLE gate LOGIN PASSWORD '"+testpg.Password+"'; GRANT ALL ON SCHEMA public TO gate")
+	testpg.Exec(t, server.URL,
+		"CREATE ROLE gate LOGIN PASSWORD '"+testpg.Password+"'; GRANT ALL ON SCHEMA public TO gate")
 	dsn := strings.Replace(server.URL, "padlock:", "gate:", 1)
 	testpg.Exec(t, dsn, statements)
 	admin := func(statements string) { testpg.Exec(t, dsn, statements) }

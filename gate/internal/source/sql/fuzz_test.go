@@ -17,7 +17,8 @@ import (
 type twins [2]target
 
 func newTwins(t testing.TB) twins {
-	other := strings.NewReplacer("'zebra-one'", "'7'", "'zebra-two', NULL, '2", "'open-a', NULL, '2", "'zebra-two'", "'Ada'", "ada@", "zed@")
+	other := strings.NewReplacer("'zebra-one'", "'7'", "'zebra-two', NULL, '2", "'open-a', NULL, '2",
+		"'zebra-two'", "'Ada'", "ada@", "zed@")
 	return twins{newSQLite(t, fixture), newSQLite(t, other.Replace(fixture))}
 }
 
@@ -32,7 +33,8 @@ func (pair twins) agree(t *testing.T, text string) (approved bool) {
 		return false
 	}
 	second := pair[1].query(text)
-	if second.Err == nil && !first.Truncated && pseudonym.ReplaceAllString(first.String(), "") != pseudonym.ReplaceAllString(second.String(), "") {
+	if second.Err == nil && !first.Truncated &&
+		pseudonym.ReplaceAllString(first.String(), "") != pseudonym.ReplaceAllString(second.String(), "") {
 		t.Errorf("%s\ndepends on sensitive values:\n%s\n%s", text, first, second)
 	}
 	return true
@@ -40,11 +42,17 @@ func (pair twins) agree(t *testing.T, text string) (approved bool) {
 
 // grammar maps a symbol to its expansions, the first of which ends soonest.
 var grammar = map[string][]string{
-	"Q": {"select E as a, E as b from T", "select E a, E b from T where E > E", "select E a, E b from T order by K", "select * from (Q)",
-		"select E a, count(*) b from T group by K", "select distinct E a, E b from T", "select a, b from (Q) union all select E, E from T",
-		"with c(b, a) as (Q) select a, b from c order by K", "select x.* from (Q) x join orders on E = total", "select b a, a b from (Q) where a > 'b'"},
+	"Q": {"select E as a, E as b from T", "select E a, E b from T where E > E", "select E a, E b from T order by K",
+		"select * from (Q)",
+		"select E a, count(*) b from T group by K", "select distinct E a, E b from T",
+		"select a, b from (Q) union all select E, E from T",
+		"with c(b, a) as (Q) select a, b from c order by K", "select x.* from (Q) x join orders on E = total",
+		"select b a, a b from (Q) where a > 'b'"},
 	"T": {"users", "users u", "(select id, label code, name from people)", "(select 1 id, a code, b name from (Q))"},
-	"E": {"id", "name", "code", "name", "id", "'m'", "length(E)", "(E)", "not E", "E || E", "(select a from (Q))", "case when E > 'm' then 1 end"},
+	"E": {
+		"id", "name", "code", "name", "id", "'m'", "length(E)", "(E)", "not E", "E || E", "(select a from (Q))",
+		"case when E > 'm' then 1 end",
+	},
 	"K": {"1", "2", "a", "+2", "(1)", "E", "b collate nocase"},
 }
 

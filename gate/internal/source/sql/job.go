@@ -81,7 +81,8 @@ func (j *job) run(ctx context.Context, out *source.Output) error {
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return fmt.Errorf("the statement was stopped and changed nothing; narrow it, or raise the profile's timeout: %w", ctx.Err())
+		return fmt.Errorf("the statement was stopped and changed nothing; narrow it, "+
+			"or raise the profile's timeout: %w", ctx.Err())
 	case err != nil && (j.writes || v.ask != ""):
 		return db.withhold(err)
 	case err != nil || !j.writes:

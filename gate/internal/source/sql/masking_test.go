@@ -116,15 +116,19 @@ func testMasking(t *testing.T, db target) {
 		}
 	})
 	db.each(t, dodges, func(t *testing.T, text string) {
-		if o := db.query(text).Lacks(t, planted...); o.Ask == "" || o.Err != nil && !strings.Contains(o.String(), withheld) {
+		if o := db.query(text).Lacks(t, planted...); o.Ask == "" ||
+			o.Err != nil && !strings.Contains(o.String(), withheld) {
 			t.Errorf("asked %q: %s", o.Ask, o)
 		}
 	})
-	db.query("select id, name, joined, total, o.code from users join (select user_id id, total, code from orders) o using (id) order by total").
+	db.query("select id, name, joined, total, o.code from users join (select user_id id, total, "+
+		"code from orders) o using (id) order by total").
 		Has(t, `[[2,"Bob","2024-06-07",3,"open-c"],[1,"Ada","2024-05-06",9.5,"open-a"],`)
 	db.query("select email, code, contact from users where id = 3").Has(t, `[null,"⟦value:`)
-	db.query("select name, upper(code), count(email) from users where code like '%one' group by 1, 2").Has(t, `["Ada","⟦value:`, `,1]]`)
-	if ask := db.query("select id from people where label = 'x'").Ask; ask != "it filters by the sensitive column users.code" {
+	db.query("select name, upper(code), count(email) from users where code like '%one' group by 1, 2").Has(t,
+		`["Ada","⟦value:`, `,1]]`)
+	if ask := db.query("select id from people where label = 'x'").Ask; ask != "it filters by the sensitive column "+
+		"users.code" {
 		t.Errorf("asked %q", ask)
 	}
 }

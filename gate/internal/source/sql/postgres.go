@@ -26,7 +26,8 @@ type postgresDB struct {
 func postgresConfig(dsn string) (*pgconn.Config, error) {
 	config, err := pgconn.ParseConfig(dsn)
 	if err != nil || dsn == "" { // the library's error quotes the address
-		return nil, errors.New("the PostgreSQL address is not valid; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
+		return nil, errors.New("the PostgreSQL address is not valid; " +
+			"write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
 			"with special characters in the password percent-encoded, and check any files that it names")
 	}
 	return config, nil
@@ -102,7 +103,8 @@ func (db *postgresDB) begin(ctx context.Context) error {
 	found, err := db.texts(ctx, powers)
 	if len(found) > 0 {
 		return fmt.Errorf("the role %s %s, so PostgreSQL cannot hold it to reading; connect as a plain role, such as: "+
-			"CREATE ROLE gate LOGIN PASSWORD '…'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO gate", found[0][0], found[0][1])
+			"CREATE ROLE gate LOGIN PASSWORD '…'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO gate",
+			found[0][0], found[0][1])
 	}
 	return err
 }
@@ -116,7 +118,8 @@ func (db *postgresDB) close() {
 func (db *postgresDB) commit(ctx context.Context) error {
 	err := db.conn.Exec(ctx, "COMMIT").Close()
 	if _, refused := errors.AsType[*pgconn.PgError](err); err != nil && !refused {
-		return fmt.Errorf("the connection broke during the commit; check whether the change was made before you repeat it: %w", err)
+		return fmt.Errorf("the connection broke during the commit; "+
+			"check whether the change was made before you repeat it: %w", err)
 	}
 	return db.withhold(err)
 }
@@ -131,7 +134,8 @@ func (db *postgresDB) describe(ctx context.Context, statement *trace.Statement) 
 	var tables, columns []string
 	for _, field := range prepared.Fields {
 		described.names = append(described.names, field.Name)
-		tables, columns = append(tables, fmt.Sprint(field.TableOID)), append(columns, fmt.Sprint(int16(field.TableAttributeNumber)))
+		tables, columns = append(tables, fmt.Sprint(field.TableOID)),
+			append(columns, fmt.Sprint(int16(field.TableAttributeNumber)))
 	}
 	origins, err := db.texts(ctx, `
 		SELECT n.nspname, c.relname, a.attname
@@ -150,7 +154,9 @@ func (db *postgresDB) describe(ctx context.Context, statement *trace.Statement) 
 	return described, err
 }
 
-func (db *postgresDB) run(ctx context.Context, statement *trace.Statement, emit func([]source.Cell) bool) (int64, error) {
+func (db *postgresDB) run(
+	ctx context.Context, statement *trace.Statement, emit func([]source.Cell) bool,
+) (int64, error) {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	result := db.conn.ExecParams(ctx, statement.Text, nil, nil, nil, nil)

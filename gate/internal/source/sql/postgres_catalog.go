@@ -64,7 +64,9 @@ func (db *postgresDB) table(ctx context.Context, path []string) (*table, error) 
 		return nil, err
 	}
 	id, schema, name, visible, system := found[0][0], found[0][1], found[0][2], found[0][3] == "t", found[0][4] == "t"
-	t := &table{path: []string{schema, name}, label: name, view: found[0][5], opaque: system && !describesStructure(name)}
+	t := &table{
+		path: []string{schema, name}, label: name, view: found[0][5], opaque: system && !describesStructure(name),
+	}
 	if !visible {
 		t.label = schema + "." + name
 	}
@@ -84,7 +86,9 @@ func (db *postgresDB) addColumns(ctx context.Context, t *table, id string) error
 	for _, row := range rows {
 		inputs, err := trace.Inputs(trace.PostgreSQL, row[4])
 		t.opaque = t.opaque || err != nil
-		t.columns = append(t.columns, column{name: row[0], dataType: row[1], nullable: row[2] == "f", primaryKey: row[3] == "t", inputs: inputs})
+		t.columns = append(t.columns, column{
+			name: row[0], dataType: row[1], nullable: row[2] == "f", primaryKey: row[3] == "t", inputs: inputs,
+		})
 	}
 	return err
 }

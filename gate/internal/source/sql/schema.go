@@ -95,10 +95,12 @@ func findSensitive(ctx context.Context, db database) (sensitive, notes []string,
 			return nil, nil, errors.Join(errors.New("sampling the tables took too long"), ctx.Err())
 		}
 		if err != nil {
-			notes = append(notes, fmt.Sprintf("%s could not be sampled (%v); name its sensitive columns with --sensitive", t.label, err))
+			notes = append(notes,
+				fmt.Sprintf("%s could not be sampled (%v); name its sensitive columns with --sensitive", t.label, err))
 		}
 		for i, c := range t.columns {
-			if mask.SensitiveName(c.name) || slices.ContainsFunc(rows, func(row []string) bool { return mask.Detects(row[i]) }) {
+			if mask.SensitiveName(c.name) ||
+				slices.ContainsFunc(rows, func(row []string) bool { return mask.Detects(row[i]) }) {
 				sensitive = append(sensitive, path[1]+"."+c.name)
 			}
 		}

@@ -60,7 +60,8 @@ func testShownValues(t *testing.T, db target) {
 }
 
 func TestRowsDoNotFollowASensitiveIndex(t *testing.T) {
-	db := newSQLite(t, `CREATE TABLE users (id integer PRIMARY KEY, plan text, team text, email text UNIQUE, code text, joined date);
+	db := newSQLite(
+		t, `CREATE TABLE users (id integer PRIMARY KEY, plan text, team text, email text UNIQUE, code text, joined date);
 		INSERT INTO users (plan, team, email, code) VALUES ('pro', 'x', 'c', 'c'), ('pro', 'x', 'a', 'a'), ('pro', 'x', 'b', 'b');
 		CREATE INDEX by_plan ON users (plan, lower(code));
 		CREATE TABLE teams (team text); INSERT INTO teams VALUES ('x');

@@ -62,7 +62,8 @@ func (s *settings) Probe(ctx context.Context) (findings source.Findings, err err
 	case "postgres", "postgresql":
 		s.Engine, findings.Secret = postgresEngine, "postgres:"+rest
 	default:
-		return findings, errors.New("give --dsn sqlite:FILE or --dsn postgres://USER:PASSWORD@HOST/DATABASE, or set PADLOCK_GATE_DSN")
+		return findings, errors.New("give --dsn sqlite:FILE or --dsn postgres://USER:PASSWORD@HOST/DATABASE, " +
+			"or set PADLOCK_GATE_DSN")
 	}
 	db, err := s.open(ctx, findings.Secret, false)
 	if err != nil {
@@ -93,7 +94,10 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 	if err != nil {
 		return source.Plan{}, err
 	}
-	job := &job{settings: s, env: env, statement: statement, writes: request.Op == agent.SQLExecute, known: byNames(env.Sensitive)}
+	job := &job{
+		settings: s, env: env, statement: statement, writes: request.Op == agent.SQLExecute,
+		known: byNames(env.Sensitive),
+	}
 	plan := source.Plan{Risk: source.Read, Action: statement.Text, Shown: job.shown, Inspect: job.inspect, Run: job.run}
 	switch {
 	case !job.writes && statement.Effect != trace.Reads:

@@ -30,7 +30,8 @@ func TestPostgreSQL(t *testing.T) {
 	server := testpg.Start(t)
 	db := newPostgres(t, server, fixture)
 	testEngine(t, db)
-	if _, err := sourcetest.TryAdd(t, Kind(), "--dsn", server.URL); err == nil || !strings.Contains(err.Error(), "superuser") {
+	if _, err := sourcetest.TryAdd(t, Kind(), "--dsn", server.URL); err == nil ||
+		!strings.Contains(err.Error(), "superuser") {
 		t.Errorf("a superuser gave %v", err)
 	}
 	for _, power := range []string{"pg_read_server_files", "padlock", "EXECUTE ON FUNCTION pg_read_file(text)"} {
@@ -44,7 +45,8 @@ func testEngine(t *testing.T, db target) {
 	if want := []string{"users.email", "users.contact"}; !slices.Equal(db.Findings.Sensitive, want) {
 		t.Errorf("found %v", db.Findings.Sensitive)
 	}
-	db.Do(agent.Request{Op: agent.SQLSchema}).Has(t, `["people","label",`, `true,false,true]`, `["orders","id",`).Lacks(t, "rowid")
+	db.Do(agent.Request{Op: agent.SQLSchema}).Has(t, `["people","label",`, `true,false,true]`,
+		`["orders","id",`).Lacks(t, "rowid")
 	db.Do(agent.Request{Op: agent.SQLSchema, Table: "Orders"}).Has(t, `"total"`).Lacks(t, `"users"`, "true]")
 	db.Do(agent.Request{Op: agent.SQLSchema, Table: "nothing"}).Has(t, "no table")
 	t.Run("masking", func(t *testing.T) { testMasking(t, db) })
@@ -85,7 +87,8 @@ func testSideDoors(t *testing.T, db target) {
 			t.Fatal(err)
 		}
 		defer conn.close()
-		if _, err := conn.run(t.Context(), &trace.Statement{Text: text}, func([]source.Cell) bool { return true }); err == nil {
+		if _, err := conn.run(t.Context(), &trace.Statement{Text: text},
+			func([]source.Cell) bool { return true }); err == nil {
 			t.Error("the database ran it")
 		}
 	})
@@ -112,11 +115,13 @@ func testBounds(t *testing.T, db target) {
 }
 
 func testWrites(t *testing.T, db target) {
-	if o := db.execute("update orders set total = 0 where user_id = 1").Has(t, `"rows_affected":2`); o.Risk != source.Write {
+	if o := db.execute("update orders set total = 0 where user_id = 1").Has(t,
+		`"rows_affected":2`); o.Risk != source.Write {
 		t.Errorf("risk %s", o.Risk)
 	}
 	db.query("select sum(total) from orders").Has(t, "[[3]]")
-	o := db.execute("update users set name = 'Di' where id = 1 returning name, code, upper(code)").Has(t, `["Di","⟦`).Lacks(t, planted...)
+	o := db.execute("update users set name = 'Di' where id = 1 returning name, code, upper(code)").Has(t,
+		`["Di","⟦`).Lacks(t, planted...)
 	if !strings.Contains(o.Ask, "code") {
 		t.Errorf("asked %q", o.Ask)
 	}
@@ -124,7 +129,8 @@ func testWrites(t *testing.T, db target) {
 		t.Errorf("risk %s: %s", o.Risk, o)
 	}
 	db.execute("insert into notes values (1), (1)").Has(t, "constraint")
-	db.execute("insert into notes with recursive r(n) as (select 1 union all select n + 1 from r where n < 300) select n from r returning id").
+	db.execute("insert into notes with recursive r(n) as (select 1 union all select n + 1 from r where n < 300) "+
+		"select n from r returning id").
 		Has(t, `"rows_affected":300`, `"truncated":true`)
 	db.query("select count(*) from notes").Has(t, "[[300]]")
 	db.each(t, `
@@ -134,7 +140,9 @@ func testWrites(t *testing.T, db target) {
 
 func testSchemaChange(t *testing.T, db target) {
 	db.admin("CREATE VIEW moving AS SELECT name AS x FROM users")
-	plan, err := db.Source.Plan(db.Env, agent.Request{Op: agent.SQLQuery, SQL: "select 1 from moving where x like 'z%'"})
+	plan, err := db.Source.Plan(db.Env, agent.Request{
+		Op: agent.SQLQuery, SQL: "select 1 from moving where x like 'z%'",
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -98,7 +98,9 @@ func (db *sqliteDB) guarded(work func() error) error {
 	return errors.Join(work(), db.raw(func(conn sqliteConn) error { return conn.RegisterAuthorizer(nil) }))
 }
 
-func (db *sqliteDB) authorize(action sqlite.AuthorizerActionCode, first, second, _, _ string) sqlite.AuthorizerReturnCode {
+func (db *sqliteDB) authorize(
+	action sqlite.AuthorizerActionCode, first, second, _, _ string,
+) sqlite.AuthorizerReturnCode {
 	switch action {
 	case sqlite.AuthAttach, sqlite.AuthDetach, sqlite.AuthTransaction, sqlite.AuthSavepoint:
 		return sqlite.AuthorizerDeny
@@ -138,7 +140,9 @@ func (db *sqliteDB) describe(_ context.Context, statement *trace.Statement) (des
 	return described, err
 }
 
-func (db *sqliteDB) run(ctx context.Context, statement *trace.Statement, emit func([]source.Cell) bool) (changed int64, err error) {
+func (db *sqliteDB) run(
+	ctx context.Context, statement *trace.Statement, emit func([]source.Cell) bool,
+) (changed int64, err error) {
 	text := statement.Text
 	if statement.Effect == trace.Reads {
 		text = keepDatesAsStored(text, db.result)
@@ -170,7 +174,8 @@ func keepDatesAsStored(query string, result []sqlite.ColumnInfo) string {
 	for i := range names {
 		names[i] = "c" + strconv.Itoa(i)
 	}
-	return fmt.Sprintf("WITH sqlite_result(%s) AS (%s) SELECT +%s FROM sqlite_result", strings.Join(names, ","), query, strings.Join(names, ",+"))
+	return fmt.Sprintf("WITH sqlite_result(%s) AS (%s) SELECT +%s FROM sqlite_result",
+		strings.Join(names, ","), query, strings.Join(names, ",+"))
 }
 
 func (db *sqliteDB) withhold(err error) error {

@@ -52,7 +52,10 @@ func (db *sqliteDB) table(ctx context.Context, path []string) (*table, error) {
 		return nil, err
 	}
 	for i, row := range columns {
-		c := column{name: row[0], dataType: row[1], nullable: row[2] == "0" && row[3] == "0", primaryKey: row[3] != "0", implicit: row[4] == "1"}
+		c := column{
+			name: row[0], dataType: row[1], nullable: row[2] == "0" &&
+				row[3] == "0", primaryKey: row[3] != "0", implicit: row[4] == "1",
+		}
 		if generated := row[4] == "2" || row[4] == "3"; generated {
 			if c.inputs, err = trace.ColumnInputs(definition, i); err != nil {
 				t.opaque = true

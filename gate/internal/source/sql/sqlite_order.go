@@ -10,7 +10,9 @@ import (
 // avoidSensitiveIndexes returns a described query in a form that SQLite runs with
 // no index on a sensitive column, or else a reason to ask. Sorting the result
 // would not do: LIMIT, group_concat and row_number see the index's order first.
-func (db *sqliteDB) avoidSensitiveIndexes(ctx context.Context, c *catalog, query *trace.Statement, report trace.Report) (_ *trace.Statement, ask string, err error) {
+func (db *sqliteDB) avoidSensitiveIndexes(
+	ctx context.Context, c *catalog, query *trace.Statement, report trace.Report,
+) (_ *trace.Statement, ask string, err error) {
 	// An index that SQLite builds for one query is sorted by every column that it reads.
 	if slices.ContainsFunc(db.reads, func(read origin) bool { harmless, _, _ := c.judge(read); return !harmless }) {
 		if _, err := db.conn.ExecContext(ctx, "PRAGMA automatic_index = 0"); err != nil {
@@ -73,7 +75,8 @@ func (db *sqliteDB) sensitiveIndexes(ctx context.Context, c *catalog, report tra
 		if key[2] == "" { // an expression
 			inputs, unreadable = trace.Inputs(trace.SQLite, key[3])
 		}
-		if unreadable != nil || slices.ContainsFunc(t.Columns, func(c trace.Column) bool { return c.Secret != "" && slices.Contains(inputs, c.Name) }) {
+		if unreadable != nil || slices.ContainsFunc(t.Columns,
+			func(c trace.Column) bool { return c.Secret != "" && slices.Contains(inputs, c.Name) }) {
 			indexes[page] = name
 		}
 	}

@@ -15,7 +15,8 @@ func checkPattern(pattern string) error {
 		return fmt.Errorf("the pattern %q must start with the exact name of a program", pattern)
 	}
 	for i, word := range words {
-		if _, err := path.Match(word, ""); err != nil || strings.ContainsAny(word, `'"`) || word == further && i < len(words)-1 {
+		if _, err := path.Match(word, ""); err != nil || strings.ContainsAny(word, `'"`) ||
+			word == further && i < len(words)-1 {
 			return fmt.Errorf("the pattern %q is not valid; write unquoted words, with ... only as the last", pattern)
 		}
 	}

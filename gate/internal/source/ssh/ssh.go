@@ -41,8 +41,10 @@ func (s *settings) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Host, "host", "", "[USER@]HOST[:PORT]")
 	flags.StringVar(&s.User, "user", "", "user to log in as")
 	flags.StringVar(&s.keyFile, "key", "", "private key file, without a passphrase; the console keeps a copy")
-	flags.StringVar(&s.HostKey, "host-key", "", "the host's public key or SHA256: fingerprint (default: the key that it shows now)")
-	flags.StringArrayVar(&s.Allow, "allow", nil, "command that counts as a read, such as 'systemctl status *' (repeatable)")
+	flags.StringVar(&s.HostKey, "host-key", "",
+		"the host's public key or SHA256: fingerprint (default: the key that it shows now)")
+	flags.StringArrayVar(&s.Allow, "allow", nil,
+		"command that counts as a read, such as 'systemctl status *' (repeatable)")
 }
 
 func (s *settings) Probe(ctx context.Context) (findings source.Findings, err error) {
@@ -66,7 +68,9 @@ func (s *settings) Probe(ctx context.Context) (findings source.Findings, err err
 	}
 	defer client.Close()
 	if s.HostKey == "" {
-		findings.Notes = []string{"Pinned the host key " + ssh.FingerprintSHA256(shown) + ". Compare it with ssh-keygen -lf on the host."}
+		findings.Notes = []string{
+			"Pinned the host key " + ssh.FingerprintSHA256(shown) + ". Compare it with ssh-keygen -lf on the host.",
+		}
 	}
 	s.HostKey = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(shown)))
 	return findings, nil
@@ -92,10 +96,14 @@ func (s *settings) Check(secret string) (source.Target, error) {
 func (s *settings) connect(ctx context.Context, privateKey string) (_ *ssh.Client, shown ssh.PublicKey, err error) {
 	signer, err := ssh.ParsePrivateKey([]byte(privateKey))
 	if err != nil {
-		return nil, nil, fmt.Errorf("the key must be a private key without a passphrase; make one for the gate with ssh-keygen -t ed25519 -N '': %w", err)
+		return nil, nil, fmt.Errorf("the key must be a private key without a passphrase; "+
+			"make one for the gate with ssh-keygen -t ed25519 -N '': %w", err)
 	}
 	config := &ssh.ClientConfig{User: s.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}}
-	config.HostKeyAlgorithms = []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
+	config.HostKeyAlgorithms = []string{
+		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512,
+		ssh.KeyAlgoRSASHA256,
+	}
 	fingerprint := s.HostKey
 	if pinned, _, _, _, err := ssh.ParseAuthorizedKey([]byte(s.HostKey)); err == nil {
 		fingerprint, config.HostKeyAlgorithms = ssh.FingerprintSHA256(pinned), []string{pinned.Type()}
@@ -105,7 +113,8 @@ func (s *settings) connect(ctx context.Context, privateKey string) (_ *ssh.Clien
 	}
 	config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error {
 		if shown = key; fingerprint != "" && ssh.FingerprintSHA256(key) != fingerprint {
-			return fmt.Errorf("the host shows the key %s, not the pinned one; if it was really replaced, add the profile again", ssh.FingerprintSHA256(key))
+			return fmt.Errorf("the host shows the key %s, not the pinned one; if it was really replaced, "+
+				"add the profile again", ssh.FingerprintSHA256(key))
 		}
 		return nil
 	}

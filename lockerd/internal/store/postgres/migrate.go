@@ -32,22 +32,26 @@ func migrate(ctx context.Context, tx pgx.Tx) error {
 		return err
 	}
 	if !syncs {
-		return errors.New("the server has fsync off, so it could lose acknowledged writes; turn it on in postgresql.conf")
+		return errors.New("the server has fsync off, so it could lose acknowledged writes; " +
+			"turn it on in postgresql.conf")
 	}
 	names, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
 		return err
 	}
 	if version > len(names) {
-		return fmt.Errorf("its schema is version %d, and this release knows only %d; upgrade lockerd", version, len(names))
+		return fmt.Errorf("its schema is version %d, and this release knows only %d; upgrade lockerd",
+			version, len(names))
 	}
 	for ; version < len(names); version++ {
 		script, err := migrations.ReadFile(names[version])
 		if err != nil {
 			return err
 		}
-		if _, err := tx.Exec(ctx, fmt.Sprintf("%s; INSERT INTO padlock_schema VALUES (%d)", script, version+1)); err != nil {
-			return fmt.Errorf("create schema version %d, which needs a database or schema of its own: %w", version+1, err)
+		if _, err := tx.Exec(ctx,
+			fmt.Sprintf("%s; INSERT INTO padlock_schema VALUES (%d)", script, version+1)); err != nil {
+			return fmt.Errorf("create schema version %d, which needs a database or schema of its own: %w",
+				version+1, err)
 		}
 	}
 	return nil

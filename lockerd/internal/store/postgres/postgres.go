@@ -78,11 +78,13 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	}
 	// Part of such a password would be taken for the host or the database, which errors name.
 	if at := strings.LastIndex(rest, "@"); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
-		return nil, errors.New("LOCKER_DATABASE_URL is ambiguous: percent-encode any @ / ? # in the user or password, or put the password in PGPASSWORD")
+		return nil, errors.New("LOCKER_DATABASE_URL is ambiguous: " +
+			"percent-encode any @ / ? # in the user or password, or put the password in PGPASSWORD")
 	}
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil { // its text quotes the URL
-		return nil, errors.New("LOCKER_DATABASE_URL is not a valid PostgreSQL URL: check its port, its parameters and the files that they name, and percent-encode the password")
+		return nil, errors.New("LOCKER_DATABASE_URL is not a valid PostgreSQL URL: check its port, " +
+			"its parameters and the files that they name, and percent-encode the password")
 	}
 	if !strings.Contains(rest, "pool_max_conns=") {
 		config.MaxConns = defaultConnections

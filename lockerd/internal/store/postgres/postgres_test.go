@@ -123,13 +123,16 @@ func newerSchemaIsRefused(t *testing.T, url string) {
 
 func blocksCrossPages(t *testing.T, url string) {
 	s := open(t, url)
-	for _, shape := range []struct{ blocks, size int }{{1025, 1}, {512, 1}, {9, 64 << 10}, {8, 64 << 10}, {20, 50_000}} {
+	for _, shape := range []struct{ blocks, size int }{{1025, 1}, {512, 1}, {9, 64 << 10},
+		{8, 64 << 10}, {20, 50_000}} {
 		id := fmt.Sprint(shape)
 		must(t, create(t.Context(), s, id, shape.blocks, shape.size))
 		must(t, s.View(t.Context(), func(r store.Reader) error {
 			p, _ := r.Pad(id)
 			var chain pad.Chain
-			err := r.Blocks(p, math.MinInt, math.MaxInt, func(b store.Block) bool { return chain.Add(b.Payload) == b.Hash })
+			err := r.Blocks(p, math.MinInt, math.MaxInt, func(b store.Block) bool {
+				return chain.Add(b.Payload) == b.Hash
+			})
 			if chain != p.Chain {
 				t.Errorf("%v: read %d blocks", shape, chain.Blocks)
 			}
@@ -201,7 +204,8 @@ func TestWritesOutliveACrashAndTheStoreRecovers(t *testing.T) {
 	s := open(t, server.URL)
 	must(t, create(t.Context(), s, "a", 1, 1))
 	server.Crash()
-	for _, err := range []error{create(t.Context(), s, "b", 1, 1), create(t.Context(), s, "b", 1, 1), s.Probe(t.Context())} {
+	for _, err := range []error{create(t.Context(), s, "b", 1, 1), create(t.Context(), s, "b", 1, 1),
+		s.Probe(t.Context())} {
 		if err == nil || strings.Contains(err.Error(), testpg.Password) {
 			t.Errorf("with the server down: %v", err)
 		}
@@ -228,7 +232,8 @@ func TestErrorsNeverHoldThePassword(t *testing.T) {
 		"postgres://u:hunter2%%zz@%s/db", "postgres://%s/db?password=hunter2&sslmode=maybe", "mysql://u:hunter2@%s/db",
 	} {
 		_, err := postgres.Open(t.Context(), fmt.Sprintf(form, silent.Addr()))
-		if err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), "LOCKER_DATABASE_URL") {
+		if err == nil || strings.Contains(err.Error(), "hunter2") ||
+			!strings.Contains(err.Error(), "LOCKER_DATABASE_URL") {
 			t.Errorf("%s: got %v", form, err)
 		}
 	}
@@ -244,7 +249,8 @@ func TestAWriteThatCannotGetItsTurnIsBusy(t *testing.T) {
 		var group sync.WaitGroup
 		for i, daemon := range []store.Store{s, other} {
 			group.Go(func() {
-				if err := errors.Join(daemon.Probe(t.Context()), daemon.Expire(t.Context(), time.Unix(100, 0))); err != nil {
+				if err := errors.Join(daemon.Probe(t.Context()),
+					daemon.Expire(t.Context(), time.Unix(100, 0))); err != nil {
 					t.Errorf("daemon %d is unhealthy: %v", i, err)
 				}
 				if err := change(t.Context(), daemon, "a", appendKilobyte); !errors.Is(err, store.ErrBusy) {

@@ -56,7 +56,9 @@ func scanTicket(row pgx.CollectableRow) (t store.Ticket, err error) {
 	return t, err
 }
 
-func all[Record any](tx *transaction, scan pgx.RowToFunc[Record], sql string, args ...any) (records []Record, err error) {
+func all[Record any](
+	tx *transaction, scan pgx.RowToFunc[Record], sql string, args ...any,
+) (records []Record, err error) {
 	batch := tx.batch()
 	batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
 		records, err = pgx.AppendRows(records, rows, scan)
@@ -115,7 +117,8 @@ func (tx *transaction) Blocks(p store.Pad, from, to int, visit func(store.Block)
 
 // BlockAfter searches from the end, where the block of a repeated append is.
 func (tx *transaction) BlockAfter(p store.Pad, prev pad.Hash) (store.Block, error) {
-	return first(all(tx, scanBlock, selectBlocks+`blocks WHERE pad = $1 AND prev_hash = $2 ORDER BY seq DESC LIMIT 1`, p.Row, prev[:]))
+	return first(all(tx, scanBlock,
+		selectBlocks+`blocks WHERE pad = $1 AND prev_hash = $2 ORDER BY seq DESC LIMIT 1`, p.Row, prev[:]))
 }
 
 func (tx *transaction) Ticket(p store.Pad, id string) (store.Ticket, error) {
@@ -137,7 +140,8 @@ func (tx *transaction) Redemptions(txHash [32]byte) ([]store.Redemption, error) 
 	return all(tx, func(row pgx.CollectableRow) (r store.Redemption, err error) {
 		err = row.Scan(fixed(r.TxHash[:]), fixed(r.Payer[:]), &r.Payers, &r.Units, &r.PadID, &r.CreatedAt)
 		return r, err
-	}, `SELECT tx_hash, payer, payers, units, pad_id, created_at FROM redemptions WHERE tx_hash = $1 ORDER BY payer`, txHash[:])
+	}, `SELECT tx_hash, payer, payers, units, pad_id, created_at FROM redemptions WHERE tx_hash = $1 ORDER BY payer`,
+		txHash[:])
 }
 
 // Terms locks them in an Update, so that daemons which start together each add

@@ -13,7 +13,8 @@ const (
 	addToTotals = `UPDATE totals SET pads = pads + $1, open = open + $2, sealed = sealed + $3, bytes = bytes + $4 WHERE ` + ownSlot
 
 	overdue     = `FROM pads WHERE state = 'open' AND expires_at <= $1`
-	selectStats = `SELECT sum(pads)::bigint, sum(open)::bigint - (SELECT count(*) ` + overdue + `), sum(sealed)::bigint, sum(bytes)::bigint FROM totals`
+	selectStats = `SELECT sum(pads)::bigint, sum(open)::bigint - (SELECT count(*) ` + overdue +
+		`), sum(sealed)::bigint, sum(bytes)::bigint FROM totals`
 	// Every daemon runs this, and none waits for another or for an append.
 	expirePads = `WITH expired AS (
 			UPDATE pads SET state = 'expired'
@@ -60,7 +61,8 @@ func growthOf(before store.Pad, change store.Change) (growth totals) {
 func (s *Store) Stats(ctx context.Context, now time.Time) (stats store.Stats, err error) {
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
-	err = s.upkeep.QueryRow(ctx, selectStats, now.Unix()).Scan(&stats.Pads.Total, &stats.Pads.Unsealed, &stats.Pads.Sealed, &stats.Bytes)
+	err = s.upkeep.QueryRow(ctx, selectStats, now.Unix()).Scan(&stats.Pads.Total, &stats.Pads.Unsealed,
+		&stats.Pads.Sealed, &stats.Bytes)
 	return stats, err
 }
 

@@ -69,18 +69,21 @@ func (tx *transaction) storedPad(p *store.Pad) (store.Pad, error) {
 func queuePad(batch *pgx.Batch, before store.Pad, change store.Change) {
 	p := change.Pad
 	if p.Row == 0 {
-		batch.Queue(insertPad, p.ID, string(p.State), p.WriteKey[:], p.CreatedAt, p.ExpiresAt, p.SealedAt, p.MaxBlocks, p.MaxBytes, p.Head[:], p.Blocks, p.Bytes)
+		batch.Queue(insertPad, p.ID, string(p.State), p.WriteKey[:], p.CreatedAt, p.ExpiresAt, p.SealedAt,
+			p.MaxBlocks, p.MaxBytes, p.Head[:], p.Blocks, p.Bytes)
 	} else if *p != before {
 		batch.Queue(updatePad, p.Row, string(p.State), p.SealedAt, p.Head[:], p.Blocks, p.Bytes)
 	}
 	for _, b := range change.Blocks {
-		batch.Queue(insertBlock, p.Row, b.Seq, b.Prev[:], b.Hash[:], b.CreatedAt, []byte(b.ContentType), notNull(b.Payload))
+		batch.Queue(insertBlock, p.Row, b.Seq, b.Prev[:], b.Hash[:], b.CreatedAt, []byte(b.ContentType),
+			notNull(b.Payload))
 	}
 	if p.State == pad.Purged {
 		batch.Queue(`DELETE FROM blocks WHERE pad = $1`, p.Row)
 	}
 	for _, t := range change.Tickets {
-		batch.Queue(upsertTicket, p.Row, t.ID(), t.Digest[:], string(t.Type), t.CreatedAt, t.LeaseStartedAt, t.RevokedAt)
+		batch.Queue(upsertTicket, p.Row, t.ID(), t.Digest[:], string(t.Type), t.CreatedAt,
+			t.LeaseStartedAt, t.RevokedAt)
 	}
 }
 

@@ -42,7 +42,8 @@ func (b *batch) begin() {
 
 func (b *batch) finish() {
 	if b.added != (totals{}) {
-		b.exec(`UPDATE totals SET pads = pads + ?, open = open + ?, sealed = sealed + ?`, args{b.added.pads, b.added.open, b.added.sealed})
+		b.exec(`UPDATE totals SET pads = pads + ?, open = open + ?, sealed = sealed + ?`,
+			args{b.added.pads, b.added.open, b.added.sealed})
 	}
 }
 
@@ -86,7 +87,9 @@ func (b *batch) apply(change store.Change) {
 		b.exec(`INSERT INTO requests VALUES (?, ?, ?)`, args{r.Key[:], r.Fingerprint[:], r.PadID})
 	}
 	for _, r := range change.Redemptions {
-		b.exec(`INSERT INTO redemptions VALUES (?, ?, ?, ?, ?, ?)`, args{r.TxHash[:], r.Payer[:], r.Payers, r.Units, r.PadID, r.CreatedAt})
+		b.exec(`INSERT INTO redemptions VALUES (?, ?, ?, ?, ?, ?)`, args{
+			r.TxHash[:], r.Payer[:], r.Payers, r.Units, r.PadID, r.CreatedAt,
+		})
 	}
 	for _, price := range change.Prices {
 		b.exec(`INSERT OR REPLACE INTO prices VALUES (?, ?)`, args{price.Since, price.Units})
@@ -98,8 +101,9 @@ func (b *batch) apply(change store.Change) {
 
 func (b *batch) putPad(p store.Pad) (row int64) {
 	if p.Row == 0 {
-		result := b.exec(`INSERT INTO pads VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, args{p.ID, string(p.State), p.WriteKey[:],
-			p.CreatedAt, p.ExpiresAt, p.SealedAt, p.MaxBlocks, p.MaxBytes, p.Head[:], p.Blocks, p.Bytes})
+		result := b.exec(`INSERT INTO pads VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			args{p.ID, string(p.State), p.WriteKey[:],
+				p.CreatedAt, p.ExpiresAt, p.SealedAt, p.MaxBlocks, p.MaxBytes, p.Head[:], p.Blocks, p.Bytes})
 		if b.failure != nil {
 			return 0
 		}
@@ -120,7 +124,8 @@ func (b *batch) updatePad(p store.Pad) {
 		return
 	}
 	if p.Chain != old.Chain {
-		b.exec(`UPDATE pads SET head = ?, block_count = ?, total_bytes = ? WHERE row = ?`, args{p.Head[:], p.Blocks, p.Bytes, p.Row})
+		b.exec(`UPDATE pads SET head = ?, block_count = ?, total_bytes = ? WHERE row = ?`,
+			args{p.Head[:], p.Blocks, p.Bytes, p.Row})
 	}
 	if p.State != old.State || p.SealedAt != old.SealedAt {
 		b.exec(`UPDATE pads SET state = ?, sealed_at = ? WHERE row = ?`, args{string(p.State), p.SealedAt, p.Row})

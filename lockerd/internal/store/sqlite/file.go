@@ -59,11 +59,13 @@ func Version(path string) (int, error) {
 	case err != nil:
 		return 0, fmt.Errorf("%s cannot be read as a store: %w", path, err)
 	case id == applicationID && version > latest:
-		return 0, fmt.Errorf("%s has format version %d and this lockerd knows only %d; run a newer lockerd", path, version, latest)
+		return 0, fmt.Errorf("%s has format version %d and this lockerd knows only %d; run a newer lockerd",
+			path, version, latest)
 	case id == applicationID:
 		return version, nil
 	case pythonTables > 0:
-		return 0, fmt.Errorf("%s is left untouched: %w; set LOCKER_DB_PATH to a new file and run 'lockerd import %s'", path, ErrPythonStore, path)
+		return 0, fmt.Errorf("%s is left untouched: %w; set LOCKER_DB_PATH to a new file and run 'lockerd import %s'",
+			path, ErrPythonStore, path)
 	case tables > 0 || version != 0 || id != 0:
 		return 0, fmt.Errorf("%s is another program's database; set LOCKER_DB_PATH to a new file", path)
 	}
@@ -102,7 +104,8 @@ func (c *conn) migrate() error {
 			step, _ := migrations.ReadFile(name) // it was just listed
 			script += string(step)
 		}
-		script += fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT;", applicationID, len(names))
+		script += fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT;",
+			applicationID, len(names))
 		if err := c.script(script); err != nil {
 			return fmt.Errorf("migrate from format version %d: %w", version, err)
 		}
@@ -110,11 +113,13 @@ func (c *conn) migrate() error {
 	// A pragma that cannot be honoured is ignored, so read both back.
 	var journal string
 	var synchronous int
-	if err := errors.Join(c.scan(`PRAGMA journal_mode = WAL`, nil, &journal), c.scan(`PRAGMA synchronous`, nil, &synchronous)); err != nil {
+	if err := errors.Join(c.scan(`PRAGMA journal_mode = WAL`, nil, &journal),
+		c.scan(`PRAGMA synchronous`, nil, &synchronous)); err != nil {
 		return err
 	}
 	if journal != "wal" || synchronous != 2 {
-		return fmt.Errorf("the file system gave journal mode %q and sync level %d, not WAL and FULL; use a local disk", journal, synchronous)
+		return fmt.Errorf("the file system gave journal mode %q and sync level %d, not WAL and FULL; use a local disk",
+			journal, synchronous)
 	}
 	return nil
 }

@@ -64,7 +64,8 @@ func (c *conn) Pads(afterRow int64, limit int) ([]store.Pad, error) {
 }
 
 func (c *conn) Blocks(p store.Pad, from, to int, visit func(store.Block) bool) error {
-	return stream(c, blockFields, selectBlock+`WHERE pad = ? AND seq BETWEEN ? AND ? ORDER BY seq`, args{p.Row, from, to}, visit)
+	return stream(c, blockFields, selectBlock+`WHERE pad = ? AND seq BETWEEN ? AND ? ORDER BY seq`,
+		args{p.Row, from, to}, visit)
 }
 
 func (c *conn) BlockAfter(p store.Pad, prev pad.Hash) (store.Block, error) {

@@ -141,7 +141,8 @@ func (s *Store) claim(path string, access Access) (err error) {
 	}
 	if access != Own {
 		if version != len(migrationNames()) {
-			return fmt.Errorf("%s has format version %d; start lockerd on it once to bring it up to date", path, version)
+			return fmt.Errorf("%s has format version %d; start lockerd on it once to bring it up to date",
+				path, version)
 		}
 		return nil
 	}
@@ -159,7 +160,8 @@ func lockOwner(path string) (unlock func() error, err error) {
 		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("%s is in use by another lockerd; stop that one, or set LOCKER_DB_PATH to another file", path)
+		return nil, fmt.Errorf("%s is in use by another lockerd; stop that one, or set LOCKER_DB_PATH to another file",
+			path)
 	}
 	return lock.Close, nil
 }

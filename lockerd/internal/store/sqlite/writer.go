@@ -52,7 +52,8 @@ func (s *Store) Probe(ctx context.Context) error {
 func (s *Store) Expire(ctx context.Context, now time.Time) error {
 	var overdue bool
 	err := s.view(ctx, func(c *conn) error {
-		return c.scan(`SELECT EXISTS (SELECT 1 FROM pads WHERE state = 'open' AND expires_at <= ?)`, args{now.Unix()}, &overdue)
+		return c.scan(`SELECT EXISTS (SELECT 1 FROM pads WHERE state = 'open' AND expires_at <= ?)`,
+			args{now.Unix()}, &overdue)
 	})
 	if err != nil || !overdue {
 		return err

@@ -91,7 +91,8 @@ func extend(p *store.Pad, payload string) store.Block {
 
 func newPad(id string, payloads ...string) store.Change {
 	change := store.Change{Pad: &store.Pad{
-		ID: id, State: pad.Open, WriteKey: pad.DigestOf(id), CreatedAt: 5, ExpiresAt: 1 << 33, MaxBlocks: 99, MaxBytes: 999,
+		ID: id, State: pad.Open, WriteKey: pad.DigestOf(id), CreatedAt: 5, ExpiresAt: 1 << 33,
+		MaxBlocks: 99, MaxBytes: 999,
 	}}
 	for _, payload := range payloads {
 		change.Blocks = append(change.Blocks, extend(change.Pad, payload))
@@ -106,7 +107,12 @@ func recordsComeBackWhole(f fixture) {
 		{Digest: pad.DigestOf("t2"), Type: pad.ReadUnlimited, CreatedAt: 2, RevokedAt: 4},
 	}
 	change.Requests = []store.Request{{Key: pad.DigestOf("k"), Fingerprint: pad.DigestOf("f"), PadID: "a"}}
-	change.Redemptions = []store.Redemption{{TxHash: [32]byte{1}, Payer: [20]byte{2}, Payers: 2, Units: "1" + fmt.Sprint(math.MaxInt64), PadID: "a", CreatedAt: 9}}
+	change.Redemptions = []store.Redemption{
+		{
+			TxHash: [32]byte{1}, Payer: [20]byte{2}, Payers: 2, Units: "1" + fmt.Sprint(math.MaxInt64),
+			PadID: "a", CreatedAt: 9,
+		},
+	}
 	f.apply(change)
 	f.apply(newPad("b"))
 
@@ -116,12 +122,20 @@ func recordsComeBackWhole(f fixture) {
 	equal(f, "blocks", change.Blocks, f.blocks(p, 0, math.MaxInt32, 9))
 	equal(f, "range", change.Blocks[1:2], f.blocks(p, 1, 1, 9))
 	equal(f, "early stop", change.Blocks[:2], f.blocks(p, 0, 2, 2))
-	equal(f, "block after", change.Blocks[1], view(f, func(r store.Reader) (store.Block, error) { return r.BlockAfter(p, change.Blocks[0].Hash) }))
+	equal(f, "block after", change.Blocks[1], view(f, func(r store.Reader) (store.Block, error) {
+		return r.BlockAfter(p, change.Blocks[0].Hash)
+	}))
 	equal(f, "tickets", change.Tickets, view(f, func(r store.Reader) ([]store.Ticket, error) { return r.Tickets(p) }))
-	equal(f, "request", change.Requests[0], view(f, func(r store.Reader) (store.Request, error) { return r.Request(pad.DigestOf("k")) }))
-	equal(f, "redemptions", change.Redemptions, view(f, func(r store.Reader) ([]store.Redemption, error) { return r.Redemptions([32]byte{1}) }))
+	equal(f, "request", change.Requests[0], view(f, func(r store.Reader) (store.Request, error) {
+		return r.Request(pad.DigestOf("k"))
+	}))
+	equal(f, "redemptions", change.Redemptions, view(f, func(r store.Reader) ([]store.Redemption, error) {
+		return r.Redemptions([32]byte{1})
+	}))
 	equal(f, "first page", []store.Pad{p}, view(f, func(r store.Reader) ([]store.Pad, error) { return r.Pads(0, 1) }))
-	equal(f, "next page", []store.Pad{f.pad("b")}, view(f, func(r store.Reader) ([]store.Pad, error) { return r.Pads(p.Row, 9) }))
+	equal(f, "next page", []store.Pad{f.pad("b")}, view(f, func(r store.Reader) ([]store.Pad, error) {
+		return r.Pads(p.Row, 9)
+	}))
 }
 
 func missingRecords(f fixture) {
@@ -156,7 +170,9 @@ func refusalLeavesNoTrace(f fixture) {
 	refused := errors.New("refused")
 	race(40, func(i int) {
 		want := []error{nil, refused}[i%2]
-		err := f.store.Update(f.Context(), func(store.Reader) (store.Change, error) { return newPad(fmt.Sprint(i), "x"), want })
+		err := f.store.Update(f.Context(), func(store.Reader) (store.Change, error) {
+			return newPad(fmt.Sprint(i), "x"), want
+		})
 		if !errors.Is(err, want) {
 			f.Errorf("update %d: got %v, want %v", i, err, want)
 		}

@@ -141,5 +141,6 @@ func (t *tracer) reference(parts []string, s scope) (secret string) {
 // taken, reserved or missing: "email:1", "column2" or "(select …)".
 func (t *tracer) mayBeMadeUp(name string) bool {
 	stem := strings.TrimRight(name, digits)
-	return t.dialect == SQLite && (strings.HasPrefix(name, "(") || stem != name && (stem == "column" || strings.HasSuffix(stem, ":")))
+	return t.dialect == SQLite &&
+		(strings.HasPrefix(name, "(") || stem != name && (stem == "column" || strings.HasSuffix(stem, ":")))
 }

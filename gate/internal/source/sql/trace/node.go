@@ -37,7 +37,8 @@ func (n node) isName() bool { return n.kind == word || n.kind == quoted }
 func (n node) isQuery() bool {
 	first, second := n.inner.at(0), n.inner.at(1)
 	return n.kind == group && (first.is("select", "with") || first.is("values") && second.kind == group ||
-		first.isQuery() && (second.kind == none || second.is("union", "intersect", "except", "order", "limit", "offset", "fetch", "for")))
+		first.isQuery() && (second.kind == none ||
+			second.is("union", "intersect", "except", "order", "limit", "offset", "fetch", "for")))
 }
 
 type nodes []node

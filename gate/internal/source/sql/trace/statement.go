@@ -50,7 +50,8 @@ func Parse(dialect Dialect, text string) (*Statement, error) {
 	}
 	for rest := range s.nodes.walk() {
 		if rest[0].isName() && isSideDoor(rest[0].text) {
-			return nil, fmt.Errorf("%s reaches past the tables, so the gate never runs it; sql_schema describes the tables", rest[0].text)
+			return nil, fmt.Errorf("%s reaches past the tables, so the gate never runs it; "+
+				"sql_schema describes the tables", rest[0].text)
 		}
 	}
 	return s, nil
@@ -82,12 +83,15 @@ func effectOf(list nodes) (Effect, error) {
 	case first.is("insert", "update", "delete", "replace", "merge", "call"):
 		return ChangesRows, nil
 	case first.is("create", "alter", "drop") && list.at(1).is("role", "user", "group", "system"):
-		return 0, errors.New("the gate does not change roles or the server's settings; ask the database's administrator")
+		return 0, errors.New("the gate does not change roles or the server's settings; " +
+			"ask the database's administrator")
 	case first.is("create", "alter", "drop", "truncate", "comment", "reindex", "analyze", "refresh"):
 		return ChangesSchema, nil
 	}
-	return 0, fmt.Errorf("the gate does not run a statement that starts with %q: sql_query takes SELECT, WITH and VALUES, "+
-		"sql_execute takes changes to rows and to the schema, and sql_schema describes the tables", strings.ToUpper(first.text))
+	return 0, fmt.Errorf("the gate does not run a statement that starts with %q: sql_query takes SELECT, "+
+		"WITH and VALUES, "+
+		"sql_execute takes changes to rows and to the schema, and sql_schema describes the tables",
+		strings.ToUpper(first.text))
 }
 
 // changesRows finds a write inside what starts like a query.

@@ -106,7 +106,9 @@ func (t *tracer) expand(entry *commonTable, s scope) []Column {
 	}
 	for {
 		columns := t.rename(t.query(entry.body, s), entry.columnNames)
-		settled := slices.EqualFunc(columns, entry.assumed, func(a, b Column) bool { return (a.Secret == "") == (b.Secret == "") })
+		settled := slices.EqualFunc(columns, entry.assumed, func(a, b Column) bool {
+			return (a.Secret == "") == (b.Secret == "")
+		})
 		if t.err != nil || !entry.recurs || settled {
 			return columns
 		}

@@ -53,8 +53,10 @@ func TestWorkIsBounded(t *testing.T) {
 }
 
 func FuzzTrace(f *testing.F) {
-	f.Add("with recursive r(a) as (select email from u union all select a from r) select r.*, count(*) n from r join u using (id) order by 1", true)
-	f.Add("select distinct on (1) (values (1)), x.id from (a join b on 1), lateral unnest(c) x(id) group by 2 window w as ()", false)
+	f.Add("with recursive r(a) as (select email from u union all select a from r) select r.*, "+
+		"count(*) n from r join u using (id) order by 1", true)
+	f.Add("select distinct on (1) (values (1)), x.id from (a join b on 1), "+
+		"lateral unnest(c) x(id) group by 2 window w as ()", false)
 	f.Fuzz(func(t *testing.T, text string, sqlite bool) {
 		dialect := PostgreSQL
 		if sqlite {

@@ -208,7 +208,8 @@ func (h *hider) mayBeSensitive(list nodes) bool {
 	defines := list.index("default") < len(list) // so the words after a column are its type
 	for rest := range list.walk() {
 		n := rest[0]
-		if n.is("select", "table", "end") || n.kind == literal && rest.at(1).is(".") || n.is(".") && rest.at(1).kind == literal {
+		if n.is("select", "table", "end") || n.kind == literal && rest.at(1).is(".") ||
+			n.is(".") && rest.at(1).kind == literal {
 			return true
 		}
 		alias := h.given[n.text] && !n.in(isKeyword) && !n.is("null") && !defines
@@ -236,7 +237,8 @@ func (h *hider) values(term nodes, amongValues bool) {
 		case n.kind == literal && before.is("as"): // the body of a function is code
 		case n.kind == literal || n.kind == number:
 			h.replace(n)
-		case h.mayBeString(n) && !before.is(".") && !term.at(i+1).is(".") && (amongValues || before.in(isComparison) || before.is("|")):
+		case h.mayBeString(n) && !before.is(".") && !term.at(i+1).is(".") &&
+			(amongValues || before.in(isComparison) || before.is("|")):
 			h.replace(n)
 		}
 	}
@@ -244,7 +246,8 @@ func (h *hider) values(term nodes, amongValues bool) {
 
 // mayBeString allows for SQLite, which reads "text" as a string if no column has that name.
 func (h *hider) mayBeString(n node) bool {
-	return h.dialect == SQLite && n.kind == quoted && h.Text[n.start] == '"' && !h.columns[n.text] && !h.known.Column(n.text)
+	return h.dialect == SQLite && n.kind == quoted && h.Text[n.start] == '"' && !h.columns[n.text] &&
+		!h.known.Column(n.text)
 }
 
 // replace hides what a literal holds, and keeps its quotes.
