@@ -1,11 +1,14 @@
 package pad
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 )
 
@@ -62,74 +65,165 @@ func EncodeArchive[H ArchiveHeader](header H, blocks []Block) []byte {
 	return archive
 }
 
-// ParseArchive splits an archive into its header and exactly the number of
-// blocks that the header names. Payloads share memory with data. It checks no
-// hash: see [Verify].
+// ParseArchive splits a whole archive into its header and its blocks. Payloads share
+// memory with data. It checks no hash: see [Verify].
 func ParseArchive[H ArchiveHeader](data []byte) (H, []Block, error) {
-	var header H
-	rest, found := bytes.CutPrefix(data, []byte(archiveMagic))
-	if !found {
-		if bytes.Contains(data[:min(len(data), 32)], []byte(archiveMagic[:len(archiveMagic)-1])) {
-			return header, nil, errors.New("the archive was saved as text (a byte order mark or CRLF was added); " +
-				"copy it byte for byte")
+	header, reader, err := OpenArchive[H](&memory{data})
+	if err != nil {
+		return header, nil, err
+	}
+	blocks := make([]Block, 0, reader.count)
+	for {
+		block, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return header, blocks, nil
+		} else if err != nil {
+			return header, nil, err
 		}
+		blocks = append(blocks, block)
+	}
+}
+
+// ArchiveSource is the part of a [bufio.Reader] from which an archive is read. Its
+// buffer must hold [ArchiveBufferBytes], or else the whole archive and one byte more.
+type ArchiveSource interface {
+	Peek(n int) ([]byte, error)
+	Discard(n int) (int, error)
+}
+
+// ArchiveBufferBytes is the most that an [ArchiveReader] looks at in one step.
+const ArchiveBufferBytes = maxFrameLine + MaxBlockBytes + 1
+
+// memory is an [ArchiveSource] that copies nothing.
+type memory struct{ rest []byte }
+
+func (m *memory) Peek(n int) ([]byte, error) {
+	if n > len(m.rest) {
+		return m.rest, io.EOF
+	}
+	return m.rest[:n], nil
+}
+
+func (m *memory) Discard(n int) (int, error) {
+	m.rest = m.rest[n:]
+	return n, nil
+}
+
+// ArchiveReader reads an archive one block at a time. It checks no hash. If its
+// source fails, the error wraps the source's own.
+type ArchiveReader struct {
+	source     ArchiveSource
+	count, seq int
+}
+
+// OpenArchive reads an archive's two opening lines.
+func OpenArchive[H ArchiveHeader](source ArchiveSource) (header H, reader *ArchiveReader, err error) {
+	reader = &ArchiveReader{source: source}
+	opening, err := reader.peek(len(archiveMagic) + len("\ufeff\r"))
+	switch {
+	case err != nil:
+		return header, nil, err
+	case bytes.HasPrefix(opening, []byte(archiveMagic)):
+		reader.skip(len(archiveMagic))
+	case bytes.Contains(opening, []byte(archiveMagic[:len(archiveMagic)-1])):
+		return header, nil, errors.New("the archive was saved as text (a byte order mark or CRLF was added); " +
+			"copy it byte for byte")
+	default:
 		return header, nil, fmt.Errorf("not a Padlock archive: it must start with %q", archiveMagic)
 	}
-	line, rest, found := cutLine(rest, MaxRequestBytes)
-	if !found {
+	line, err := reader.line(MaxRequestBytes)
+	if errors.Is(err, errNoLine) {
 		return header, nil, errors.New("archive header is cut short or too long")
+	} else if err != nil {
+		return header, nil, err
 	}
 	if err := json.Unmarshal(line, &header); err != nil {
 		return header, nil, fmt.Errorf("archive header: %w", err)
 	}
-	count := header.blockCount()
-	if count < 0 || count > MaxBlocks {
+	reader.count = header.blockCount()
+	if reader.count < 0 || reader.count > MaxBlocks {
 		return header, nil, fmt.Errorf("archive header: block_count must be from 0 to %d", MaxBlocks)
 	}
-	blocks := make([]Block, count)
-	for seq := range blocks {
-		var err error
-		if blocks[seq], rest, err = cutBlock(rest); err != nil {
-			return header, nil, fmt.Errorf("archive block %d of %d: %w", seq, count, err)
+	return header, reader, nil
+}
+
+// Next returns the next block, whose payload lies in the source's buffer until the next
+// call. It returns [io.EOF] itself once it has given every block that the header names and
+// has seen that nothing follows them.
+func (r *ArchiveReader) Next() (Block, error) {
+	if r.seq < r.count {
+		block, err := r.block()
+		if err != nil {
+			return Block{}, fmt.Errorf("archive block %d of %d: %w", r.seq, r.count, err)
 		}
+		r.seq++
+		return block, nil
 	}
+	rest, err := r.peek(1)
 	if len(rest) > 0 {
-		return header, nil, fmt.Errorf("%d bytes follow the archive's last block", len(rest))
+		return Block{}, errors.New("bytes follow the archive's last block")
 	}
-	return header, blocks, nil
+	return Block{}, cmp.Or(err, io.EOF)
 }
 
-func cutLine(data []byte, limit int) (line, rest []byte, found bool) {
-	end := bytes.IndexByte(data[:min(len(data), limit)], '\n')
-	if end < 0 {
-		return nil, nil, false
+// peek returns up to n bytes. The end of the archive is no error.
+func (r *ArchiveReader) peek(n int) ([]byte, error) {
+	data, err := r.source.Peek(n)
+	if errors.Is(err, io.EOF) || errors.Is(err, bufio.ErrBufferFull) {
+		return data, nil
 	}
-	return data[:end], data[end+1:], true
+	return data, err
 }
 
-func cutBlock(data []byte) (block Block, rest []byte, err error) {
-	line, rest, found := cutLine(data, maxFrameLine)
+// skip passes over bytes that were peeked at, which cannot fail.
+func (r *ArchiveReader) skip(n int) { _, _ = r.source.Discard(n) }
+
+var errNoLine = errors.New("its opening line is cut short or malformed")
+
+func (r *ArchiveReader) line(limit int) ([]byte, error) {
+	data, err := r.peek(limit)
+	end := bytes.IndexByte(data, '\n')
+	if err != nil || end < 0 {
+		return nil, cmp.Or(err, errNoLine)
+	}
+	r.skip(end + 1)
+	return data[:end], nil
+}
+
+func (r *ArchiveReader) block() (Block, error) {
+	line, err := r.line(maxFrameLine)
+	if err != nil {
+		return Block{}, err
+	}
+	block, size, err := parseFrameLine(line)
+	if err != nil {
+		return Block{}, err
+	}
+	data, err := r.peek(size + 1)
+	if err != nil || len(data) <= size || data[size] != '\n' {
+		return Block{}, cmp.Or(err, errors.New("its payload is cut short or not of the stated length"))
+	}
+	r.skip(size + 1)
+	block.Payload = data[:size:size]
+	return block, nil
+}
+
+// parseFrameLine returns a block that lacks only its payload, and that payload's length.
+func parseFrameLine(line []byte) (block Block, size int, err error) {
 	fields := bytes.SplitN(line, []byte(" "), 4)
-	if !found || len(fields) != 4 {
-		return block, nil, errors.New("its opening line is cut short or malformed")
+	if len(fields) != 4 {
+		return block, 0, errNoLine
 	}
-	size, err := strconv.ParseUint(string(fields[0]), 10, 32)
-	if err != nil || size > MaxBlockBytes {
-		return block, nil, fmt.Errorf("its length must be a number up to %d", MaxBlockBytes)
+	length, err := strconv.ParseUint(string(fields[0]), 10, 32)
+	if err != nil || length > MaxBlockBytes {
+		return block, 0, fmt.Errorf("its length must be a number up to %d", MaxBlockBytes)
 	}
 	if err := block.Hash.UnmarshalText(fields[1]); err != nil {
-		return block, nil, err
+		return block, 0, err
 	}
 	if block.CreatedAt, err = strconv.ParseInt(string(fields[2]), 10, 64); err != nil {
-		return block, nil, errors.New("its time must be whole Unix seconds")
+		return block, 0, errors.New("its time must be whole Unix seconds")
 	}
 	block.ContentType = string(fields[3])
-	if err := CheckContentType(block.ContentType); err != nil {
-		return block, nil, err
-	}
-	if uint64(len(rest)) <= size || rest[size] != '\n' {
-		return block, nil, errors.New("its payload is cut short or not of the stated length")
-	}
-	block.Payload = rest[:size:size]
-	return block, rest[size+1:], nil
+	return block, int(length), CheckContentType(block.ContentType)
 }

@@ -9,7 +9,7 @@ import (
 const (
 	MaxBlockBytes       = 64 << 10
 	DefaultMaxPadBytes  = 256 << 10
-	LargestMaxPadBytes  = 64 << 20 // the most that a daemon may allow
+	LargestMaxPadBytes  = MaxBlocks * MaxBlockBytes // the most that the format holds
 	DefaultMaxBlocks    = 32
 	MaxBlocks           = 4096
 	DefaultTTLSeconds   = 3600

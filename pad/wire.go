@@ -49,6 +49,12 @@ type DepositRequest struct {
 	BlockCount int        `json:"block_count"`
 	TTLSeconds int64      `json:"ttl_seconds,omitempty"`
 	TicketType TicketType `json:"ticket_type,omitempty"` // ReadOnce if empty, as on create
+	// TotalBytes, unless it is zero, is the size of all the payloads. It lets a daemon
+	// refuse a deposit before the upload.
+	TotalBytes int64 `json:"total_bytes,omitempty"`
+	// LifeSeconds, unless it is zero, has the daemon delete the pad after that long. It
+	// needs [FeatureDelete].
+	LifeSeconds int64 `json:"life_seconds,omitempty"`
 }
 
 // Deposited answers a deposit.
@@ -112,6 +118,8 @@ type Manifest struct {
 	HeadHash   Hash   `json:"head_hash"`
 	CreatedAt  int64  `json:"created_at"`
 	ExpiresAt  int64  `json:"expires_at"`
+	// DeleteAt is when the daemon will delete the pad's blocks, or zero for never.
+	DeleteAt int64 `json:"delete_at,omitempty"`
 }
 
 // Slice answers GET /v1/pads/{id}/blocks.
@@ -152,6 +160,7 @@ const (
 	FeatureDeposit     Feature = "deposit"
 	FeatureExport      Feature = "export"
 	FeatureTickets     Feature = "ticket_admin" // tickets can be listed and revoked
+	FeatureDelete      Feature = "delete"       // DELETE /v1/pads/{id} works, and a deposit can be given a life
 )
 
 // Health answers GET /health.
@@ -193,4 +202,6 @@ type Limits struct {
 	MaxBlockBytes int   `json:"max_block_bytes"`
 	MaxPadBytes   int64 `json:"max_pad_bytes"`
 	MaxBlocks     int   `json:"max_blocks"`
+	// MaxDepositBytes bounds a pad that arrives in one request. If it is absent, MaxPadBytes does.
+	MaxDepositBytes int64 `json:"max_deposit_bytes,omitempty"`
 }

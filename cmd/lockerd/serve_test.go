@@ -88,7 +88,7 @@ func TestBadSettingsStopStartUpByName(t *testing.T) {
 	for _, setting := range []string{
 		"LOCKER_PORT=x", "LOCKER_PORT=70000", "LOCKER_MODE=free", "LOCKER_READ_ONLY=maybe",
 		"LOCKER_READ_LEASE_SECONDS=-1",
-		"LOCKER_MAX_PAD_BYTES=67108865", "LOCKER_STORE_QUOTA_BYTES=0", "LOCKER_TRUSTED_PROXIES=edge",
+		"LOCKER_MAX_PAD_BYTES=268435457", "LOCKER_STORE_QUOTA_BYTES=0", "LOCKER_TRUSTED_PROXIES=edge",
 		"LOCKER_LOG_LEVEL=loud",
 		"LOCKER_METRICS_ADDR=nowhere", "LOCKER_DB_PATH=no/such/folder.db",
 		"LOCKER_DATABASE_URL=mysql://u:hunter2@127.0.0.1/x",
