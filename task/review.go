@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/task/internal/attest"
 	"github.com/padlock-kit/padlock/task/internal/review"
 )
 
@@ -29,4 +30,11 @@ const (
 // command that it finds in a pad. A result that is wrong is a report, and no error.
 func Review(ctx context.Context, task, result *handoff.Received, options ReviewOptions) (ReviewReport, error) {
 	return review.Review(ctx, task, result, options)
+}
+
+// StatusOf returns the status that a result claims, or false if the handoff is no result. The
+// status is [Completed] only if the claim agrees with itself: a claim of success beside a failing
+// exit code or a failed test, or in an attestation that cannot be read, is [Failed].
+func StatusOf(received *handoff.Received) (Status, bool) {
+	return attest.ClaimedStatus(received)
 }
