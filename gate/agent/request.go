@@ -21,7 +21,7 @@ const (
 	// blank means the root itself.
 	FileList   Op = "file_list"   // [Path]: one folder
 	FileRead   Op = "file_read"   // Path, [Line: the first to return, from 1], [Limit]
-	FileSearch Op = "file_search" // Pattern (RE2), [Path: a file or folder], [Limit]
+	FileSearch Op = "file_search" // Pattern (RE2), [Path: a file or folder], [Limit], [Count], [Context], [From]
 	FileTail   Op = "file_tail"   // Path, [Limit]
 
 	SSHRun Op = "ssh_run" // Argv
@@ -47,7 +47,10 @@ type Request struct {
 	ContentType string   `json:"content_type,omitempty"`
 	Pattern     string   `json:"pattern,omitempty"`
 	Line        int      `json:"line,omitempty"`
-	Limit       int      `json:"limit,omitempty"` // of lines, matches or messages
+	Limit       int      `json:"limit,omitempty"`   // of lines, matches or messages
+	Count       bool     `json:"count,omitempty"`   // count the matches in place of returning them
+	Context     int      `json:"context,omitempty"` // lines to return before and after each match
+	From        string   `json:"from,omitempty"`    // the fact next_from of a search that stopped early
 	Argv        []string `json:"argv,omitempty"`
 	Queue       string   `json:"queue,omitempty"`
 	Exchange    string   `json:"exchange,omitempty"`

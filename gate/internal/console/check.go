@@ -1,7 +1,6 @@
 package console
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
@@ -29,6 +28,8 @@ type checked struct {
 	planHash   pad.Hash
 	connection connectionKey
 	revealed   string // for [agent.Reveal]
+	// resolved holds the values that the plan uses in place of pseudonyms.
+	resolved map[string]string
 }
 
 // brief masks text and then shortens it.
@@ -79,13 +80,14 @@ func (c *Console) check(s agent.Submission) (r checked, err error) {
 		return r, err
 	}
 	r.env.Secret, r.env.Sensitive, r.env.Limits = r.profile.Secret, r.profile.Rules.Sensitive, r.profile.Limits()
+	r.connection.session, r.resolved = pad.DigestOf(s.Session), map[string]string{}
+	r.env.Locate, r.env.Resolve = c.values.locator(r.profile.Name), c.resolver(r)
 	if err := c.makePlan(&r); err != nil {
 		return r, denial(err.Error())
 	}
 	if r.plan.Risk != source.Read && r.profile.Rules.ReadOnly {
 		return r, denial("the profile " + r.profile.Name + " is read-only, and this is not known to be a read")
 	}
-	r.connection.session = pad.DigestOf(s.Session)
 	if r.connection.policy, err = c.policyHash(r.profile); err != nil {
 		return r, err
 	}
@@ -103,46 +105,20 @@ func (c *Console) makePlan(r *checked) (err error) {
 		return c.planReveal(r)
 	case !slices.Contains(kind.Ops, r.request.Op):
 		return fmt.Errorf("the profile %s is of the kind %s, whose tools are %v", r.profile.Name, kind.Name, kind.Ops)
-	case r.request.Line < 0 || r.request.Limit < 0:
-		return errors.New("line and limit cannot be negative")
-	case mask.HoldsPseudonym(sentText(r.request)):
-		// A filter would match nothing, and a write would store it in place of the value.
+	case r.request.Line < 0 || r.request.Limit < 0 || r.request.Context < 0:
+		return errors.New("line, limit and context cannot be negative")
+	}
+	if r.plan, err = r.profile.Source.Plan(r.env, r.request); err != nil {
+		return err
+	}
+	unresolved := sentText(r.request)
+	for pseudonym := range r.resolved {
+		unresolved = strings.ReplaceAll(unresolved, pseudonym, "")
+	}
+	if mask.HoldsPseudonym(unresolved) {
+		// A filter would match nothing, and a write would store the pseudonym in place of the value.
 		return errors.New("the request holds a pseudonym, which the target does not know; use an id instead, " +
 			"or ask for the value with gate_reveal")
-	}
-	r.plan, err = r.profile.Source.Plan(r.env, r.request)
-	return err
-}
-
-// valueKey names the value behind a pseudonym that one profile gave out.
-type valueKey struct{ profile, pseudonym string }
-
-func (c *Console) newMasker(p profile.Profile) *mask.Masker {
-	return mask.New(c.maskKey, mask.Options{
-		Credentials: append(c.store.Credentials(), p.Target.Credentials...),
-		Names:       p.Rules.Sensitive,
-		Remember: func(pseudonym, value string) {
-			if len(value) <= maxValueKept {
-				c.values.Add(valueKey{p.Name, pseudonym}, strings.Clone(value))
-			}
-		},
-	})
-}
-
-func (c *Console) planReveal(r *checked) error {
-	if r.profile.Rules.NeverReveal {
-		return errors.New("the policy of " + r.profile.Name + " never reveals a value")
-	}
-	pseudonym := mask.Bracket(r.request.Pseudonym)
-	value, known := c.values.Get(valueKey{r.profile.Name, pseudonym})
-	if !known {
-		return errors.New("the console holds no value for that pseudonym: read it again from this profile, then ask; " +
-			"secrets and values over 1 KiB are never revealed")
-	}
-	r.revealed = value
-	r.plan = source.Plan{
-		Risk: source.Read, Action: "reveal " + pseudonym, Ask: "the agent will see this value in clear",
-		Run: func(context.Context, *source.Output) error { return nil },
 	}
 	return nil
 }

@@ -30,8 +30,6 @@ const (
 	maxOpen         = 64
 	resultsKept     = 256
 	connectionsKept = 4096
-	valuesKept      = 50_000
-	maxValueKept    = 1 << 10
 )
 
 // Console serves the agents' socket.
@@ -45,7 +43,7 @@ type Console struct {
 	listener         net.Listener
 
 	connections *lru.Cache[connectionKey, *connection]
-	values      *lru.Cache[valueKey, string]
+	values      *values
 
 	mu      sync.Mutex
 	open    map[string]*job // by ticket
@@ -59,7 +57,7 @@ func Open(store profile.Store, socket string) (_ *Console, err error) {
 	c := &Console{store: store, open: map[string]*job{}}
 	// A cache is refused only for a size below one.
 	c.connections, _ = lru.New[connectionKey, *connection](connectionsKept)
-	c.values, _ = lru.New[valueKey, string](valuesKept)
+	c.values = newValues()
 	c.results, _ = lru.New[string, agent.Reply](resultsKept)
 	if err := c.loadKeys(); err != nil {
 		return nil, err

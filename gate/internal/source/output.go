@@ -19,6 +19,7 @@ type Cell struct {
 	present bool
 	literal bool // a JSON number or boolean
 	hidden  bool
+	origin  string
 }
 
 // Text is a string, or the bytes of a blob. What is not UTF-8 becomes a pseudonym.
@@ -43,11 +44,19 @@ func (c Cell) Hidden() Cell {
 	return c
 }
 
+// From names the stored column or field that a hidden cell was read from, such as
+// "users.email". It is never an alias, which the agent could choose to mislead.
+func (c Cell) From(origin string) Cell {
+	c.origin = origin
+	return c
+}
+
 // Output collects a result: facts, and a table or text or both. It masks each
 // value first and cuts afterwards, so hand it whole values: half of an address
 // or key would not be recognised. It is not safe for concurrent use.
 type Output struct {
 	mask   *mask.Masker
+	locate func(pseudonym, origin string)
 	limits Limits
 	result agent.Result
 	text   strings.Builder
@@ -55,7 +64,9 @@ type Output struct {
 }
 
 // NewOutput returns an empty output that masks with env.Mask within env.Limits.
-func NewOutput(env Env) *Output { return &Output{mask: env.Mask, limits: env.Limits} }
+func NewOutput(env Env) *Output {
+	return &Output{mask: env.Mask, locate: env.Locate, limits: env.Limits}
+}
 
 // Fact sets a single short value, such as http_status, exit_code, stderr,
 // rows_affected or next_line. Facts lie outside the bounds, up to 4 KiB each.
@@ -149,6 +160,9 @@ func (o *Output) encode(cell Cell, limit int) (value json.RawMessage, whole bool
 	var masked string
 	if cell.hidden {
 		masked = o.mask.Value(cell.text)
+		if cell.origin != "" && o.locate != nil {
+			o.locate(masked, cell.origin)
+		}
 	} else {
 		masked = o.mask.Text(cell.text)
 	}

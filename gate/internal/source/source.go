@@ -41,7 +41,7 @@ type Kind struct {
 type Source interface {
 	// Flags defines the kind's flags of "add". A flag that carries a secret also
 	// gets a PADLOCK_GATE_* variable, through setting.BindEnv. These names are taken:
-	// dir, managed, description, mode, read-only, sensitive,
+	// dir, managed, description, mode, read-only, production, sensitive, clear,
 	// max-rows, max-bytes, timeout, replace.
 	Flags(flags *pflag.FlagSet)
 
@@ -70,8 +70,24 @@ type Findings struct {
 	// [mask.SensitiveName] holds, and those with a sampled value for which
 	// [mask.Detects] does. It joins the names given with --sensitive.
 	Sensitive []string
+	// Marked lists the columns to mask, each with its reason. "add" prints them
+	// and saves their names, except those that the person cleared.
+	Marked []Mark
+	// Columns lists every column of the target as "table.column", and may list
+	// the keys seen inside one as "table.column.key". "add" refuses a --sensitive
+	// or --clear name that is neither an entry nor the dotted end of one. A kind
+	// whose fields are not known in advance leaves it nil, and any name is taken.
+	Columns []string
 	// Notes are printed for the person, such as the fingerprint of a pinned key.
 	Notes []string
+}
+
+// Mark is a column that is masked, and why.
+type Mark struct {
+	Name string // "table.column"
+	// Reason is a short phrase that quotes no value: "named like a birth date",
+	// or "48 of 50 sampled values are email addresses".
+	Reason string
 }
 
 // Target describes checked settings.
@@ -91,11 +107,33 @@ type Env struct {
 	// profile and the managed policy. Compare them without regard to case. A
 	// column for which [mask.SensitiveName] holds is sensitive even if unlisted.
 	Sensitive []string
-	Limits    Limits
+	// Cleared holds names of the same forms, which a person has unmarked. No
+	// default makes a cleared column sensitive, but an entry of Sensitive does.
+	// Values in it that have a known shape are still masked.
+	Cleared []string
+	Limits  Limits
 	// Mask knows the credentials and the sensitive names. A kind needs it only
 	// to filter: match patterns against the lines of [mask.Masker.Lines], never
 	// against clear text, or the matches would give values away.
 	Mask *mask.Masker
+	// Locate, unless nil, records the column or field that a pseudonym came from,
+	// so that a ticket to reveal it can say so. [Output] calls it for [Cell.From].
+	Locate func(pseudonym, origin string)
+	// Resolve returns the value behind a pseudonym that this profile gave to this
+	// agent in a result, or else an error to pass on. Call it in Plan, for each
+	// pseudonym that the kind will replace: the console refuses a request that
+	// holds any other. Keep the pseudonym in the plan's Action, and use the value
+	// only where it cannot come back in clear, such as in a test for equality.
+	// The console takes the value out of the request's errors.
+	Resolve func(pseudonym string) (Given, error)
+}
+
+// Given is the value behind a pseudonym.
+type Given struct {
+	Value string
+	// Origins are the columns or fields that it was read from. There are none if
+	// it was found only by its shape, perhaps in text that the agent wrote.
+	Origins []string
 }
 
 // Limits bound one request. All are positive. [Output] enforces Rows and Bytes;
@@ -126,14 +164,27 @@ type Plan struct {
 	// kind can tell to be sensitive. It may know more once Inspect has run.
 	Shown func() string
 	// Ask, unless blank, says why a person must decide even a read, as a clause:
-	// "it filters by the sensitive column users.email".
+	// "it filters by the sensitive column users.email". A person can allow, for a
+	// while, every read with the same clauses, here and from Inspect. So a clause
+	// names all the sensitive columns concerned, and quotes no value.
 	Ask string
 	// Inspect, which may be nil, is the part of the check that needs the target,
 	// such as reading its catalogue. It must change nothing. It runs before Run,
 	// once the connection is approved, and returns a further reason to ask or "".
 	// An error fails the request.
 	Inspect func(ctx context.Context) (ask string, err error)
+	// Estimate, which may be nil, says how many rows a write will change. It
+	// returns what Inspect learned without running the write, or nil if unknown.
+	// A plan that has it is inspected even before its connection is approved.
+	Estimate func() *Estimate
 	// Run carries out the plan, at most once and perhaps minutes after Inspect.
 	// If it returns an error, the agent gets that and none of the output.
 	Run func(ctx context.Context, out *Output) error
+}
+
+// Estimate is the number of rows that a write is expected to change.
+type Estimate struct {
+	Rows int64 `json:"rows"`
+	// AtMost says that Rows is only an upper bound, such as the size of the table.
+	AtMost bool `json:"at_most,omitempty"`
 }

@@ -157,7 +157,10 @@ func (g *Toolset) Tools() []tool.Tool {
 		g.request(agent.FileSearch, reads, "Search files or logs. The pattern is matched against masked text, "+
 			"so search for a pseudonym, not for its value.",
 			tool.String("pattern", "An RE2 regular expression.").Required(),
-			tool.String("path", "A file or folder; the root unless given."), limit("matches")),
+			tool.String("path", "A file or folder; the root unless given."), limit("matches"),
+			tool.Boolean("count", "Return the number of matching lines in each file, not the lines."),
+			tool.Integer("context", "Lines to show before and after each match.").Range(0, 20),
+			tool.String("from", "Go on with a search that stopped: the next_from in its facts.")),
 		g.request(agent.FileTail, reads, "Read the last masked lines of a file or log.", file, limit("lines")),
 
 		g.request(agent.SSHRun, mayWrite, "Run one program on a host, with no shell syntax. "+
