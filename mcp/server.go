@@ -18,6 +18,7 @@ import (
 	"github.com/padlock-kit/padlock/mcp/internal/gate"
 	"github.com/padlock-kit/padlock/mcp/internal/pads"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
+	"github.com/padlock-kit/padlock/task"
 )
 
 // Settings are the choices of the user who runs the server.
@@ -38,6 +39,11 @@ func Serve(ctx context.Context, toolsetNames []string, settings Settings, in io.
 	chosen, err := choose(toolsetNames)
 	if err != nil {
 		return err
+	}
+	named := settings.Workdir
+	settings.Workdir, settings.NoWorkdir = task.ProjectDir(named)
+	if named != "" && settings.NoWorkdir != nil {
+		return fmt.Errorf("--workdir (LOCKER_WORKDIR): %w", settings.NoWorkdir)
 	}
 	var tools []tool.Tool
 	var instructions []string

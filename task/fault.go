@@ -50,6 +50,7 @@ var sentinels = []struct {
 	{handoff.ErrUnaddressed, InvalidInput, "unaddressed"},
 	{handoff.ErrNoKey, OtherFault, "no_key"},
 	{handoff.ErrExists, OtherFault, "file_exists"},
+	{ErrHostFile, OtherFault, "host_file"},
 	{ErrNoWorkdir, OtherFault, "no_workdir"},
 	{fs.ErrNotExist, OtherFault, "file_not_found"},
 }

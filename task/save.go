@@ -8,25 +8,23 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/handoff"
 )
-
-// hostSettings are the names at the top of a project from which MCP hosts take
-// commands to run, this server's own settings among them.
-var hostSettings = []string{".mcp.json", ".claude", ".codex", ".cursor", ".gemini", ".vscode"}
 
 // Destination says where received items are saved, and who chose the place.
 type Destination struct {
 	// Folder need not exist.
 	Folder string
 	// Within is set when a model chose Folder. Nothing is then written outside this root,
-	// outside the scope in force, or among an agent host's settings.
+	// or outside the scope in force.
 	Within *os.Root
 	// Overwrite lets files that differ be replaced.
 	Overwrite bool
+	// HostFiles lets files be written that hosts obey or run: see [IsHostFile]. Without it,
+	// such a file fails the whole save with [ErrHostFile], unless the same file is there already.
+	HostFiles bool
 	// Trusted names files that are never replaced: see [handoff.TrustedFiles].
 	Trusted []string
 }
@@ -46,11 +44,24 @@ func Save(ctx context.Context, items []handoff.Item, to Destination) (saving Sav
 			return saving, fmt.Errorf("cannot save in %s: %w", to.Folder, err)
 		}
 		defer root.Close()
-	} else if err := checkTargets(root.Name(), folder, items); err != nil {
-		return saving, err
+	}
+	// A person who names a folder knows where it lies, so only the names below it are judged.
+	chosen := root.Name()
+	if to.Within == nil {
+		chosen = filepath.Join(chosen, folder)
+	}
+	checkHostFile := func(location string) error {
+		name, _ := filepath.Rel(chosen, location) // Both paths start with the root's name.
+		if !to.HostFiles && IsHostFile(name) {
+			return fmt.Errorf("%.200q is held back, because %w", filepath.ToSlash(name), ErrHostFile)
+		}
+		return nil
 	}
 	locks := filelock.NewBatch(root.Name())
 	mayCreate := func(location string) error {
+		if err := checkHostFile(location); err != nil {
+			return err
+		}
 		err := locks.MayCreate(location)
 		if to.Within == nil && errors.Is(err, filelock.ErrOutOfScope) {
 			saving.OutOfScope = true // A folder that a person names may take new files whatever the scope.
@@ -61,6 +72,9 @@ func Save(ctx context.Context, items []handoff.Item, to Destination) (saving Sav
 	mayReplace := func(location string) error {
 		if slices.ContainsFunc(to.Trusted, func(trusted string) bool { return liesWithin(location, trusted) }) {
 			return fmt.Errorf("%q is one of the reader's own key or state files; save into another folder", location)
+		}
+		if err := checkHostFile(location); err != nil {
+			return err
 		}
 		return locks.MayWrite(location)
 	}
@@ -79,21 +93,6 @@ func openNearest(folder string) (root *os.Root, rest string, err error) {
 		}
 	}
 	return nil, "", err
-}
-
-func checkTargets(workdir, folder string, items []handoff.Item) error {
-	if !filepath.IsAbs(folder) {
-		folder = filepath.Join(workdir, folder)
-	}
-	for _, name := range handoff.Names(items) {
-		local, _ := filepath.Rel(workdir, filepath.Join(folder, name)) // Save refuses what is not local
-		top, _, _ := strings.Cut(filepath.ToSlash(local), "/")
-		if slices.Contains(hostSettings, strings.ToLower(top)) {
-			return fmt.Errorf("nothing was written: %.200q would change the settings of an agent host; "+
-				"save into a subfolder, for the user to review", local)
-		}
-	}
-	return nil
 }
 
 // liesWithin reports whether path, which need not exist, is target or lies under it.

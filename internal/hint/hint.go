@@ -13,6 +13,7 @@ var byCause = map[string]string{
 	"payment_required":      "'padlock pay --keystore FILE' pays and prints the proof",
 	"no_key":                "use the whole padlock+ link, or give your private key with --identity (PADLOCK_IDENTITY)",
 	"signature_required":    "ask the writer to send it with --sign",
+	"host_file":             "read it first; a person can then save it with 'padlock receive LINK --out FOLDER --host-files'",
 	"no_workdir":            "ask the user to set LOCKER_WORKDIR to the project's folder",
 }
 

@@ -34,7 +34,7 @@ func Command(t testing.TB, options Options) *exec.Cmd {
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "LOCKER_") || strings.HasPrefix(entry, "PADLOCK_") ||
-			strings.HasPrefix(entry, "XDG_")
+			strings.HasPrefix(entry, "XDG_") || strings.HasPrefix(entry, "CLAUDE_PROJECT_DIR=")
 	})
 	cmd.Env = slices.Concat(inherited, []string{"HOME=" + t.TempDir(), "GORACE=halt_on_error=1"}, options.Env)
 	return cmd

@@ -186,7 +186,8 @@ func TestSavingReplacesOnlyWhatItMay(t *testing.T) {
 	}
 	for detail, args := range map[string]mcptest.Args{
 		"set overwrite": saveOf("a", ".", false), "outside the working directory": saveOf("a", "../out", true),
-		"is final": saveOf("final", ".", true), "settings of an agent host": saveOf(".mcp.json", dir, false),
+		"is final": saveOf("final", ".", true), "an agent host": saveOf(".mcp.json", dir, false),
+		"in/.mcp.json": saveOf(".mcp.json", "in", false),
 	} {
 		expectText(t, receiver.Fail("locker_receive", args), "error.detail", detail)
 	}
@@ -194,7 +195,6 @@ func TestSavingReplacesOnlyWhatItMay(t *testing.T) {
 		t.Error("a refused save changed a file")
 	}
 	receiver.OK("locker_receive", saveOf("a", ".", true)).Expect(t, padWant{"saved.replaced": 1})
-	receiver.OK("locker_receive", saveOf(".mcp.json", "in", false)).Expect(t, padWant{"saved.created": 1})
 
 	if err := project.SetScope(t.Context(), filelock.Actor{Name: "test"}, "", []string{"src"}); err != nil {
 		t.Fatal(err)

@@ -3,14 +3,12 @@ package pads
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
 	"github.com/padlock-kit/padlock/pad"
-	"github.com/padlock-kit/padlock/task"
 )
 
 // Toolset is the locker_* tools.
@@ -31,17 +29,8 @@ func (p *Toolset) Open(_ context.Context, settings tool.Settings) (err error) {
 	if p.sender, err = p.settings.Writer.Sender(p.client, nil); err != nil {
 		return err
 	}
-	if _, err := p.settings.Reader.Policy(nil); err != nil {
-		return err
-	}
-	if settings.Workdir == "" {
-		return nil
-	}
-	root, err := task.OpenWorkdir(settings.Workdir)
-	if err != nil {
-		return fmt.Errorf("LOCKER_WORKDIR: %w", err)
-	}
-	return root.Close()
+	_, err = p.settings.Reader.Policy(nil)
+	return err
 }
 
 func (*Toolset) Instructions() string {

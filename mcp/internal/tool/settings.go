@@ -16,9 +16,13 @@ type Settings struct {
 	From string
 	// AllowedHosts are the base URLs of other daemons whose links may be followed.
 	AllowedHosts []string
-	// Workdir is the only folder whose files may be sent or saved. "" is the working directory.
+	// Workdir is the project folder that all toolsets share: no file outside it is sent, saved or locked.
+	// Before a toolset opens, the server replaces it with the result of task.ProjectDir. It is
+	// then absolute, or empty if NoWorkdir says why there is none.
 	Workdir string
-	// Project is a folder of the project whose files are locked. "" is the working directory.
+	// NoWorkdir is the error for a tool that needs a project folder when there is none.
+	NoWorkdir error
+	// Project, if set, is a folder of the project whose files are locked, in place of Workdir.
 	Project string
 	// Actor is the agent's name in the history of file locks.
 	Actor string
