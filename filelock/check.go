@@ -14,6 +14,9 @@ type CheckOptions struct {
 	Staged bool
 	// Base compares with the commit at which HEAD parted from this ref.
 	Base string
+	// Head checks this commit in place of the working tree, and needs Base. Only git's
+	// objects are read, no filter is run, and the checkout's own scope does not count.
+	Head string
 }
 
 // Kind classifies a finding or a notice.
@@ -78,7 +81,10 @@ type checker struct {
 // went with no record, and changes outside the scope. It writes nothing. Outside
 // a git repository it can only compare the files with their recorded hashes.
 func (p *Project) Check(ctx context.Context, options CheckOptions) (Report, error) {
-	doc, err := p.load()
+	doc, err := newDocument(), error(nil)
+	if options.Head == "" {
+		doc, err = p.load()
+	}
 	if err != nil {
 		return Report{}, err
 	}
@@ -96,7 +102,7 @@ func (p *Project) Check(ctx context.Context, options CheckOptions) (Report, erro
 		}
 	} else if options != (CheckOptions{}) {
 		return Report{}, fmt.Errorf("%s is not in a git repository, so there is nothing staged and no base", p.dir)
-	} else if scopeInForce(doc.scopes).InForce() {
+	} else if inForce, _ := p.Scope(); inForce.InForce() {
 		c.notice(KindUnverified, StateFile, "the scope can be checked only in a git repository")
 	}
 	for _, step := range steps {

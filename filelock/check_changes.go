@@ -50,6 +50,8 @@ func (c *checker) diff(ctx context.Context, commit string) (map[string]bool, err
 	switch {
 	case commit == "":
 		names = slices.Collect(maps.Keys(c.stagedFiles))
+	case c.Head != "":
+		return c.diffCommits(ctx, commit)
 	case c.Staged:
 		names, err = c.git().List(ctx, append(args, "--cached", commit, "--")...)
 	default:
@@ -61,6 +63,15 @@ func (c *checker) diff(ctx context.Context, commit string) (map[string]bool, err
 		names = append(names, added...)
 	}
 	changed := make(map[string]bool, len(names))
+	for _, name := range names {
+		changed[name] = true
+	}
+	return changed, err
+}
+
+func (c *checker) diffCommits(ctx context.Context, since string) (map[string]bool, error) {
+	names, err := c.git().List(ctx, "diff-tree", "-r", "--name-only", "--relative", "-z", since, c.Head)
+	changed := map[string]bool{}
 	for _, name := range names {
 		changed[name] = true
 	}
@@ -136,6 +147,15 @@ func (c *checker) checkScope(ctx context.Context, changed map[string]bool) error
 		history = c.working.scopes // a scope counts from when it is set, staged or not
 	}
 	inForce := scopeInForce(history)
+	if c.Head == "" {
+		own, err := c.scopeOver(ScopeEvent{})
+		if err != nil {
+			return err
+		}
+		if own.InForce() {
+			inForce, history = own, append(slices.Clone(c.base.scopes), own)
+		}
+	}
 	allowed, err := inForce.allows()
 	if err != nil || !inForce.InForce() {
 		return err

@@ -10,6 +10,9 @@ import (
 )
 
 func (c *checker) readRepository(ctx context.Context) (err error) {
+	if c.Head != "" {
+		return c.readCommits(ctx)
+	}
 	if c.stagedFiles, err = c.listStaged(ctx); err != nil {
 		return err
 	}
@@ -32,6 +35,27 @@ func (c *checker) readRepository(ctx context.Context) (err error) {
 	return err
 }
 
+func (c *checker) readCommits(ctx context.Context) (err error) {
+	if c.Base == "" || c.Staged {
+		return errors.New("a commit is checked against a base, and never with what is staged")
+	}
+	if c.Head, err = c.commit(ctx, c.Head); err != nil {
+		return err
+	}
+	if c.stagedFiles, err = c.listTree(ctx, c.Head); err != nil {
+		return err
+	}
+	if c.current, err = c.snapshotOf(ctx, c.Head, c.stagedFiles); err != nil {
+		return err
+	}
+	c.working = c.current
+	if c.baseCommit, err = c.findBase(ctx); err != nil {
+		return err
+	}
+	c.base, c.baseFiles, err = c.readCommit(ctx, c.baseCommit)
+	return err
+}
+
 func (c *checker) findBase(ctx context.Context) (string, error) {
 	if c.Base == "" {
 		head, _ := c.commit(ctx, "HEAD") // there is none before the first commit
@@ -39,7 +63,7 @@ func (c *checker) findBase(ctx context.Context) (string, error) {
 	}
 	base, err := c.commit(ctx, c.Base)
 	if err == nil {
-		base, err = c.git().Line(ctx, "merge-base", base, "HEAD")
+		base, err = c.git().Line(ctx, "merge-base", base, cmp.Or(c.Head, "HEAD"))
 	}
 	if err != nil {
 		return "", fmt.Errorf("found no commit that HEAD shares with %q; check the name and, in a shallow clone, "+

@@ -1,6 +1,7 @@
 package filelock_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/padlock-kit/padlock/filelock"
@@ -29,6 +30,9 @@ func (r repo) checkEveryWay(want string) {
 	r.check(staged, want)
 	r.commit()
 	r.check(sinceMain, want)
+	r.sh("git checkout -q main")
+	r.check(filelock.CheckOptions{Base: "main", Head: "work"}, strings.TrimPrefix(want, "out-of-scope:stray.txt"))
+	r.sh("git checkout -q work")
 }
 
 func TestCheckFindsWhatAShellDid(t *testing.T) {
@@ -152,11 +156,11 @@ func TestScope(t *testing.T) {
 	r.want(r.ClearScope(t.Context(), agent, ""), filelock.ErrNeedsPerson)
 	r.want(r.ClearScope(t.Context(), person, "done"), nil)
 	r.want(r.guard("stray.txt"), nil)
-	r.check(sinceMain, "+scope-cleared:locker.json")
+	r.check(sinceMain, "")
 	r.want(r.setScope([]string{}...), nil)
 	r.want(r.guard("src/new.py"), filelock.ErrRefused)
 	r.sh("git checkout -q main -- .reporepo free.py")
-	r.check(working, "unrecorded:locker.json unrecorded:free.py unrecorded:open.py")
+	r.check(working, "unrecorded:free.py out-of-scope:free.py unrecorded:open.py")
 }
 
 func TestMergeMayTakeTheOtherHistory(t *testing.T) {

@@ -14,13 +14,11 @@ func TestDamageIsReportedAndKept(t *testing.T) {
 	t.Parallel()
 	r := newRepo(t, "a.py", "x\n", "b.py", "y\n")
 	r.lock(filelock.Locked, "a.py")
-	r.want(r.setScope("*.py"), nil)
 	good := r.read(filelock.StateFile)
 	swap := func(old, replacement string) string { return strings.Replace(good, old, replacement, 1) }
 	for _, bad := range []string{
 		"", "{}", "null", "[]", good[:len(good)/2], good + good,
 		swap(`"locked"`, `"unlocked"`), swap(`"the purpose"`, `"anything"`), swap(`"a.py"`, `"c.py"`),
-		swap(`"*.py"`, `"**"`),
 		swap(`"lock", "actor": "agent"`, `"lock", "actor": "person"`), swap(`"version": 1,`, ""),
 		swap("\n", "\n<<<<<<< HEAD\n"),
 	} {

@@ -54,7 +54,10 @@ func (p *Project) RequestEdit(
 
 func (tx *transaction) decide(r Record, confidence float64) (Decision, error) {
 	d := Decision{FilePath: r.FilePath, State: r.State, Context: r.Context}
-	inForce := scopeInForce(tx.doc.scopes)
+	inForce, err := tx.scopeOver(scopeInForce(tx.doc.scopes))
+	if err != nil {
+		return d, err
+	}
 	allowed, err := inForce.allows()
 	switch {
 	case r.State == Locked:

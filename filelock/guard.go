@@ -85,7 +85,7 @@ func (b *Batch) judge(physical string) (err error) {
 func (b *Batch) rulesAbove(folder string) ([]*rules, error) {
 	var all []*rules
 	for dir := range upwards(folder) {
-		if !exists(dir, StateFile) {
+		if !exists(dir, StateFile) && !exists(scopeFile(dir), "") {
 			continue
 		}
 		r, err := b.rulesOf(openAt, dir)
@@ -128,6 +128,9 @@ func (b *Batch) rulesOf(open func(string) (*Project, error), dir string) (*rules
 		return nil, err
 	}
 	if r.inForce, err = lookUp[ScopeEvent](r.index, ""); err != nil {
+		return nil, err
+	}
+	if r.inForce, err = p.scopeOver(r.inForce); err != nil {
 		return nil, err
 	}
 	if r.allowed, err = r.inForce.allows(); err != nil {

@@ -25,6 +25,10 @@ const (
 	localDir = stateDir + "/local" // never committed
 )
 
+// IsState reports whether a slash-separated path from the project's root holds lock state.
+// Recording a granted edit changes such files, so no scope applies to them.
+func IsState(name string) bool { return name == StateFile }
+
 // Limits and rules.
 const (
 	MinConfidence = 80 // the least confidence that earns a grant
@@ -107,7 +111,8 @@ func (p *Project) Overview() ([]Record, ScopeEvent, error) {
 	if err != nil {
 		return nil, ScopeEvent{}, err
 	}
-	return doc.sorted(), scopeInForce(doc.scopes), nil
+	inForce, err := p.scopeOver(scopeInForce(doc.scopes))
+	return doc.sorted(), inForce, err
 }
 
 // find prefers a record under the very name given, so that a lock can still be

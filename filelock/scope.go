@@ -3,8 +3,15 @@ package filelock
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/padlock-kit/padlock/internal/durable"
 	"github.com/padlock-kit/padlock/internal/scope"
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -32,42 +39,98 @@ func (p *Project) Scope() (ScopeEvent, error) {
 	return inForce, err
 }
 
-// SetScope puts a handoff's allowed_paths in force; nil restricts nothing. source
-// names the handoff. It is committed with the state, so it must hold no secret.
-// While a scope is in force, the same paths change nothing and any others, nil
-// included, fail with [ErrRefused].
+// SetScope holds this checkout to a handoff's allowed_paths; nil restricts nothing.
+// source names the handoff. The scope is kept where git does not see it. While a scope
+// is in force, the same paths change nothing and any others fail with [ErrRefused].
 func (p *Project) SetScope(ctx context.Context, actor Actor, source string, allowedPaths []string) error {
+	if err := p.MaySetScope(allowedPaths); err != nil {
+		return err
+	}
+	if current, err := p.Scope(); err != nil || current.InForce() || allowedPaths == nil {
+		return err
+	}
+	return p.ReplaceScope(ctx, actor, source, allowedPaths)
+}
+
+// MaySetScope returns the error that [Project.SetScope] would, and changes nothing.
+func (p *Project) MaySetScope(allowedPaths []string) error {
 	if _, err := scope.New(allowedPaths); err != nil {
 		return err
 	}
-	return p.transact(ctx, actor, func(tx *transaction) error {
-		current := scopeInForce(tx.doc.scopes)
-		if current.InForce() == (allowedPaths != nil) &&
-			slices.Equal(slices.Sorted(slices.Values(current.AllowedPaths)),
-				slices.Sorted(slices.Values(allowedPaths))) {
-			return nil
-		}
-		if current.InForce() {
-			return fmt.Errorf("%w: another scope is in force, %s. A person must first run 'padlock files scope clear'",
-				ErrRefused, current.describe())
-		}
-		commit, _ := p.commit(ctx, "HEAD") // there may be no repository, or no commit yet
-		return tx.recordScope(ScopeEvent{AllowedPaths: allowedPaths, Reason: source, Commit: commit})
+	current, err := p.Scope()
+	if err != nil || !current.InForce() || allowedPaths != nil &&
+		slices.Equal(slices.Sorted(slices.Values(current.AllowedPaths)), slices.Sorted(slices.Values(allowedPaths))) {
+		return err
+	}
+	return fmt.Errorf("%w: another scope is in force, %s. A person must first run 'padlock files scope clear'",
+		ErrRefused, current.describe())
+}
+
+// ReplaceScope is [Project.SetScope] for the code that made this checkout for a task.
+// It replaces the checkout's scope without asking, and measures changes from HEAD.
+func (p *Project) ReplaceScope(ctx context.Context, actor Actor, source string, allowedPaths []string) error {
+	if _, err := scope.New(allowedPaths); err != nil {
+		return err
+	}
+	commit, _ := p.commit(ctx, "HEAD") // There may be no repository, or no commit yet.
+	data, err := json.Marshal(ScopeEvent{
+		AllowedPaths: allowedPaths, Reason: source, Commit: commit, Actor: actor.Name, Timestamp: timestamp(time.Now()),
 	})
+	if err == nil && !p.inRepository() {
+		err = p.makeLocalDir()
+	}
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(scopeFile(p.dir)), 0o777); err != nil {
+		return err
+	}
+	return durable.WriteFile(scopeFile(p.dir), data)
+}
+
+// scopeFile is where the project at dir keeps its scope: in the checkout's own git folder.
+func scopeFile(dir string) string {
+	for top := range upwards(dir) {
+		if gitDir := filepath.Join(top, ".git"); exists(gitDir, "") {
+			if link, err := os.ReadFile(gitDir); err == nil {
+				gitDir = strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
+			}
+			if !filepath.IsAbs(gitDir) {
+				gitDir = filepath.Join(top, gitDir)
+			}
+			return filepath.Join(gitDir, "padlock-scope", strings.TrimPrefix(dir, top), "scope.json")
+		}
+	}
+	return filepath.Join(dir, localDir, "scope.json")
+}
+
+// scopeOver returns the checkout's scope if there is one, and else the committed one.
+func (p *Project) scopeOver(committed ScopeEvent) (own ScopeEvent, err error) {
+	data, err := os.ReadFile(scopeFile(p.dir))
+	if err == nil {
+		err = json.Unmarshal(data, &own)
+	}
+	if isAbsent(err) || err == nil && !own.InForce() {
+		return committed, nil
+	}
+	return own, err
 }
 
 // ClearScope ends the scope in force, if any. It needs a confirmed actor.
 func (p *Project) ClearScope(ctx context.Context, actor Actor, reason string) error {
 	return p.transact(ctx, actor, func(tx *transaction) error {
-		current := scopeInForce(tx.doc.scopes)
-		if !current.InForce() {
-			return nil
+		current, err := p.scopeOver(scopeInForce(tx.doc.scopes))
+		if err != nil || !current.InForce() {
+			return err
 		}
 		if !actor.Confirmed {
 			return personError{
 				"a scope is in force, " + current.describe(),
 				"Only a person can clear it, with 'padlock files scope clear' at a terminal",
 			}
+		}
+		if err := os.RemoveAll(scopeFile(p.dir)); err != nil || !scopeInForce(tx.doc.scopes).InForce() {
+			return err
 		}
 		return tx.recordScope(ScopeEvent{Reason: reason})
 	})

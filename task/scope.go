@@ -18,3 +18,14 @@ func HoldToScope(ctx context.Context, dir, actor string, task *handoff.Received)
 	reason := "pad " + task.Pad.Manifest().PadID
 	return project.Dir(), project.SetScope(ctx, filelock.UserActor(actor), reason, task.Envelope.AllowedPaths)
 }
+
+// MayHoldToScope returns the error that [HoldToScope] would, and changes nothing. Call it
+// before saving a task and HoldToScope after, so that a failed save leaves no scope behind.
+func MayHoldToScope(dir string, task *handoff.Received) error {
+	project, err := filelock.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer project.Close()
+	return project.MaySetScope(task.Envelope.AllowedPaths)
+}
