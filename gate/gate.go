@@ -32,6 +32,14 @@ type (
 	Kind = source.Kind
 	// Profile names one target and its policy.
 	Profile = profile.Profile
+	// Draft is a profile to add.
+	Draft = profile.Draft
+	// Rules are the policy of a profile.
+	Rules = profile.Rules
+	// Change is what a person asks of a profile's policy.
+	Change = profile.Change
+	// Report says what a saved profile masks, and why.
+	Report = profile.Report
 	// Mode says whether plain reads are approved by rule.
 	Mode = profile.Mode
 	// Ticket is a masked request that waits for a decision.
@@ -52,8 +60,9 @@ const TokenVariable = hub.TokenVariable
 
 // Errors that a caller may branch on.
 var (
-	ErrWrongToken error = hub.ErrWrongToken
-	ErrBrokenLog        = audit.ErrBroken
+	ErrWrongToken    error = hub.ErrWrongToken
+	ErrProfileExists       = profile.ErrExists
+	ErrBrokenLog           = audit.ErrBroken
 )
 
 // Kinds lists the kinds of target that the gate can reach.
@@ -61,15 +70,13 @@ func Kinds() []Kind {
 	return []Kind{sql.Kind(), http.Kind(), file.Kind(), file.LogKind(), ssh.Kind(), mq.Kind()}
 }
 
-// NewProfile returns a profile of this kind with the default rules, to fill in and add.
-func NewProfile(kind Kind) Profile {
-	return Profile{Kind: kind, Source: kind.New(), Rules: profile.DefaultRules()}
-}
+// DefaultRules are those of a new profile.
+func DefaultRules() Rules { return profile.DefaultRules() }
 
 // SystemPolicy is the managed policy that applies to every gate on this machine, if it exists.
 func SystemPolicy() string { return profile.SystemPolicy() }
 
-// Gate is one gate's folder. Its embedded methods add, load and remove profiles.
+// Gate is one gate's folder. Its embedded methods add, edit, load and remove profiles.
 type Gate struct{ profile.Store }
 
 // At returns the gate in dir or, if dir is empty, the user's default one. managed names

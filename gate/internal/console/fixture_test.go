@@ -89,9 +89,7 @@ func newFixture(t *testing.T) *fixture {
 	f.store = profile.Store{Dir: dir, Kinds: []source.Kind{kind}, SystemPolicy: string(dir) + "/managed.toml"}
 	_, err := dir.Init()
 	must(t, err)
-	_, err = f.store.Add(t.Context(), profile.Profile{
-		Name: "app", Kind: kind, Source: kind.New(), Rules: profile.DefaultRules(),
-	}, false)
+	_, err = f.store.Add(t.Context(), profile.Draft{Name: "app", Kind: kind, Source: kind.New()})
 	must(t, err)
 	f.startConsole()
 	f.reconnect()

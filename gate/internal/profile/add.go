@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -19,42 +18,99 @@ import (
 // The label makes the mask take the file for a key, should a source ever read it.
 const secretLabel = "PADLOCK GATE V1 PRIVATE KEY"
 
-// Add probes the target of draft, which has its name, kind, rules and source,
-// and saves it. It returns the probe's notes. If the probe fails, nothing changes.
-func (s Store) Add(ctx context.Context, draft Profile, replace bool) (notes []string, err error) {
+// ErrExists means that a profile has the name already.
+var ErrExists = errors.New("exists")
+
+// Draft is a profile to add.
+type Draft struct {
+	Name   string
+	Kind   source.Kind
+	Source source.Source
+	Change
+	// Replace gives a profile of the same name a new target. The profile keeps its
+	// policy, apart from the Change, so that a new password loosens nothing.
+	Replace bool
+}
+
+// Add probes the draft's target and saves the profile. If the probe fails, nothing changes.
+func (s Store) Add(ctx context.Context, draft Draft) (Report, error) {
 	managed, err := s.Managed()
-	if err := cmp.Or(err, checkName(draft.Name), draft.Rules.check(), managed.allow(draft.Kind)); err != nil {
-		return nil, err
+	if err := cmp.Or(err, checkName(draft.Name), managed.allow(draft.Kind)); err != nil {
+		return Report{}, err
 	}
-	if _, err := os.Stat(s.Path(draft.Name)); err == nil && !replace {
-		return nil, fmt.Errorf("the profile %s exists; edit %s, or pass --replace", draft.Name, s.Path(draft.Name))
+	rules, err := s.policyToKeep(draft)
+	if err != nil {
+		return Report{}, err
 	}
 	findings, err := draft.Source.Probe(ctx)
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
 	if _, err := s.checkTarget(draft.Source, findings.Secret); err != nil {
-		return nil, err
+		return Report{}, err
 	}
-	rules := draft.Rules.Tighten(Rules{Sensitive: findings.Sensitive})
-	text, err := toml.Marshal(file[*source.Source]{version, draft.Kind.Name, draft.Description, rules, &draft.Source})
+	report, err := rules.apply(draft.Change, findings, managed)
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
-	// The old profile goes first, or a crash could pair its target with the new secret.
-	if err := s.delete(draft.Name); err != nil {
-		return nil, err
+	// The old secret goes first and the new one comes last, so that a crash never
+	// pairs a target with another target's secret, and never loses the policy.
+	if err := removeIfThere(s.secretPath(draft.Name)); err != nil {
+		return Report{}, err
 	}
-	if findings.Secret != "" {
-		if err := folder.WritePEM(s.secretPath(draft.Name), secretLabel, []byte(findings.Secret)); err != nil {
-			return nil, err
+	if err := s.save(draft.Name, draft.Kind, rules, draft.Source); err != nil || findings.Secret == "" {
+		return report, err
+	}
+	return report, folder.WritePEM(s.secretPath(draft.Name), secretLabel, []byte(findings.Secret))
+}
+
+// policyToKeep returns the policy of the profile that draft replaces, or the default one.
+func (s Store) policyToKeep(draft Draft) (policy, error) {
+	text, err := os.ReadFile(s.Path(draft.Name))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return policy{Rules: DefaultRules()}, nil
+	case err != nil:
+		return policy{}, err
+	case !draft.Replace:
+		return policy{}, fmt.Errorf("the profile %s %w", draft.Name, ErrExists)
+	}
+	saved, err := parseFile(text)
+	if err != nil {
+		return policy{}, fmt.Errorf("the policy in %s cannot be kept: %w; mend the file, or remove the profile first",
+			s.Path(draft.Name), err)
+	}
+	return policy{saved.Description, saved.Rules}, nil
+}
+
+// Edit changes a profile's policy and keeps its target. It contacts the target
+// only to check the names of columns.
+func (s Store) Edit(ctx context.Context, name string, change Change) (Report, error) {
+	managed, managedErr := s.Managed()
+	p, err := s.read(name)
+	if err := cmp.Or(managedErr, err, managed.allow(p.Kind)); err != nil {
+		return Report{}, err
+	}
+	var findings source.Findings
+	if lister, ok := p.Source.(source.Lister); ok && len(change.Sensitive)+len(change.Clear) > 0 {
+		if findings.Columns, err = lister.Columns(ctx, p.Secret); err != nil {
+			return Report{}, fmt.Errorf("the names cannot be checked: %w", err)
 		}
 	}
-	if len(rules.Sensitive) > 0 {
-		findings.Notes = append(findings.Notes,
-			"Always masked: "+strings.Join(rules.Sensitive, ", ")+". Check the list, and add what it lacks.")
+	rules := policy{p.Description, p.Rules}
+	report, err := rules.apply(change, findings, managed)
+	if err != nil {
+		return Report{}, err
 	}
-	return findings.Notes, durable.WriteFile(s.Path(draft.Name), text)
+	return report, s.save(name, p.Kind, rules, p.Source)
+}
+
+func (s Store) save(name string, kind source.Kind, p policy, settings source.Source) error {
+	text, err := toml.Marshal(file[*source.Source]{version, kind.Name, p.Description, p.Rules, &settings})
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(s.Path(name), text)
 }
 
 // Remove deletes a profile and its secret.
@@ -65,14 +121,15 @@ func (s Store) Remove(name string) error {
 	if _, err := os.Stat(s.Path(name)); errors.Is(err, fs.ErrNotExist) {
 		return s.unknown(name)
 	}
-	return s.delete(name)
+	if err := removeIfThere(s.Path(name)); err != nil {
+		return err
+	}
+	return removeIfThere(s.secretPath(name))
 }
 
-func (s Store) delete(name string) error {
-	for _, path := range []string{s.Path(name), s.secretPath(name)} {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+func removeIfThere(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	return nil
 }

@@ -22,8 +22,13 @@ type settings struct {
 }
 
 func (*settings) Probe(context.Context) (source.Findings, error) {
-	return source.Findings{Secret: "sesame", Sensitive: []string{"users.email"}}, nil
+	marked := []source.Mark{{Name: "users.email", Reason: "holds addresses"}}
+	return source.Findings{Secret: "sesame", Marked: marked, Columns: columns}, nil
 }
+
+var columns = []string{"users.email", "users.name", "users.salary", "products.name"}
+
+func (*settings) Columns(context.Context, string) ([]string, error) { return columns, nil }
 
 func (s *settings) Check(string) (source.Target, error) { return source.Target{Label: s.Host}, nil }
 
@@ -39,13 +44,10 @@ func newStore(t *testing.T) (store profile.Store, saved string) {
 	store = profile.Store{Dir: folder.Dir(t.TempDir()), Kinds: []source.Kind{kind}}
 	_, err := store.Dir.Init()
 	must(t, err)
-	draft := profile.Profile{
-		Name: "app", Kind: kind, Rules: profile.DefaultRules(),
-		Source: &settings{Host: "db", Allow: []string{"a", "b"}},
-	}
-	_, err = store.Add(t.Context(), draft, false)
+	draft := profile.Draft{Name: "app", Kind: kind, Source: &settings{Host: "db", Allow: []string{"a", "b"}}}
+	_, err = store.Add(t.Context(), draft)
 	must(t, err)
-	if _, err := store.Add(t.Context(), draft, false); err == nil {
+	if _, err := store.Add(t.Context(), draft); err == nil {
 		t.Error("a profile was replaced unasked")
 	}
 	text, err := os.ReadFile(store.Path("app"))

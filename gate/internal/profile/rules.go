@@ -33,20 +33,26 @@ func ParseMode(text string) (Mode, error) {
 // Rules are the policy of a profile, or the company's. What is left out
 // restricts nothing.
 type Rules struct {
-	Mode           Mode     `toml:"mode" comment:"auto approves plain reads by rule; manual asks for everything."`
-	ReadOnly       bool     `toml:"read_only" comment:"Refuse writes without asking."`
-	NeverReveal    bool     `toml:"never_reveal" comment:"Refuse to show the value behind a pseudonym."`
-	Sensitive      []string `toml:"sensitive,multiline" comment:"Columns (\"column\" or \"table.column\") and fields that are always masked."`
-	MaxRows        *int     `toml:"max_rows" comment:"Bounds on one request."`
-	MaxBytes       *int     `toml:"max_bytes"`
-	TimeoutSeconds *int     `toml:"timeout_seconds"`
-	TicketSeconds  *int     `toml:"ticket_seconds" comment:"How long a ticket waits for its decision."`
+	Mode Mode `toml:"mode" comment:"auto approves plain reads by rule; manual asks for everything."`
+
+	ReadOnly    bool `toml:"read_only" comment:"Refuse writes without asking."`
+	Production  bool `toml:"production" comment:"To approve a write, a person must type the profile's name."`
+	NeverReveal bool `toml:"never_reveal" comment:"Refuse to show the value behind a pseudonym."`
+
+	Sensitive []string `toml:"sensitive,multiline" comment:"Always masked: \"column\", \"table.column\" or a field."`
+	Cleared   []string `toml:"cleared,multiline" comment:"Not masked for their names. The list above wins."`
+
+	MaxRows        *int `toml:"max_rows" comment:"Bounds on one request."`
+	MaxBytes       *int `toml:"max_bytes"`
+	TimeoutSeconds *int `toml:"timeout_seconds"`
+	TicketSeconds  *int `toml:"ticket_seconds" comment:"How long a ticket waits for its decision."`
 }
 
-// DefaultRules are those of a new profile.
+// DefaultRules are those of a new profile. Some MCP hosts cut the middle out of a
+// reply of over 40 KB, so a result stays well below that.
 func DefaultRules() Rules {
 	return Rules{
-		Mode: Auto, MaxRows: new(200), MaxBytes: new(64 << 10), TimeoutSeconds: new(30), TicketSeconds: new(3600),
+		Mode: Auto, MaxRows: new(200), MaxBytes: new(32 << 10), TimeoutSeconds: new(30), TicketSeconds: new(3600),
 	}
 }
 
@@ -55,15 +61,28 @@ func (r *Rules) check() (err error) {
 	if r.Mode, err = ParseMode(string(r.Mode)); err != nil {
 		return err
 	}
-	for i, name := range r.Sensitive {
-		r.Sensitive[i] = strings.TrimSpace(name)
-		if r.Sensitive[i] == "" || strings.ContainsAny(name, "*,") {
-			return fmt.Errorf("sensitive has %q; give each name on its own, as \"column\" or \"table.column\"", name)
+	if err := cmp.Or(checkNames("sensitive", r.Sensitive), checkNames("cleared", r.Cleared)); err != nil {
+		return err
+	}
+	for _, name := range r.Cleared {
+		if slices.ContainsFunc(r.Sensitive, sameName(name)) {
+			return fmt.Errorf("%q is both sensitive and cleared; take it out of one list", name)
 		}
 	}
 	return cmp.Or(
 		within("max_rows", r.MaxRows, 100_000), within("max_bytes", r.MaxBytes, 4<<20),
 		within("timeout_seconds", r.TimeoutSeconds, 3600), within("ticket_seconds", r.TicketSeconds, 24*3600))
+}
+
+// checkNames validates the names in a list, and trims them.
+func checkNames(list string, names []string) error {
+	for i, name := range names {
+		names[i] = strings.TrimSpace(name)
+		if names[i] == "" || strings.ContainsAny(name, "*,") {
+			return fmt.Errorf("%s has %q; give each name on its own, as \"column\" or \"table.column\"", list, name)
+		}
+	}
+	return nil
 }
 
 func within(name string, value *int, highest int) error {
@@ -80,7 +99,11 @@ func (r Rules) Tighten(other Rules) Rules {
 	}
 	r.ReadOnly = r.ReadOnly || other.ReadOnly
 	r.NeverReveal = r.NeverReveal || other.NeverReveal
-	r.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Sensitive, other.Sensitive))))
+	r.Production = r.Production || other.Production
+	r.Sensitive = sortedNames(slices.Concat(r.Sensitive, other.Sensitive))
+	r.Cleared = sortedNames(slices.DeleteFunc(slices.Clone(r.Cleared), func(name string) bool {
+		return coveredBy(name, r.Sensitive) != ""
+	}))
 	r.MaxRows, r.MaxBytes = lower(r.MaxRows, other.MaxRows), lower(r.MaxBytes, other.MaxBytes)
 	r.TimeoutSeconds, r.TicketSeconds = lower(r.TimeoutSeconds, other.TimeoutSeconds),
 		lower(r.TicketSeconds, other.TicketSeconds)
@@ -99,6 +122,8 @@ type Managed struct {
 	Version int `toml:"version"`
 	Rules
 	DenyKinds []string `toml:"deny_kinds"`
+	// NeverClear keeps every column masked that a profile has cleared.
+	NeverClear bool `toml:"never_clear"`
 }
 
 // SystemPolicy is the managed.toml that always applies. No setting moves it.
@@ -126,16 +151,20 @@ func (s Store) Managed() (Managed, error) {
 			return Managed{}, fmt.Errorf("the managed policy %s cannot be used, so nothing runs: %w", path, err)
 		}
 		all.Rules, all.DenyKinds = all.Tighten(one.Rules), append(all.DenyKinds, one.DenyKinds...)
+		all.NeverClear = all.NeverClear || one.NeverClear
 	}
 	return all, nil
 }
 
 func (s Store) parseManaged(text []byte, managed *Managed) error {
-	if strings.TrimSpace(string(text)) == "" {
+	if strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF")) == "" {
 		return errors.New("it is empty, as a failed copy would be; a policy with no rules needs the line 'version = 1'")
 	}
 	if err := decode(text, managed); err != nil {
 		return err
+	}
+	if len(managed.Cleared) > 0 {
+		return errors.New("it can only tighten profiles, so it cannot have a cleared list")
 	}
 	for i, name := range managed.DenyKinds {
 		kind, err := s.kind(name)

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pelletier/go-toml/v2/unstable"
-
 	"github.com/padlock-kit/padlock/gate/internal/folder"
 	"github.com/padlock-kit/padlock/gate/internal/source"
 )
@@ -37,6 +35,8 @@ type Profile struct {
 	Source      source.Source
 	Target      source.Target
 	Secret      string
+	// Locked says that the managed policy asks a person for every request.
+	Locked bool
 }
 
 // Limits are the bounds on one request.
@@ -75,11 +75,15 @@ func (s Store) Load(name string) (Profile, error) {
 	if err != nil {
 		return Profile{}, err
 	}
-	profile.Rules = profile.Rules.Tighten(managed.Rules)
+	if managed.NeverClear {
+		// A cleared column may have been marked for its values alone, so no default would mask it.
+		profile.Rules.Sensitive, profile.Rules.Cleared = append(profile.Rules.Sensitive, profile.Rules.Cleared...), nil
+	}
+	profile.Rules, profile.Locked = profile.Rules.Tighten(managed.Rules), managed.Mode == Manual
 	return profile, managed.allow(profile.Kind)
 }
 
-// ErrForbidden means that the managed policy rules out a kind.
+// ErrForbidden means that the managed policy rules out a kind of profile, or clearing a column.
 var ErrForbidden = errors.New("the managed policy forbids")
 
 func (m Managed) allow(kind source.Kind) error {
@@ -129,11 +133,8 @@ func (s Store) unknown(name string) error {
 }
 
 func (s Store) parse(text []byte, profile *Profile) (err error) {
-	saved := file[unstable.RawMessage]{Rules: DefaultRules()}
-	if err := decode(text, &saved); err != nil {
-		return cmp.Or(checkVersion(saved.Version), err)
-	}
-	if err := cmp.Or(checkVersion(saved.Version), saved.check()); err != nil {
+	saved, err := parseFile(text)
+	if err != nil {
 		return err
 	}
 	if profile.Kind, err = s.kind(saved.Kind); err != nil {

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,6 +23,26 @@ type file[Settings unstable.RawMessage | *source.Source] struct {
 	Description string `toml:"description" comment:"Shown to agents."`
 	Rules
 	Settings Settings `toml:"settings,omitempty"`
+}
+
+// policy is the part of a profile that outlasts a change of its target.
+type policy struct {
+	Description string
+	Rules
+}
+
+// firstMaxBytes is the default that the first release wrote into each profile.
+const firstMaxBytes = 64 << 10
+
+// parseFile reads all of a profile but its settings.
+func parseFile(text []byte) (file[unstable.RawMessage], error) {
+	saved := file[unstable.RawMessage]{Rules: DefaultRules()}
+	err := decode(text, &saved)
+	// Only the first release wrote no list of cleared names. Its profiles gain today's default.
+	if saved.Cleared == nil && *saved.MaxBytes == firstMaxBytes {
+		saved.MaxBytes = DefaultRules().MaxBytes
+	}
+	return saved, cmp.Or(checkVersion(saved.Version), err, saved.check())
 }
 
 // decode refuses unknown keys, since a misspelt rule would otherwise not hold.

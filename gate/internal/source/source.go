@@ -41,7 +41,7 @@ type Kind struct {
 type Source interface {
 	// Flags defines the kind's flags of "add". A flag that carries a secret also
 	// gets a PADLOCK_GATE_* variable, through setting.BindEnv. These names are taken:
-	// dir, managed, description, mode, read-only, production, sensitive, clear,
+	// dir, managed, description, mode, read-only, never-reveal, production, sensitive, clear,
 	// max-rows, max-bytes, timeout, replace.
 	Flags(flags *pflag.FlagSet)
 
@@ -59,6 +59,12 @@ type Source interface {
 	// refuses the request, and nobody is asked; it should name the next step.
 	// The request's Line and Limit are not negative.
 	Plan(env Env, request agent.Request) (Plan, error)
+}
+
+// Lister is a [Source] that can list the columns of a saved profile's target, in
+// the form of [Findings.Columns], so that an edit can refuse a misspelt name.
+type Lister interface {
+	Columns(ctx context.Context, secret string) ([]string, error)
 }
 
 // Findings is what Probe learned.
