@@ -24,12 +24,6 @@ var (
 	personalWords = []string{"ip", "ssn", "iban", "dob", "card", "tel", "fax"}
 )
 
-// SensitiveName reports whether a column or field with this name usually holds
-// personal data or a secret.
-func SensitiveName(name string) bool {
-	return endsIn(name, secretEndings, secretWords) || endsIn(name, personalEndings, personalWords)
-}
-
 func endsIn(name string, endings, words []string) bool {
 	folded := foldName(name)
 	lastWord := strings.ToLower(name[strings.LastIndexAny(name, "_-. ")+1:])

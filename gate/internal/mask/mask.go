@@ -10,6 +10,7 @@ package mask
 import (
 	"cmp"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base32"
 	"slices"
@@ -51,6 +52,23 @@ func New(key []byte, options Options) *Masker {
 
 // Detects reports whether text holds anything that is recognised by its shape.
 func Detects(text string) bool { return len(new(Masker).find(text, 0)) > 0 }
+
+// Unlinked returns a masker that hides the same things under a random key and
+// remembers nothing. Its pseudonyms confirm no guess, so it suits text that an
+// agent may have made up.
+func (m *Masker) Unlinked() *Masker {
+	unlinked := *m
+	unlinked.key, unlinked.remember = []byte(rand.Text()), nil
+	return &unlinked
+}
+
+// Hidden counts the bytes of text that [Masker.Text] would replace.
+func (m *Masker) Hidden(text string) (bytes int) {
+	for _, found := range m.find(text, 0) {
+		bytes += found.end - found.start
+	}
+	return bytes
+}
 
 // Text returns text, as valid UTF-8, with pseudonyms in place of what it finds.
 // Pseudonyms that are already there stay as they are. Past [MaxText] bytes the

@@ -1,0 +1,180 @@
+package mask
+
+import (
+	"strings"
+	"sync"
+)
+
+// topic is what a name says that its value is.
+type topic struct {
+	noun   string // completes "named like …"
+	class  class
+	spaced bool // its values hold spaces even where no quotes surround them
+}
+
+var (
+	aPassword   = &topic{noun: "a password or its hash", class: secret}
+	aKey        = &topic{noun: "a key or token", class: secret}
+	aHeader     = &topic{noun: "a credential", class: secret, spaced: true}
+	aSession    = &topic{noun: "a session's key", class: secret}
+	aCode       = &topic{noun: "a one-time code or its seed", class: secret}
+	aName       = &topic{noun: "a person's name", class: field, spaced: true}
+	aLogin      = &topic{noun: "a person's login", class: field}
+	anAddress   = &topic{noun: "a postal address", class: field, spaced: true}
+	aPlace      = &topic{noun: "a person's location", class: field}
+	aBirth      = &topic{noun: "a date or place of birth", class: field, spaced: true}
+	anEmail     = &topic{noun: "an email address", class: field}
+	aPhone      = &topic{noun: "a phone number", class: field}
+	aDevice     = &topic{noun: "a device's address", class: field}
+	anIdentity  = &topic{noun: "a government number", class: field}
+	aHealthFact = &topic{noun: "health data", class: field, spaced: true}
+	anAccount   = &topic{noun: "a bank or card number", class: field}
+	anIncome    = &topic{noun: "a person's pay", class: field}
+	aTrait      = &topic{noun: "a private trait", class: field, spaced: true}
+	aPage       = &topic{noun: "a place in a listing"} // harmless, although it ends like a token
+)
+
+// condition says when a term is sensitive.
+type condition int
+
+const (
+	always       condition = iota
+	unlessThing            // unless it is said to belong to a thing, as in contract_address
+	onlyOfPerson           // only if it is said to belong to a person, as in customers.name
+)
+
+type term struct {
+	*topic
+	when condition
+}
+
+// vocabulary holds words in lower case, in the singular, and with no separators.
+type vocabulary struct {
+	terms    map[string]term   // the endings that make a name sensitive
+	synonyms map[string]string // abbreviations
+	// A filler may follow a term and leaves its meaning alone: phone_number, ssn_last4.
+	fillers set
+	// A modifier may precede a term and does not say whose it is: display_name.
+	modifiers set
+	// A name that starts with a switch holds a flag or a total: has_password.
+	switches set
+	people   set
+	things   set
+	// These columns, which are harmless themselves, show that a table lists people.
+	traits set
+	// A container may end a table's name without saying what it lists: customer_details.
+	containers set
+}
+
+type set map[string]bool
+
+func setOf(words string) set {
+	s := set{}
+	for word := range strings.FieldsSeq(words) {
+		s[word] = true
+	}
+	return s
+}
+
+// known builds the vocabulary on first use, so that other commands start no slower.
+var known = sync.OnceValue(func() *vocabulary {
+	v := &vocabulary{
+		terms: map[string]term{}, synonyms: map[string]string{},
+		fillers: setOf(`number value hash hashed digest enc encrypted ciphertext crypt crypted plain plaintext raw text
+			txt str string line old new primary secondary lower lowercase normalized canonical confirmation confirm md
+			sha base b hex last four digit home work personal json data blob pem bcrypt masked eur usd gbp chf amount
+			annual monthly gross net one two e v list history`),
+		modifiers: setOf(`display short legal preferred real primary secondary home work office business cell day
+			evening night main alt other current previous old new default sort search normalized the last first`),
+		switches: setOf(
+			`is has can should use show hide allow enable disable require requires max min avg total count`),
+		people: setOf(`user customer client person people employee staff member patient student pupil teacher contact
+			owner holder cardholder accountholder buyer seller guest passenger driver rider author sender recipient
+			payee payer beneficiary applicant candidate subscriber donor voter resident tenant landlord spouse mother
+			father parent guardian child children kin dependent doctor physician nurse instructor professor faculty
+			manager supervisor salesperson salesman rep actor director player athlete coach pilot worker lead attendee
+			participant visitor reviewer committer assignee reporter borrower insured policyholder claimant witness
+			volunteer profile billing shipping ship bill emergency personnel individual signer traveler traveller
+			friend advisor lawyer officer citizen consumer shopper technician contractor singer alumni respondent`),
+		things: setOf(`product item category country city state region company organization organisation brand file
+			host server service table column schema database repo repository package project app application team
+			department store shop warehouse airport station hotel restaurant school university venue branch course
+			role group tag event plan memory contract base bind listen virtual physicalmemory return start end load
+			fault instruction web url node cluster pod container queue topic job task bucket recipe food ingredient
+			commit block content git font domain class method function module metric test image device network`),
+		traits: setOf(`gender sex age hiredate nationality maritalstatus jobtitle`),
+		containers: setOf(`info information detail details record records master dim tbl export backup archive
+			account accounts csv tsv gz`),
+	}
+	for long, shorts := range map[string]string{
+		"number": "no nr num nbr", "account": "acct acc", "address": "addr adr adress adresse", "name": "nm",
+		"date": "dt", "license": "licence lic", "customer": "cust", "employee": "emp", "user": "usr",
+		"password": "pw pwd passwd pswd psw passwort", "phone": "telephone tel ph telefon telefono",
+		"student": "stu", "driver": "drivers", "member": "mem", "birth": "born", "organization": "org",
+	} {
+		for short := range strings.FieldsSeq(shorts) {
+			v.synonyms[short] = long
+		}
+	}
+	v.addSecrets()
+	v.addPersonalData()
+	return v
+})
+
+func (v *vocabulary) add(t *topic, when condition, terms string) {
+	for word := range strings.FieldsSeq(terms) {
+		v.terms[word] = term{t, when}
+	}
+}
+
+func (v *vocabulary) addSecrets() {
+	v.add(aPassword, always, `password passphrase passcode pass pin pincode passwordsalt securityanswer secretanswer
+		securitystamp mnemonic seedphrase recoveryphrase authenticationstring contrasena motdepasse senha`)
+	v.add(aPassword, unlessThing, `salt`)
+	v.add(aPassword, onlyOfPerson, `hash`)
+	v.add(aKey, always, `secret token apikey accesskey secretkey privatekey privkey signingkey encryptionkey masterkey
+		authkey appkey clientkey licensekey activationkey resetkey hmackey sshkey sharedkey accountkey secretkeybase
+		keyhash credential creds jwt bearer psk connectionstring rememberdigest resetdigest activationdigest`)
+	v.add(aHeader, always, `authorization cookie`)
+	v.add(aSession, always, `sessionid sessionkey sessid phpsessid jsessionid`)
+	v.add(aCode, always, `otp totp hotp otpcode totpcode otpseed totpseed otpkey totpkey mfacode mfaseed mfakey faseed
+		facode twofactorcode twofactorseed backupcode recoverycode recoverykey verificationcode resetcode authcode
+		activationcode onetimecode securitycode cvv cvc`)
+	v.add(aPage, always, `pagetoken nexttoken continuationtoken paginationtoken pagingtoken synctoken cursor
+		nextpage nextmarker skiptoken deltatoken scrollid cursortoken`)
+}
+
+func (v *vocabulary) addPersonalData() {
+	v.add(aName, always, `firstname lastname middlename givenname familyname surname forename maidenname fname lname
+		mname namefirst namelast namegiven namefamily middleinitial birthname nameoncard cardholder accountholder
+		nextofkin emergencycontact contactperson vorname nachname prenom apellido cognome achternaam voornaam`)
+	v.add(aName, unlessThing, `fullname realname`)
+	v.add(aName, onlyOfPerson, `name nickname ename initial nom nombre nome`)
+	v.add(aLogin, unlessThing, `username`)
+	v.add(aLogin, onlyOfPerson, `login nicename screenname handle`)
+	v.add(anAddress, unlessThing, `address street streetname housenumber strasse direccion pobox`)
+	v.add(anAddress, onlyOfPerson, `zip zipcode postcode postalcode postal plz apartment`)
+	v.add(aPlace, onlyOfPerson, `latitude longitude lat lon lng coordinate geolocation gps`)
+	v.add(aBirth, always, `dob birth birthdate birthday bday bdate birthplace birthyear birthon birthat dateofbirth
+		geburtsdatum datenaissance datedenaissance fechanacimiento fechadenacimiento`)
+	v.add(anEmail, always, `email emailaddress mailaddress`)
+	v.add(anEmail, onlyOfPerson, `mail`)
+	v.add(aPhone, always, `phone mobile cellphone cellnumber contactnumber fax msisdn whatsapp`)
+	v.add(aPhone, onlyOfPerson, `cell`)
+	v.add(aDevice, always, `ip ipv ipaddress macaddress imei imsi`)
+	v.add(anIdentity, always, `ssn socialsecurity nationalid nationalidentity nationalinsurance nationalnumber nino
+		ninumber taxid taxnumber taxpayerid taxfilenumber taxidentification itin passport passportid driverlicense
+		drivinglicense licensenumber dlnumber idcard identitycard identitynumber governmentid govid voterid aadhaar
+		aadhar cpf bsn nif dni curp pesel nric personnummer codicefiscale fiscalcode socialinsurance licenseplate
+		platenumber visanumber`)
+	v.add(anIdentity, onlyOfPerson, `sin tin nin idnumber`)
+	v.add(aHealthFact, always, `mrn medicalrecord nhsnumber healthcard healthid healthnumber healthinsurance
+		insurancenumber insuranceid policynumber medicare medicareid medicaid medicaidid diagnosis diagnoses
+		diagnosiscode allergy medicalhistory medicalcondition medicalnote bloodtype bloodgroup disability`)
+	v.add(anAccount, always, `iban bban accountnumber bankaccount routingnumber sortcode card cardnumber creditcard
+		ccnumber cclast pan cardexpiry`)
+	v.add(anIncome, unlessThing, `salary creditscore`)
+	v.add(anIncome, onlyOfPerson, `income wage`)
+	v.add(aTrait, onlyOfPerson, `religion ethnicity race`)
+	v.add(aTrait, always, `sexualorientation`)
+}
