@@ -30,6 +30,12 @@ type Repo struct {
 	UserHooks bool
 }
 
+// With returns a copy of r that has more settings.
+func (r Repo) With(settings ...string) Repo {
+	r.Config = slices.Concat(r.Config, settings)
+	return r
+}
+
 // ErrNo matches exit status 1, by which git's queries say "no" or "none".
 var ErrNo = errors.New("git found nothing")
 

@@ -32,13 +32,44 @@ func New(t testing.TB, initOptions ...string) Repo {
 	return repo
 }
 
+// Clone clones the repository as from a server, so that options such as --depth and --filter work.
+func (r Repo) Clone(options ...string) Repo {
+	r.t.Helper()
+	clone := r.At(filepath.Join(r.t.TempDir(), "clone"))
+	r.Git("config", "uploadpack.allowFilter", "true")
+	r.Git(append(append([]string{"clone", "--template="}, options...), "file://"+r.Dir, clone.Dir)...)
+	return clone
+}
+
+// At returns the repository in another folder, such as a submodule or a linked worktree.
+// A relative name counts from r.Dir.
+func (r Repo) At(dir string) Repo {
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(r.Dir, dir)
+	}
+	return Repo{Dir: dir, t: r.t}
+}
+
+// AddSubmodule commits another repository as a submodule at path, and returns its checkout there.
+func (r Repo) AddSubmodule(path string, other Repo) Repo {
+	r.t.Helper()
+	r.Git("-c", "protocol.file.allow=always", "submodule", "add", other.Dir, path)
+	r.Commit(nil)
+	return r.At(path)
+}
+
+// Environ returns an environment in which git has an author, and none of the user's settings.
+func Environ() []string {
+	return append(git.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=2",
+		"GIT_CONFIG_KEY_0=user.name", "GIT_CONFIG_VALUE_0=test",
+		"GIT_CONFIG_KEY_1=user.email", "GIT_CONFIG_VALUE_1=test@example.com")
+}
+
 // Git runs git, without the user's settings, and returns its trimmed output.
 func (r Repo) Git(args ...string) string {
 	r.t.Helper()
-	cmd := exec.Command("git",
-		append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false"},
-			args...)...)
-	cmd.Dir, cmd.Env = r.Dir, append(git.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
+	cmd := exec.Command("git", append([]string{"-c", "maintenance.auto=false"}, args...)...)
+	cmd.Dir, cmd.Env = r.Dir, Environ()
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		r.t.Fatalf("git %q: %v\n%s", args, err, out)

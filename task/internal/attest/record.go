@@ -89,7 +89,7 @@ func describeRef(ctx context.Context, repo checkout.Checkout) (Ref, error) {
 // dirtyBefore counts untracked files too: a source file that was never added
 // makes a command pass here and fail for everyone else.
 func dirtyBefore(ctx context.Context, repo checkout.Checkout, options Options) ([]string, error) {
-	modified, untracked, err := repo.Uncommitted(ctx)
+	found, err := repo.Git().Uncommitted(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func dirtyBefore(ctx context.Context, repo checkout.Checkout, options Options) (
 			outputs[output] = true
 		}
 	}
-	return append(modified, slices.DeleteFunc(untracked, func(name string) bool {
+	return append(found.Modified, slices.DeleteFunc(found.Untracked, func(name string) bool {
 		for ; name != "."; name = path.Dir(name) {
 			if outputs[name] {
 				return true
@@ -113,10 +113,10 @@ func dirtyBefore(ctx context.Context, repo checkout.Checkout, options Options) (
 // dirtyAfter lists the tracked files that the command changed, even by
 // committing them. New untracked files are its own output.
 func dirtyAfter(ctx context.Context, repo checkout.Checkout, commit string) ([]string, error) {
-	modified, _, err := repo.Uncommitted(ctx)
+	found, err := repo.Git().Uncommitted(ctx)
 	if err != nil {
 		return nil, err
 	}
 	committed, err := repo.Changed(ctx, commit, "HEAD")
-	return append(modified, committed...), err
+	return append(found.Modified, committed...), err
 }

@@ -9,21 +9,6 @@ import (
 	"strings"
 )
 
-// Uncommitted lists the paths that differ from HEAD, staged or not, and the
-// files that git neither tracks nor ignores.
-func (c Checkout) Uncommitted(ctx context.Context) (modified, untracked []string, err error) {
-	entries, err := c.Git().List(ctx, "status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=all",
-		"--ignore-submodules=untracked")
-	for _, entry := range entries {
-		if state, path := entry[:2], entry[3:]; state == "??" {
-			untracked = append(untracked, path)
-		} else {
-			modified = append(modified, path)
-		}
-	}
-	return modified, untracked, err
-}
-
 // Branch returns the current branch, or "" if HEAD is detached.
 func (c Checkout) Branch(ctx context.Context) (string, error) {
 	ref, err := c.Git().Optional(ctx, "symbolic-ref", "--quiet", "HEAD")
