@@ -11,9 +11,9 @@ import (
 )
 
 // firstVersion must stay readable by every release.
-const firstVersion = `{"schema": "" +
-	"padlock.attestation.v1", "task_id": "t", "from_agent": "worker", "to_agent": "planner",
- "status": "completed", "canonical_ref": {"repo": "app", "branch": null, "commit_sha": "0123456789abcdef0123456789abcdef01234567"},
+const firstVersion = `{"schema": "padlock.attestation.v1", "task_id": "t",
+ "from_agent": "worker", "to_agent": "planner", "status": "completed",
+ "canonical_ref": {"repo": "app", "branch": null, "commit_sha": "0123456789abcdef0123456789abcdef01234567"},
  "verification": {"test_command": "make test", "exit_code": 0, "tests_passed": null, "tests_failed": null},
  "environment": {"runtime": "linux/amd64", "dependency_manifest": "go.sum", "dependency_hash": "sha256:00"},
  "artifacts": [{"name": "a", "size": 1, "hash": "sha256:00"}]}`
