@@ -16,6 +16,8 @@ type (
 	ReviewReport = review.Report
 	// Outcome is how one check ended.
 	Outcome = review.Outcome
+	// CheckReason tells programs why a check did not pass.
+	CheckReason = review.Reason
 )
 
 // The outcomes of a check.
@@ -24,6 +26,18 @@ const (
 	CheckFailed  = review.Failed
 	CheckUnknown = review.Unknown
 	CheckSkipped = review.Skipped
+)
+
+// The reasons for which a check can be unknown. Only [BaseGuessed] belongs to a failed check.
+const (
+	CommitMissing    = review.CommitMissing
+	BaseMissing      = review.BaseMissing
+	HistoryMissing   = review.HistoryMissing
+	FilesMissing     = review.FilesMissing
+	SubmoduleMissing = review.SubmoduleMissing
+	BaseNeeded       = review.BaseNeeded
+	Rebased          = review.Rebased
+	BaseGuessed      = review.BaseGuessed
 )
 
 // Review checks a result against its task and the reviewer's checkout. It never runs a

@@ -35,7 +35,7 @@ const (
 
 // Attestation is block 1 of a result.
 type Attestation struct {
-	Schema       string       `json:"schema"`
+	Schema       string       `json:"schema,omitempty"` // empty only if the attestation was written by hand
 	TaskID       string       `json:"task_id"`
 	FromAgent    string       `json:"from_agent"`
 	ToAgent      string       `json:"to_agent"`
@@ -47,6 +47,10 @@ type Attestation struct {
 	// DirtyPaths names the first few paths that differed from the commit.
 	DirtyPaths []string `json:"dirty_paths,omitempty"`
 }
+
+// ByHand reports whether the attestation has no schema, like those that users of the Python
+// package write themselves. Such a result names its task by id, and lists no artifacts.
+func (a Attestation) ByHand() bool { return a.Schema == "" }
 
 // Ref says where the work is. Only the commit is checked in review.
 type Ref struct {
@@ -119,9 +123,19 @@ func Parse(payload []byte) (Attestation, error) {
 	if len(payload) > pad.MaxBlockBytes {
 		return Attestation{}, errors.New("it is larger than a block")
 	}
-	a := Attestation{Verification: Verification{ExitCode: -1}}
-	if err := json.Unmarshal(payload, &a); err != nil {
+	var written struct {
+		Attestation
+		Artifacts jsontext.Value `json:"artifacts"` // Its form is free if there is no schema.
+	}
+	written.Verification.ExitCode = -1
+	if err := json.Unmarshal(payload, &written); err != nil {
 		return Attestation{}, err
+	}
+	a := written.Attestation
+	if !a.ByHand() && written.Artifacts != nil {
+		if err := json.Unmarshal(written.Artifacts, &a.Artifacts); err != nil {
+			return Attestation{}, err
+		}
 	}
 	if err := a.validate(); err != nil {
 		return Attestation{}, err
@@ -132,7 +146,7 @@ func Parse(payload []byte) (Attestation, error) {
 func (a Attestation) validate() error {
 	manifest := a.Environment.DependencyManifest
 	switch {
-	case a.Schema != Schema:
+	case a.Schema != Schema && !a.ByHand():
 		return fmt.Errorf("its schema is %.80q, not %q", a.Schema, Schema)
 	case a.Status != Completed && a.Status != Failed && a.Status != FailedDirty:
 		return fmt.Errorf("its status %.80q is unknown", a.Status)

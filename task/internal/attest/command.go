@@ -25,7 +25,8 @@ type Command struct {
 
 // Run runs the command in dir, with env or, if that is nil, the process's
 // environment. A command that fails is an outcome, not an error, and it may
-// lack its report, as after a compile error.
+// lack its report, as after a compile error. If ctx ends, the command is
+// stopped, and so are the processes that it started.
 func (c Command) Run(ctx context.Context, dir string, env []string) (Verification, error) {
 	if len(c.Args) == 0 {
 		return Verification{}, errors.New("there is no command to run")
@@ -36,7 +37,7 @@ func (c Command) Run(ctx context.Context, dir string, env []string) (Verificatio
 	}
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, env, c.Output, c.Output, stopGrace
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	stopWithChildren(cmd)
 	err = cmd.Run()
 	if ctx.Err() != nil {
 		return Verification{}, fmt.Errorf("the command was interrupted: %w", context.Cause(ctx))
@@ -44,7 +45,7 @@ func (c Command) Run(ctx context.Context, dir string, env []string) (Verificatio
 	if cmd.ProcessState == nil {
 		return Verification{}, fmt.Errorf("cannot start the command (for shell syntax, use sh -c '...'): %w", err)
 	}
-	outcome := Verification{TestCommand: shell.Quote(c.Args...), ExitCode: cmd.ProcessState.ExitCode()}
+	outcome := Verification{TestCommand: shell.Quote(withoutSecrets(c.Args)...), ExitCode: cmd.ProcessState.ExitCode()}
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		outcome.ExitCode = 128 + int(status.Signal()) // as shells report it
 	}
@@ -54,7 +55,7 @@ func (c Command) Run(ctx context.Context, dir string, env []string) (Verificatio
 	total, err := countFresh(dir, c.JUnit, earlier)
 	switch {
 	case err == nil:
-		outcome.TestsPassed, outcome.TestsFailed = &total.passed, &total.failed
+		outcome.TestsPassed, outcome.TestsFailed = &total.passed, new(total.failures(outcome.ExitCode))
 	case outcome.ExitCode == 0:
 		return Verification{}, err
 	case c.Output != nil:

@@ -186,3 +186,14 @@ func TestAnInterruptedRunIsNotAttested(t *testing.T) {
 		t.Errorf("error %v, want an interruption", err)
 	}
 }
+
+func TestSecretsInTheCommandAreNotRecorded(t *testing.T) {
+	t.Setenv("DEPLOY_API_TOKEN", "s3cr3t-value")
+	repo, _ := project(t)
+	command := attest.Command{Args: []string{"test", "key=s3cr3t-value", "=", "key=s3cr3t-value"}}
+	got := record(t, attest.Options{Dir: repo.Dir, Command: command}).Verification
+	if got.ExitCode != 0 || strings.Contains(got.TestCommand, "s3cr3t") ||
+		!strings.Contains(got.TestCommand, "key=$DEPLOY_API_TOKEN") {
+		t.Errorf("recorded %s, %s", got.TestCommand, got)
+	}
+}

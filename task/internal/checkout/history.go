@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -26,11 +27,40 @@ func (c Checkout) Resolve(ctx context.Context, revision string) (string, error) 
 
 // HasCommit reports whether id, which may be any text, is the full id of a commit here.
 func (c Checkout) HasCommit(ctx context.Context, id string) (bool, error) {
+	kind, err := c.KindOf(ctx, id)
+	return kind == "commit", err
+}
+
+// KindOf returns the type of the object with this full id, such as "commit", or "" if it is not here.
+func (c Checkout) KindOf(ctx context.Context, id string) (string, error) {
 	if !git.IsCommitID(id) {
-		return false, nil
+		return "", nil
 	}
-	found, err := c.Git().Optional(ctx, "rev-parse", "--verify", "--quiet", id+"^{commit}")
-	return found == id, err
+	kind, err := c.Git().Line(ctx, "cat-file", "-t", id)
+	if _, refused := errors.AsType[*git.Error](err); refused {
+		return "", nil // Git has no exit status of its own for a missing object.
+	}
+	return kind, err
+}
+
+// HistoryIsCut reports whether a shallow clone lacks some of the history between two commits.
+func (c Checkout) HistoryIsCut(ctx context.Context, a, b string) (bool, error) {
+	oldest, err := c.Git().Output(ctx, "rev-list", "--max-parents=0", a+"..."+b, "--")
+	for commit := range strings.FieldsSeq(oldest) {
+		// A commit at the edge of a shallow clone seems to have no parent, but still names one.
+		stored, err := c.Git().Output(ctx, "cat-file", "commit", commit)
+		if header, _, _ := strings.Cut(stored, "\n\n"); err != nil || strings.Contains(header, "\nparent ") {
+			return err == nil, err
+		}
+	}
+	return false, err
+}
+
+// LacksFiles reports whether a partial clone lacks any of a commit's files or folders.
+func (c Checkout) LacksFiles(ctx context.Context, commit string) (bool, error) {
+	missing, err := c.Git().Output(ctx, "rev-list", "--objects", "--no-walk", "--missing=print",
+		"--quiet", commit, "--")
+	return missing != "", err
 }
 
 // Holds reports whether commit is tip or one of its ancestors.

@@ -24,6 +24,9 @@ type Base struct {
 	sentAt string
 }
 
+// String names the commit and where it came from.
+func (b Base) String() string { return fmt.Sprintf("%.12s (%s)", b.Commit, b.Source) }
+
 // chooseBase never falls back on HEAD: the reviewer may have checked out the
 // worker's branch, and then HEAD holds the very changes to be found.
 func (r *reviewer) chooseBase(ctx context.Context) (Base, error) {
@@ -39,9 +42,7 @@ func (r *reviewer) chooseBase(ctx context.Context) (Base, error) {
 		return Base{}, err
 	}
 	if mainLine.Commit == "" && sentAt.Commit == "" {
-		return Base{}, fmt.Errorf("there is nothing to measure the changes against: "+
-			"the task names no commit that is here, and no main branch lacks %.12s; "+
-			"give the commit that the work started from as --base", r.commit())
+		return Base{}, r.explainNoBase(ctx)
 	}
 	if mainLine.Commit == "" || sentAt.Commit == "" {
 		return cmp.Or(mainLine, sentAt), nil
@@ -52,6 +53,14 @@ func (r *reviewer) chooseBase(ctx context.Context) (Base, error) {
 		return mainLine, err
 	}
 	return sentAt, nil
+}
+
+func (r *reviewer) explainNoBase(ctx context.Context) error {
+	if shallow, _ := r.repo.Git().Line(ctx, "rev-parse", "--is-shallow-repository"); shallow == "true" {
+		return blocked(HistoryMissing, "this shallow clone has nothing to measure the changes against")
+	}
+	return blocked(BaseNeeded, "there is nothing to measure the changes against: "+
+		"the task names no commit that is here, and no main branch lacks %.12s", r.commit())
 }
 
 // mainLine returns the first main branch that lacks the work, if there is one.
@@ -87,13 +96,13 @@ func (r *reviewer) sentAt(ctx context.Context) (Base, error) {
 func (r *reviewer) reviewersBase(ctx context.Context) (Base, error) {
 	commit, err := r.repo.Resolve(ctx, r.Base)
 	if err != nil {
-		return Base{}, fmt.Errorf("--base: %w", err)
+		return Base{}, blocked(BaseNeeded, "the base: %w", err)
 	}
 	merged, err := r.repo.Holds(ctx, commit, r.commit())
 	// To give the commit's own id is to say that nothing was to change.
 	if merged && (commit != r.commit() || !strings.HasPrefix(commit, r.Base)) {
-		return Base{}, fmt.Errorf("--base %s already holds commit %.12s, so it would hide every change; "+
-			"give the id of the commit that the work started from", r.Base, r.commit())
+		return Base{}, blocked(BaseNeeded,
+			"the base %s already holds commit %.12s, so it would hide every change", r.Base, r.commit())
 	}
 	return Base{Commit: commit, Source: r.Base}, err
 }
@@ -101,13 +110,11 @@ func (r *reviewer) reviewersBase(ctx context.Context) (Base, error) {
 func (r *reviewer) tasksBase(ctx context.Context) (Base, error) {
 	commit := r.commitInTask(attest.BaseKey)
 	if !git.IsCommitID(commit) {
-		return Base{}, fmt.Errorf("the task's %s is not a full commit id; "+
-			"give the commit that the work started from as --base", attest.BaseKey)
+		return Base{}, blocked(BaseNeeded, "the task's %s is not a full commit id", attest.BaseKey)
 	}
 	present, err := r.repo.HasCommit(ctx, commit)
 	if err == nil && !present {
-		err = fmt.Errorf("the task's %s %.12s is not in this checkout; fetch it, or give another commit as --base",
-			attest.BaseKey, commit)
+		err = blocked(BaseMissing, "the task's %s %s is not in this checkout", attest.BaseKey, commit)
 	}
 	return Base{Commit: commit, Source: attest.BaseKey, pinned: true}, err
 }

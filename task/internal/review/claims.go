@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,19 +18,33 @@ import (
 func (r *reviewer) checkTask(context.Context) (Check, error) {
 	task, result := r.task.Envelope, r.result.Envelope
 	var answered pad.Hash
+	byID := result.Extra[attest.ReplyKey] == nil && r.writtenByHand()
 	switch {
+	case byID: // The writer had no tool to record the head, so only the id and the agent can be compared.
 	case json.Unmarshal(result.Extra[attest.ReplyKey], &answered) != nil:
 		return fail("the result names no task in %s; give the task's link first, and then one from padlock attest",
 			attest.ReplyKey)
 	case answered != r.task.Pad.Head():
 		return fail("the result answers the pad with head %.12s, and this task's head is %.12s",
 			answered, r.task.Pad.Head())
+	}
+	switch {
 	case result.TaskID != task.TaskID:
 		return fail("the result is for task %.80q, not %.80q", result.TaskID, task.TaskID)
 	case result.FromAgent != task.ToAgent:
 		return fail("the result is from %.80q, and the task was given to %.80q", result.FromAgent, task.ToAgent)
+	case byID:
+		return pass("%.80q answers %.80q, by its id alone", result.FromAgent, task.TaskID)
 	}
 	return pass("%.80q answers %.80q, head %.12s", result.FromAgent, task.TaskID, answered)
+}
+
+func (r *reviewer) writtenByHand() bool {
+	if len(r.result.Items) == 0 {
+		return false
+	}
+	a, err := attest.Read(r.result.Items[0])
+	return err == nil && a.ByHand()
 }
 
 func (r *reviewer) checkAttestation(context.Context) (Check, error) {
@@ -42,6 +57,10 @@ func (r *reviewer) checkAttestation(context.Context) (Check, error) {
 		return Check{}, err
 	}
 	a, err := attest.Read(items[0])
+	if a.ByHand() { // What the writer did not repeat is taken from the pad.
+		a.TaskID, a.Artifacts = cmp.Or(a.TaskID, envelope.TaskID), artifacts
+		a.FromAgent, a.ToAgent = cmp.Or(a.FromAgent, envelope.FromAgent), cmp.Or(a.ToAgent, envelope.ToAgent)
+	}
 	switch {
 	case err != nil:
 		return fail("the result does not start with an attestation from padlock attest (%.200v)", err)
@@ -51,6 +70,9 @@ func (r *reviewer) checkAttestation(context.Context) (Check, error) {
 		return fail("its artifacts are not the files that came with it")
 	}
 	r.report.Attestation = &a
+	if a.ByHand() {
+		return pass("agrees with its envelope; it has no schema, so it was written by hand and not by padlock attest")
+	}
 	return pass("agrees with its envelope, and lists %s", phrase.Count(len(a.Artifacts), "artifact"))
 }
 
@@ -69,11 +91,13 @@ func (r *reviewer) checkStatus(context.Context) (Check, error) {
 }
 
 func (r *reviewer) checkCommit(ctx context.Context) (Check, error) {
-	switch present, err := r.repo.HasCommit(ctx, r.commit()); {
+	switch kind, err := r.repo.KindOf(ctx, r.commit()); {
 	case err != nil:
 		return Check{}, err
-	case !present:
-		return fail("%s is not a commit in this checkout; fetch the worker's branch, and review again", r.commit())
+	case kind == "":
+		return Check{}, blocked(CommitMissing, "commit %s is not in this checkout", r.commit())
+	case kind != "commit":
+		return fail("%s is a %s, not a commit", r.commit(), kind)
 	}
 	return pass("%s is in this checkout", r.commit())
 }
@@ -88,7 +112,7 @@ func (r *reviewer) checkDependencies(ctx context.Context) (Check, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return fail("the commit has no file %.200s", manifest)
 	case err != nil:
-		return Check{}, err
+		return Check{}, cmp.Or(r.requireFiles(ctx, r.commit()), err)
 	case attest.Digest(content) != *claimed.DependencyHash:
 		return fail("the commit's %s hashes to %.19s, and the result claims %.19s",
 			manifest, attest.Digest(content), *claimed.DependencyHash)
@@ -99,7 +123,7 @@ func (r *reviewer) checkDependencies(ctx context.Context) (Check, error) {
 func (r *reviewer) checkNoManifest(ctx context.Context) (Check, error) {
 	switch manifest, err := r.repo.FindManifest(ctx, r.commit(), "."); {
 	case err != nil:
-		return Check{}, err
+		return Check{}, cmp.Or(r.requireFiles(ctx, r.commit()), err)
 	case manifest != "":
 		return fail("the result names no manifest, yet the commit has %s", manifest)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/padlock-kit/padlock/internal/git"
+	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/task/internal/attest"
 )
 
@@ -15,12 +16,15 @@ func (r *reviewer) checkRerun(ctx context.Context) (check Check, err error) {
 	if r.Rerun == nil {
 		return Check{Outcome: Skipped, Detail: "not asked for, so the exit code is the worker's word"}, nil
 	}
-	scratch, remove, err := r.repo.Scratch(ctx, r.commit())
+	if err := r.requireFiles(ctx, r.commit()); err != nil {
+		return Check{}, err
+	}
+	scratch, err := r.repo.Scratch(ctx, r.commit())
 	if err != nil {
 		return Check{}, err
 	}
 	defer func() {
-		if leftover := remove(); leftover != nil {
+		if leftover := scratch.Remove(ctx); leftover != nil {
 			check.Detail += fmt.Sprintf("; delete %s yourself and run git worktree prune (%v)", scratch.Root, leftover)
 		}
 	}()
@@ -35,10 +39,15 @@ func (r *reviewer) checkRerun(ctx context.Context) (check Check, err error) {
 	}
 	r.report.Rerun = &observed
 	claimed := r.report.Attestation.Verification
-	if contradicts(observed, claimed) {
-		return fail("the result claims %s, but %s gave %s", claimed, observed.TestCommand, observed)
+	switch {
+	case !contradicts(observed, claimed):
+		return pass("%s gave %s, as claimed", observed.TestCommand, observed)
+	case scratch.LacksSubmodules != nil:
+		return Check{}, blocked(SubmoduleMissing,
+			"%s gave %s, but ran without a submodule that this checkout lacks: %s",
+			observed.TestCommand, observed, phrase.List(scratch.LacksSubmodules))
 	}
-	return pass("%s gave %s, as claimed", observed.TestCommand, observed)
+	return fail("the result claims %s, but %s gave %s", claimed, observed.TestCommand, observed)
 }
 
 // contradicts compares counts only where both runs have them, but a failure

@@ -4,6 +4,7 @@ package review
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -52,6 +53,7 @@ const (
 type Check struct {
 	Name    Name    `json:"name"`
 	Outcome Outcome `json:"outcome"`
+	Reason  Reason  `json:"reason,omitempty"`
 	Detail  string  `json:"detail"`
 }
 
@@ -77,6 +79,16 @@ func (r Report) With(outcome Outcome) []Name {
 		}
 	}
 	return names
+}
+
+// First returns the first check that ended in this outcome.
+func (r Report) First(outcome Outcome) (Check, bool) {
+	for _, check := range r.Checks {
+		if check.Outcome == outcome {
+			return check, true
+		}
+	}
+	return Check{}, false
 }
 
 type reviewer struct {
@@ -114,7 +126,7 @@ func Review(ctx context.Context, task, result *handoff.Received, options Options
 			return Report{}, fmt.Errorf("the review was interrupted: %w", context.Cause(ctx))
 		}
 		if err != nil {
-			check = Check{Outcome: Unknown, Detail: err.Error()}
+			check = undecided(err)
 		}
 		check.Name = step.name
 		r.report.Checks = append(r.report.Checks, check)
@@ -132,6 +144,28 @@ func (r *reviewer) runUnlessBlocked(
 		}
 	}
 	return run(ctx)
+}
+
+// undecided describes a check that an error has stopped.
+func undecided(err error) Check {
+	check := Check{Outcome: Unknown, Detail: err.Error()}
+	if known, ok := errors.AsType[*obstacle](err); ok {
+		check.Reason = known.reason
+	}
+	return check
+}
+
+// requireFiles returns an obstacle if a partial clone lacks a part of any of the commits.
+func (r *reviewer) requireFiles(ctx context.Context, commits ...string) error {
+	for _, commit := range commits {
+		lacks, err := r.repo.LacksFiles(ctx, commit)
+		if lacks {
+			return blocked(FilesMissing, "this partial clone lacks files of commit %s", commit)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // commit is the attested commit, once the attestation has passed.

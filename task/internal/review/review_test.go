@@ -26,7 +26,6 @@ func TestFalseClaimsFail(t *testing.T) {
 		{review.CheckStatus, func(a *attest.Attestation) { a.Status = attest.FailedDirty }},
 		{review.CheckStatus, func(a *attest.Attestation) { a.Verification.ExitCode = 1 }},
 		{review.CheckStatus, func(a *attest.Attestation) { a.Verification.TestsFailed = new(1) }},
-		{review.CheckCommit, func(a *attest.Attestation) { a.CanonicalRef.CommitSHA = strings.Repeat("1", 40) }},
 		{review.CheckCommit, func(a *attest.Attestation) { a.CanonicalRef.CommitSHA = j.Git("rev-parse", "v1") }},
 		{review.CheckCommit, func(a *attest.Attestation) {
 			a.CanonicalRef.CommitSHA = j.Git("rev-parse", "HEAD^{tree}")
@@ -121,4 +120,25 @@ func TestOnlyTheReviewersCommandRuns(t *testing.T) {
 	if _, err := os.Stat(marker); err == nil {
 		t.Error("review ran the pad's command, the commit's hook, or code that is out of scope")
 	}
+}
+
+func TestAnAttestationWrittenByHand(t *testing.T) {
+	j := newJob(t)
+	commit := j.Commit(files{"src/app.txt": "fixed\n"})
+	written := `{"task_id": "fix", "status": "completed", "canonical_ref": {"commit_sha": "` + commit + `"},
+		"verification": {"test_command": "pytest", "exit_code": 0}, "artifacts": ["notes"],
+		"environment": {"dependency_manifest": "go.sum", "dependency_hash": "` + attest.Digest([]byte(lockFile)) + `"}}`
+	send := func(taskID, attestation string) {
+		j.editDraft = func(d *handoff.Draft) {
+			envelope, err := handoff.Envelope{TaskID: taskID, FromAgent: "worker", ToAgent: "planner"}.Encode()
+			j.must(err)
+			*d = handoff.Draft{Envelope: envelope, Items: []handoff.Item{{Data: []byte(attestation)}, {Data: []byte("x")}}}
+		}
+	}
+	send("fix", written)
+	j.expect(commit)
+	send("fix", strings.Replace(written, `"exit_code": 0`, `"exit_code": 1`, 1))
+	j.expect(commit, review.CheckStatus)
+	send("other", written)
+	j.expect(commit, review.CheckTask, review.CheckAttestation)
 }

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,30 +23,78 @@ func (r *reviewer) checkScope(ctx context.Context) (Check, error) {
 		return Check{}, err
 	}
 	r.report.Base = &base
-	since := fmt.Sprintf("%.12s (%s)", base.Commit, base.Source)
+	check, err := r.measure(ctx, base, allowed)
+	if err != nil || check.Outcome != Failed {
+		return check, err
+	}
+	// With history missing, git can find no fork, or one so early that others' changes seem to be the worker's.
+	cut, err := r.repo.HistoryIsCut(ctx, base.Commit, r.commit())
+	if cut && !r.provablyDescends(ctx, base) {
+		r.report.Changed, r.report.OutOfScope = nil, nil
+		return Check{}, blocked(HistoryMissing, "this shallow clone lacks the history between the commit and %s", base)
+	}
+	return check, err
+}
+
+// provablyDescends reports whether the base is an ancestor of the work, which no deeper history could alter.
+func (r *reviewer) provablyDescends(ctx context.Context, base Base) bool {
+	descends, _ := r.repo.Holds(ctx, r.commit(), base.Commit)
+	return descends && (base.pinned || r.Base != "")
+}
+
+// measure compares the work with the base.
+func (r *reviewer) measure(ctx context.Context, base Base, allowed scope.Scope) (Check, error) {
 	forks, err := r.repo.MergeBases(ctx, base.Commit, r.commit())
 	switch {
 	case err != nil:
 		return Check{}, err
 	case len(forks) == 0:
-		return fail("the commit shares no history with %s; if this clone is shallow, run git fetch --unshallow", since)
+		return fail("the commit shares no history with %s", base)
 	case base.pinned && !slices.Contains(forks, base.Commit):
-		return fail("the commit does not descend from %s; the worker must rebase onto it", since)
+		return fail("the commit does not descend from %s; the worker must rebase onto it", base)
 	}
-	changed, err := r.changedSince(ctx, forks)
+	changed, outside, err := r.changedSince(ctx, forks, allowed)
 	if err != nil {
 		return Check{}, err
 	}
-	outside := slices.DeleteFunc(slices.Clone(changed), allowed.Allows)
 	r.report.Changed, r.report.OutOfScope = changed, outside
 	if len(outside) > 0 {
-		return fail("changed outside allowed_paths since %s: %s", since, phrase.List(outside))
+		return r.judgeOutside(ctx, base, allowed)
 	}
 	aside, err := r.describeInherited(ctx, base, allowed)
 	if err != nil {
 		return Check{}, err
 	}
-	return pass("%s changed since %s, none outside allowed_paths%s", phrase.Count(len(changed), "file"), since, aside)
+	return pass("%s changed since %s, none outside allowed_paths%s", phrase.Count(len(changed), "file"), base, aside)
+}
+
+// judgeOutside fails work that changed files out of scope, unless every such change came through the
+// main branch after the task's base. Only the reviewer knows whether the worker can push to that branch.
+func (r *reviewer) judgeOutside(ctx context.Context, base Base, allowed scope.Scope) (Check, error) {
+	outside := phrase.List(r.report.OutOfScope)
+	check, _ := fail("changed outside allowed_paths since %s: %s", base, outside)
+	if !base.pinned {
+		if r.Base == "" {
+			check.Reason = BaseGuessed
+		}
+		return check, nil
+	}
+	mainLine, err := r.mainLine(ctx)
+	if err != nil || mainLine.Commit == "" {
+		return check, err
+	}
+	forks, err := r.repo.MergeBases(ctx, mainLine.Commit, r.commit())
+	if err != nil || len(forks) != 1 {
+		return check, err
+	}
+	if later, err := r.repo.Holds(ctx, forks[0], base.Commit); !later {
+		return check, err
+	}
+	if _, own, err := r.changedSince(ctx, forks, allowed); err != nil || len(own) > 0 {
+		return check, err
+	}
+	return Check{}, blocked(Rebased, "the work is within allowed_paths, but since %s it took in changes from %s: %s",
+		base, mainLine.Source, outside)
 }
 
 // describeInherited names what reached the commit through the main branch since
@@ -54,24 +103,27 @@ func (r *reviewer) describeInherited(ctx context.Context, base Base, allowed sco
 	if base.sentAt == "" {
 		return "", nil
 	}
-	changed, err := r.repo.Changed(ctx, base.sentAt, r.commit())
-	if changed = slices.DeleteFunc(changed, allowed.Allows); len(changed) == 0 {
+	_, inherited, err := r.changedSince(ctx, []string{base.sentAt}, allowed)
+	if len(inherited) == 0 {
 		return "", err
 	}
-	return "; not counted, as that branch changed them after the task was sent: " + phrase.List(changed), nil
+	return "; not counted, as that branch changed them after the task was sent: " + phrase.List(inherited), nil
 }
 
 // changedSince takes every fork point, so that a worker who arranges several
 // cannot hide a change behind the one that git would pick.
-func (r *reviewer) changedSince(ctx context.Context, forks []string) ([]string, error) {
-	var changed []string
+func (r *reviewer) changedSince(
+	ctx context.Context, forks []string, allowed scope.Scope,
+) (changed, outside []string, err error) {
 	for _, fork := range forks {
 		paths, err := r.repo.Changed(ctx, fork, r.commit())
 		if err != nil {
-			return nil, err
+			return nil, nil, cmp.Or(r.requireFiles(ctx, r.commit(), fork), err)
 		}
 		changed = append(changed, paths...)
+		outside = append(outside, slices.DeleteFunc(paths, allowed.Allows)...)
 	}
 	slices.Sort(changed)
-	return slices.Compact(changed), nil
+	slices.Sort(outside)
+	return slices.Compact(changed), slices.Compact(outside), nil
 }

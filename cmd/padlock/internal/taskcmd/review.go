@@ -26,7 +26,8 @@ func reviewCommand() *cobra.Command {
 		Use:   "review TASK_LINK RESULT_LINK [flags] [--rerun -- COMMAND...]",
 		Short: "Check an attested result against its task and this checkout",
 		Long: `Check that a result answers the task, that its commit is in this checkout, that the dependency hash
-matches, and that every changed file lies within the task's allowed_paths. Exits 1 if a check fails.
+matches, and that every changed file lies within the task's allowed_paths. Exits 1 if a check fails,
+and 2 if one cannot be made, as when the commit has not been fetched.
 
 A command found in a pad is never run. --rerun runs yours on the worker's code, in a scratch worktree
 that is no sandbox. --allowed-signers applies to both pads; --as and --max-age apply to the result.`,
@@ -84,14 +85,40 @@ func (r *reviewRun) run(cmd *cobra.Command, args []string) error {
 	} else {
 		err = printReview(cmd.OutOrStdout(), report)
 	}
-	switch failed := report.With(task.CheckFailed); {
-	case err != nil || report.Passed:
+	if err != nil || report.Passed {
 		return err
-	case failed != nil:
-		return cli.Finding(fmt.Errorf("the result failed the %s check", failed[0]))
 	}
-	return fmt.Errorf("the %s check could not be made; its line in the report says why",
-		report.With(task.CheckUnknown)[0])
+	return explainVerdict(report)
+}
+
+// nextSteps says what a reviewer can do about each reason.
+var nextSteps = map[task.CheckReason]string{
+	task.CommitMissing: "fetch the worker's branch ('git fetch REMOTE BRANCH'), and review again",
+	task.BaseMissing:   "fetch it ('git fetch REMOTE COMMIT'), or give another commit as --base",
+	task.HistoryMissing: "run 'git fetch --unshallow REMOTE BRANCH' for the worker's branch, fetch the main branch, " +
+		"and review again",
+	task.FilesMissing: "run 'git fetch --refetch --no-filter REMOTE BRANCH' for the worker's branch, " +
+		"and review again",
+	task.SubmoduleMissing: "fetch it ('git submodule update --init --recursive' at the commit), and review again",
+	task.BaseNeeded:       "give the id of the commit that the work started from as --base",
+	task.Rebased:          "if those are not the worker's own, review again with that branch as --base",
+	task.BaseGuessed:      "if others made those changes, fetch the main branch or give --base, and review again",
+}
+
+// explainVerdict returns the error for a report that did not pass.
+func explainVerdict(report task.ReviewReport) error {
+	if failed, found := report.First(task.CheckFailed); found {
+		return cli.Finding(withNextStep(fmt.Errorf("the result failed the %s check", failed.Name), failed.Reason))
+	}
+	unknown, _ := report.First(task.CheckUnknown)
+	return withNextStep(fmt.Errorf("the %s check could not be made: %s", unknown.Name, unknown.Detail), unknown.Reason)
+}
+
+func withNextStep(err error, reason task.CheckReason) error {
+	if next := nextSteps[reason]; next != "" {
+		return fmt.Errorf("%w; %s", err, next)
+	}
+	return err
 }
 
 func printReview(destination io.Writer, report task.ReviewReport) error {
