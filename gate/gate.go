@@ -44,6 +44,8 @@ type (
 	Mode = profile.Mode
 	// Ticket is a masked request that waits for a decision.
 	Ticket = ticket.Ticket
+	// Answer is what a person says to a ticket.
+	Answer = hub.Answer
 	// Record is one entry of the audit log.
 	Record = audit.Record
 	// AuditSummary says how much of the audit log was verified.
@@ -61,6 +63,10 @@ const TokenVariable = hub.TokenVariable
 // Errors that a caller may branch on.
 var (
 	ErrWrongToken    error = hub.ErrWrongToken
+	ErrHasScreen     error = hub.ErrHasScreen
+	ErrNotPending    error = hub.ErrNotPending
+	ErrUnconfirmed   error = hub.ErrUnconfirmed
+	ErrHubNotRunning       = hub.ErrNotRunning
 	ErrProfileExists       = profile.ErrExists
 	ErrBrokenLog           = audit.ErrBroken
 )

@@ -42,9 +42,17 @@ func (term terminal) tmux(arguments ...string) ([]byte, error) {
 	return exec.Command("tmux", append([]string{"-u", "-S", term.socket}, arguments...)...).Output()
 }
 
-func (term terminal) press(key string) {
-	_, err := term.tmux("send-keys", key)
+func (term terminal) press(keys ...string) {
+	_, err := term.tmux(append([]string{"send-keys"}, keys...)...)
 	must(term, err)
+}
+
+// answer presses keys once the screen shows a ticket and takes an answer to it.
+func (term terminal) answer(ticket string, keys ...string) {
+	term.Helper()
+	term.shows(ticket + ", from agent")
+	term.shows("Approve?")
+	term.press(keys...)
 }
 
 func (term terminal) shows(text string) string {
@@ -78,7 +86,7 @@ func TestScreen(t *testing.T) {
 	if planOf(t, db) != "free" {
 		t.Fatal("the write did not wait")
 	}
-	term.press("y")
+	term.answer(write, "y")
 	a.collect("done", write)
 	if planOf(t, db) != "team" {
 		t.Fatal("the approved write did not run")
@@ -89,8 +97,7 @@ func TestScreen(t *testing.T) {
 	term.press("BTab")
 	term.shows("mode: manual")
 	ticket := a.ask("sql_query", read)
-	term.shows(ticket)
-	term.press("n")
+	term.answer(ticket, "n")
 	a.collect("denied", ticket)
 	term.press("BTab")
 	term.shows("mode: auto")

@@ -80,7 +80,7 @@ func (c *Console) check(s agent.Submission) (r checked, err error) {
 		return r, err
 	}
 	r.env.Secret, r.env.Sensitive, r.env.Limits = r.profile.Secret, r.profile.Rules.Sensitive, r.profile.Limits()
-	r.env.Cleared = r.profile.Rules.Cleared
+	r.env.Marked, r.env.Cleared = r.profile.Marked, r.profile.Rules.Cleared
 	r.connection.session, r.resolved = pad.DigestOf(s.Session), map[string]string{}
 	r.env.Locate, r.env.Resolve = c.values.locator(r.profile.Name), c.resolver(r)
 	if err := c.makePlan(&r); err != nil {

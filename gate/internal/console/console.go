@@ -46,7 +46,8 @@ type Console struct {
 	values      *values
 
 	mu      sync.Mutex
-	open    map[string]*job // by ticket
+	open    map[string]*job          // by ticket
+	writing map[string]chan struct{} // by profile; full while a write runs
 	results *lru.Cache[string, agent.Reply]
 	jobs    sync.WaitGroup // added to under mu
 }
@@ -54,7 +55,7 @@ type Console struct {
 // Open claims the console's role and the socket, and closes the account of any
 // request that a crash cut off.
 func Open(store profile.Store, socket string) (_ *Console, err error) {
-	c := &Console{store: store, open: map[string]*job{}}
+	c := &Console{store: store, open: map[string]*job{}, writing: map[string]chan struct{}{}}
 	// A cache is refused only for a size below one.
 	c.connections, _ = lru.New[connectionKey, *connection](connectionsKept)
 	c.values = newValues()

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/internal/audit"
+	"github.com/padlock-kit/padlock/gate/internal/source"
 	"github.com/padlock-kit/padlock/gate/internal/ticket"
 	"github.com/padlock-kit/padlock/gate/internal/wire"
 	"github.com/padlock-kit/padlock/pad"
@@ -17,9 +19,10 @@ import (
 const hubRetry = 200 * time.Millisecond
 
 // decide puts a ticket for j to the hub. It returns nil only for a yes that is
-// valid, on disk, and given under the policy that holds now.
-func (c *Console) decide(ctx context.Context, j *job, reasons []string) error {
-	asked, err := ticket.Sign(c.keys.Own, c.newTicket(j, reasons))
+// valid, on disk, and given under the policy that holds now. For a write,
+// it returns once the write's turn has come.
+func (c *Console) decide(ctx context.Context, j *job, question ticket.Ticket) error {
+	asked, err := ticket.Sign(c.keys.Own, question)
 	if err != nil {
 		return err
 	}
@@ -41,6 +44,11 @@ func (c *Console) decide(ctx context.Context, j *job, reasons []string) error {
 	j.by = decision.By
 	if !decision.Approved {
 		return denial(strings.TrimSuffix("a person denied it: "+decision.Note, ": "))
+	}
+	if j.plan.Risk != source.Read {
+		if err := c.awaitTurn(ctx, j, decision.After); err != nil {
+			return err
+		}
 	}
 	if !c.policyHolds(j) {
 		return denial("the profile or the managed policy changed while it waited; make the request again")
@@ -66,13 +74,22 @@ func (c *Console) newTicket(j *job, reasons []string) ticket.Ticket {
 		Connection: pad.TicketID(j.connection.session)[:8],
 		Profile:    j.profile.Name, Target: masker.Text(j.profile.Target.Label),
 		Tool: j.request.Op, Risk: j.plan.Risk, Action: masker.Text(action),
-		Expires: time.Now().UTC().Add(time.Duration(*j.profile.Rules.TicketSeconds) * time.Second),
+		Expires:    time.Now().UTC().Add(time.Duration(*j.profile.Rules.TicketSeconds) * time.Second),
+		Production: j.profile.Rules.Production && j.plan.Risk != source.Read,
+		Repeatable: j.plan.Risk == source.Read && j.request.Op != agent.Reveal && !j.profile.Locked,
+	}
+	if j.plan.Estimate != nil {
+		asked.Estimate = j.plan.Estimate()
 	}
 	for _, reason := range reasons {
-		asked.Reasons = append(asked.Reasons, j.brief(reason, 500))
+		shown := j.brief(reason, 500)
+		asked.Reasons = append(asked.Reasons, shown)
+		// Reasons tell one kind of read from another, so a reason that was cut names no kind.
+		asked.Repeatable = asked.Repeatable && !strings.HasSuffix(shown, "…")
 	}
 	// An agent could dress part of a statement as a key to keep it from the approver.
 	if hidden := masker.Conceals(action); hidden > 0 && len(reasons) > 0 {
+		asked.Repeatable = false
 		asked.Reasons = append(asked.Reasons,
 			fmt.Sprintf("BEWARE: pseudonyms here cover %d bytes that could hold code", hidden))
 	}

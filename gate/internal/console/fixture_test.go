@@ -159,6 +159,13 @@ func (f *fixture) ends(id string, status agent.Status, part string) agent.Reply 
 // answer waits for a ticket to reach the person, checks a part of why, and answers it.
 func (f *fixture) answer(id string, approved bool, why string) ticket.Ticket {
 	f.Helper()
+	asked := f.pending(id, why)
+	must(f, f.hub.Answer(asked.Binding, ticket.ByScreen, hub.Answer{Approve: approved}))
+	return asked
+}
+
+func (f *fixture) pending(id, why string) ticket.Ticket {
+	f.Helper()
 	for {
 		for _, asked := range f.hub.State().Pending {
 			if asked.ID != id {
@@ -167,7 +174,6 @@ func (f *fixture) answer(id string, approved bool, why string) ticket.Ticket {
 			if !strings.Contains(strings.Join(asked.Reasons, "; "), why) {
 				f.Fatalf("asked because %q, want %q", asked.Reasons, why)
 			}
-			f.hub.Answer(ticket.Decision{Binding: asked.Binding, Approved: approved, By: ticket.ByScreen})
 			return asked
 		}
 		select {

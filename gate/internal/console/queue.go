@@ -22,6 +22,7 @@ type job struct {
 	id       string
 	ticketed bool
 	by       ticket.Approver // of the latest decision
+	endTurn  func()          // unless nil, lets the profile's next write run
 
 	progress atomic.Pointer[string] // what a pending reply says
 	settled  chan struct{}          // closed once it first waits for a person or a hub, or ends
@@ -79,7 +80,9 @@ func (c *Console) submit(ctx context.Context, s agent.Submission) (string, error
 func (c *Console) finish(j *job, result agent.Result, err error) {
 	j.reply = agent.Reply{Status: agent.Done, Ticket: j.id, Result: result}
 	if err != nil {
-		j.reply = agent.Reply{Status: agent.Failed, Ticket: j.id, Message: j.brief(j.withoutResolved(err.Error()), 2000)}
+		j.reply = agent.Reply{
+			Status: agent.Failed, Ticket: j.id, Message: j.brief(j.withoutResolved(err.Error()), 2000),
+		}
 		if errors.As(err, new(denial)) {
 			j.reply.Status = agent.Denied
 		}
@@ -111,6 +114,9 @@ func (c *Console) finish(j *job, result agent.Result, err error) {
 	defer c.mu.Unlock()
 	delete(c.open, j.id)
 	c.results.Add(j.id, j.reply)
+	if j.endTurn != nil {
+		j.endTurn()
+	}
 	close(j.done)
 	j.settle()
 }

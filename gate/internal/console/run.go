@@ -44,27 +44,41 @@ func (c *Console) carryOut(ctx context.Context, j *job) (agent.Result, error) {
 	return out.Result(), nil
 }
 
-// authorise returns nil only after a yes. The target is not contacted, even to
-// inspect the plan, before a person has approved the connection; that approval
-// rides on the first request's ticket.
+// authorise returns nil only after a yes. The approval of a connection rides on
+// the ticket of its first request. Before that approval, the target is contacted
+// only to estimate a write's rows, and the agent gets neither the estimate nor an error.
 func (c *Console) authorise(ctx context.Context, j *job) error {
 	reasons := j.reasons()
-	approvedHere, err := c.connect(ctx, j, reasons)
+	found, inspected := "", false
+	if j.plan.Estimate != nil && j.plan.Risk != source.Read && !c.connected(j) {
+		// If this fails, the inspection below meets the error again, once the agent may know of it.
+		ask, err := j.inspect(ctx)
+		found, inspected = ask, err == nil
+	}
+	approvedHere, err := c.connect(ctx, j, withReason(reasons, found))
+	if err == nil && !inspected {
+		found, err = j.inspect(ctx)
+	}
 	if err != nil {
 		return err
-	}
-	found, err := j.inspect(ctx)
-	if err != nil {
-		return err
-	}
-	if found != "" {
-		reasons = append(reasons, found)
 	}
 	// A read that proves to be more than the person was shown is asked again.
 	if approvedHere && (found == "" || j.plan.Risk != source.Read) {
 		return nil
 	}
-	return c.decide(ctx, j, reasons)
+	return c.decide(ctx, j, c.newTicket(j, withReason(reasons, found)))
+}
+
+func withReason(reasons []string, reason string) []string {
+	if reason == "" {
+		return reasons
+	}
+	return append(slices.Clip(reasons), reason)
+}
+
+func (c *Console) connected(j *job) bool {
+	conn, known := c.connections.Get(j.connection)
+	return known && conn.approved.Err() != nil
 }
 
 // connect sees to it that the connection is approved, and reports whether that
@@ -86,7 +100,9 @@ func (c *Console) connect(ctx context.Context, j *job, reasons []string) (approv
 	}
 	first := "it opens this agent's connection to " + j.profile.Name +
 		", after which auto mode approves its plain reads by rule"
-	err = c.decide(asking, j, append(slices.Clip(reasons), first))
+	question := c.newTicket(j, withReason(reasons, first))
+	question.Repeatable = false
+	err = c.decide(asking, j, question)
 	if errors.Is(err, errStopped) && ctx.Err() == nil {
 		return false, nil
 	} else if err != nil {

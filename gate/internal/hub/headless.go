@@ -23,8 +23,7 @@ const TokenVariable = "PADLOCK_GATE_TOKEN"
 // The two ways in which a hub turns a [Remote] away.
 const (
 	ErrWrongToken = wire.Refusal(TokenVariable + " is not the secret that the hub was started with")
-	ErrHasScreen  = wire.Refusal("this hub has a screen and takes answers only there; for commands, " +
-		"start it with --headless")
+	ErrHasScreen  = wire.Refusal("this hub has a screen and takes answers only there")
 )
 
 // guard checks the token of a headless hub.
@@ -54,15 +53,16 @@ func (g *guard) admit(ctx context.Context, token string) error {
 }
 
 type command struct {
-	Token   string `json:"token"`
-	ID      string `json:"id,omitempty"`
-	Approve bool   `json:"approve,omitempty"`
-	Note    string `json:"note,omitempty"`
+	Token string `json:"token"`
+	ID    string `json:"id,omitempty"`
+	Answer
 }
 
 var (
 	pendingRoute = wire.Route[command, []ticket.Ticket]{Path: "/v1/pending", MaxSize: 8 << 10}
 	answerRoute  = wire.Route[command, ticket.Ticket]{Path: "/v1/answer", MaxSize: 8 << 10}
+	allowedRoute = wire.Route[command, []Allowance]{Path: "/v1/allowed", MaxSize: 8 << 10}
+	revokeRoute  = wire.Route[command, int]{Path: "/v1/revoke", MaxSize: 8 << 10}
 )
 
 func (h *Hub) listForToken(ctx context.Context, c command) ([]ticket.Ticket, error) {
@@ -78,15 +78,29 @@ func (h *Hub) answerForToken(ctx context.Context, c command) (ticket.Ticket, err
 		return ticket.Ticket{}, err
 	}
 	for _, asked := range pending {
-		decision := ticket.Decision{Binding: asked.Binding, Approved: c.Approve, By: ticket.ByToken, Note: c.Note}
-		if strings.EqualFold(asked.ID, c.ID) && h.Answer(decision) {
-			return asked, nil
+		if strings.EqualFold(asked.ID, strings.TrimSpace(c.ID)) {
+			return asked, h.Answer(asked.Binding, ticket.ByToken, c.Answer)
 		}
 	}
-	return ticket.Ticket{},
-		fmt.Errorf("no ticket %q is pending: it was answered, has expired or is mistyped; see 'padlock gate pending'",
-			c.ID)
+	return ticket.Ticket{}, ErrNotPending
 }
+
+func (h *Hub) allowedForToken(ctx context.Context, c command) ([]Allowance, error) {
+	if err := h.guard.admit(ctx, c.Token); err != nil {
+		return nil, err
+	}
+	return h.State().Allowed, nil
+}
+
+func (h *Hub) revokeForToken(ctx context.Context, c command) (int, error) {
+	if err := h.guard.admit(ctx, c.Token); err != nil {
+		return 0, err
+	}
+	return h.Revoke(), nil
+}
+
+// ErrNotRunning means that a [Remote] found no hub.
+var ErrNotRunning = errors.New("the hub is not running")
 
 // Remote reaches a headless hub from another process.
 type Remote struct {
@@ -99,10 +113,18 @@ func (r Remote) Pending(ctx context.Context) ([]ticket.Ticket, error) {
 	return call(ctx, r, pendingRoute, command{})
 }
 
-// Answer approves or denies a ticket, and returns it. The agent sees the note.
-func (r Remote) Answer(ctx context.Context, id string, approve bool, note string) (ticket.Ticket, error) {
-	return call(ctx, r, answerRoute, command{ID: id, Approve: approve, Note: note})
+// Answer answers a ticket, and returns it.
+func (r Remote) Answer(ctx context.Context, id string, answer Answer) (ticket.Ticket, error) {
+	return call(ctx, r, answerRoute, command{ID: id, Answer: answer})
 }
+
+// Allowed lists the kinds of read that are allowed for a while.
+func (r Remote) Allowed(ctx context.Context) ([]Allowance, error) {
+	return call(ctx, r, allowedRoute, command{})
+}
+
+// Revoke ends every allowance, and returns how many there were.
+func (r Remote) Revoke(ctx context.Context) (int, error) { return call(ctx, r, revokeRoute, command{}) }
 
 func call[Out any](ctx context.Context, r Remote, route wire.Route[command, Out], c command) (Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
@@ -110,7 +132,7 @@ func call[Out any](ctx context.Context, r Remote, route wire.Route[command, Out]
 	c.Token = r.Token
 	out, err := route.Call(ctx, r.Dir.HubSocket(), c)
 	if errors.Is(err, wire.ErrUnreachable) {
-		err = fmt.Errorf("the hub is not running: %w; start 'padlock gate run --headless'", err)
+		err = fmt.Errorf("%w: %w", ErrNotRunning, err)
 	}
 	return out, err
 }

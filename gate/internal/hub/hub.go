@@ -52,6 +52,9 @@ type Hub struct {
 	locked  bool
 	waiting []*question // oldest first
 	recent  []ticket.Report
+	allowed []Allowance
+	// lastWrite holds, for each profile, the ticket of the write that was approved last.
+	lastWrite map[string]string
 }
 
 type question struct {
@@ -65,13 +68,14 @@ type State struct {
 	Locked  bool
 	Pending []ticket.Ticket // oldest first
 	Recent  []ticket.Report // oldest first
+	Allowed []Allowance
 }
 
 // Open claims the hub's role and its socket.
 func Open(config Config) (*Hub, error) {
 	h := &Hub{
 		dir: config.Dir, mode: config.Mode, locked: config.Locked, guard: newGuard(config.Token),
-		changed: make(chan struct{}, 1),
+		changed: make(chan struct{}, 1), lastWrite: map[string]string{},
 	}
 	if h.locked {
 		h.mode = profile.Manual
@@ -97,6 +101,8 @@ func (h *Hub) Serve(ctx context.Context) error {
 	ticket.ReportRoute.Handle(mux, h.report)
 	pendingRoute.Handle(mux, h.listForToken)
 	answerRoute.Handle(mux, h.answerForToken)
+	allowedRoute.Handle(mux, h.allowedForToken)
+	revokeRoute.Handle(mux, h.revokeForToken)
 	return wire.Serve(ctx, h.listener, mux)
 }
 
@@ -109,7 +115,7 @@ func (h *Hub) decide(
 	}
 	q := &question{asked, make(chan ticket.Decision, 1)}
 	if h.enqueue(q) {
-		defer h.take(q.Binding)
+		defer h.withdraw(q)
 		wire.Hold(ctx)
 	}
 	select {
@@ -122,7 +128,7 @@ func (h *Hub) decide(
 	}
 }
 
-// enqueue approves q by rule, or else queues it for a person and returns true.
+// enqueue approves q by rule or by an allowance, or else queues it for a person and returns true.
 func (h *Hub) enqueue(q *question) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -133,33 +139,20 @@ func (h *Hub) enqueue(q *question) bool {
 		}
 		q.Reasons = []string{"the hub is in manual mode"}
 	}
+	if h.approveIfAllowed(q) {
+		return false
+	}
 	h.waiting = append(h.waiting, q)
 	h.notify()
 	return true
 }
 
-// take removes a question from the queue, so that only one answer reaches it.
-func (h *Hub) take(binding ticket.Binding) *question {
+// withdraw removes a question whose console no longer waits for it.
+func (h *Hub) withdraw(q *question) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	at := slices.IndexFunc(h.waiting, func(q *question) bool { return q.Binding == binding })
-	if at < 0 {
-		return nil
-	}
-	q := h.waiting[at]
-	h.waiting = slices.Delete(h.waiting, at, at+1)
+	h.waiting = slices.DeleteFunc(h.waiting, func(other *question) bool { return other == q })
 	h.notify()
-	return q
-}
-
-// Answer gives a person's decision on the ticket with decision's binding. It
-// reports whether that ticket was still pending.
-func (h *Hub) Answer(decision ticket.Decision) bool {
-	q := h.take(decision.Binding)
-	if q != nil {
-		q.answer <- decision
-	}
-	return q != nil
 }
 
 func (h *Hub) report(_ context.Context, signed ticket.Signed[ticket.Report]) (struct{}, error) {
@@ -175,14 +168,15 @@ func (h *Hub) report(_ context.Context, signed ticket.Signed[ticket.Report]) (st
 }
 
 // ToggleMode switches between auto and manual, unless the mode is locked.
-// Tickets that are already pending stay with the person.
+// Tickets that are already pending stay with the person. A switch to manual ends
+// every allowance, since the person then expects to be asked.
 func (h *Hub) ToggleMode() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.mode == profile.Manual && !h.locked {
 		h.mode = profile.Auto
 	} else {
-		h.mode = profile.Manual
+		h.mode, h.allowed = profile.Manual, nil
 	}
 	h.notify()
 }
@@ -192,6 +186,7 @@ func (h *Hub) State() State {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	state := State{Mode: h.mode, Locked: h.locked, Pending: []ticket.Ticket{}, Recent: slices.Clone(h.recent)}
+	state.Allowed = h.liveAllowances()
 	for _, q := range h.waiting {
 		state.Pending = append(state.Pending, q.Ticket)
 	}

@@ -35,6 +35,8 @@ type Profile struct {
 	Source      source.Source
 	Target      source.Target
 	Secret      string
+	// Marked is the part of the sensitive names that the profile itself lists.
+	Marked []string
 	// Locked says that the managed policy asks a person for every request.
 	Locked bool
 }
@@ -75,6 +77,7 @@ func (s Store) Load(name string) (Profile, error) {
 	if err != nil {
 		return Profile{}, err
 	}
+	profile.Marked = slices.Clone(profile.Rules.Sensitive)
 	if managed.NeverClear {
 		// A cleared column may have been marked for its values alone, so no default would mask it.
 		profile.Rules.Sensitive, profile.Rules.Cleared = append(profile.Rules.Sensitive, profile.Rules.Cleared...), nil

@@ -1,32 +1,31 @@
-// Package screen is the hub's terminal: it shows each ticket and takes yes or no.
+// Package screen is the hub's terminal: it shows the tickets that wait, and takes a person's answers.
 package screen
 
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/padlock-kit/padlock/gate/internal/hub"
 	"github.com/padlock-kit/padlock/gate/internal/ticket"
+	"github.com/padlock-kit/padlock/internal/tui"
 )
-
-// reactionTime is how long a ticket must have been shown, when it took the place
-// of one that was withdrawn, before a key can be meant for it.
-const reactionTime = time.Second
 
 // Hub is what the screen needs of a [hub.Hub].
 type Hub interface {
 	State() hub.State
 	Changed() <-chan struct{}
-	Answer(ticket.Decision) bool
+	Answer(ticket.Binding, ticket.Approver, hub.Answer) error
 	ToggleMode()
+	Revoke() int
 }
 
 // Run shows the screen until the person quits or ctx ends.
 func Run(ctx context.Context, h Hub) error {
-	m := &model{hub: h, done: ctx.Done(), width: 80, height: 24}
+	m := &model{hub: h, done: ctx.Done(), now: time.Now, frame: tui.NewFrame(80, 24)}
 	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithFPS(30)).Run()
 	if errors.Is(err, context.Canceled) {
 		return nil
@@ -35,20 +34,25 @@ func Run(ctx context.Context, h Hub) error {
 }
 
 type model struct {
-	hub           Hub
-	done          <-chan struct{}
-	width, height int
-	state         hub.State
+	hub   Hub
+	done  <-chan struct{}
+	now   func() time.Time
+	frame tui.Frame
+	state hub.State
 
-	shown     ticket.Ticket // the zero value if none
-	lines     []string      // of the shown ticket, wrapped
-	top       int           // the first of them that is in view
-	seenToEnd bool
-	withdrawn time.Time // when a shown ticket last left unanswered
-	notice    string
+	at     int           // the place of the shown ticket in the queue
+	shown  ticket.Ticket // the zero value if none
+	pager  tui.Pager
+	guard  tui.Guard
+	prompt *prompt // nil unless the person is typing
+	notice string
 }
 
-type changed struct{}
+// The screen's own messages: the hub has something new, and the guard's wait may be over.
+type (
+	changed struct{}
+	redraw  struct{}
+)
 
 func (m *model) Init() tea.Cmd { return func() tea.Msg { return changed{} } }
 
@@ -63,70 +67,79 @@ func (m *model) awaitChange() tea.Msg {
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var next tea.Cmd
+	guard := m.guard
 	switch msg := msg.(type) {
 	case changed:
 		m.refresh()
 		next = m.awaitChange
 	case tea.WindowSizeMsg:
-		m.width, m.height, m.seenToEnd = max(msg.Width, 20), max(msg.Height, chrome+1), false
-		m.lines = ticketLines(m.shown, m.width)
+		m.frame = tui.NewFrame(msg.Width, msg.Height)
+		m.layOut()
+	case tea.PasteMsg:
+		if m.prompt != nil {
+			m.prompt.Insert(msg.Content)
+		}
 	case tea.KeyPressMsg:
-		next = m.press(msg.String())
+		next = m.press(msg)
 	}
-	m.top = max(min(m.top, len(m.lines)-m.room()), 0)
-	m.seenToEnd = m.seenToEnd || m.top+m.room() >= len(m.lines)
+	if m.guard != guard {
+		next = tea.Batch(next, tea.Tick(m.guard.Wait(m.now()), func(time.Time) tea.Msg { return redraw{} }))
+	}
 	return m, next
 }
 
+// refresh stays on the shown ticket for as long as that ticket is pending.
 func (m *model) refresh() {
 	m.state = m.hub.State()
-	var oldest ticket.Ticket
-	if len(m.state.Pending) > 0 {
-		oldest = m.state.Pending[0]
-	}
-	if oldest.Binding == m.shown.Binding {
+	at := slices.IndexFunc(m.state.Pending, func(t ticket.Ticket) bool { return t.Binding == m.shown.Binding })
+	if at >= 0 {
+		m.at = at
 		return
 	}
 	if m.shown.ID != "" {
-		m.withdrawn, m.notice = time.Now(), "Ticket "+m.shown.ID+" no longer needs an answer."
+		m.notice = "Ticket " + m.shown.ID + " no longer needs an answer."
 	}
-	m.shown, m.lines, m.top, m.seenToEnd = oldest, ticketLines(oldest, m.width), 0, false
+	m.show(min(m.at, len(m.state.Pending)-1))
 }
 
-func (m *model) press(key string) tea.Cmd {
+// show turns to a place in the queue, which wraps around.
+func (m *model) show(at int) {
+	m.at, m.shown = 0, ticket.Ticket{}
+	if count := len(m.state.Pending); count > 0 {
+		m.at = (at + count) % count
+		m.shown = m.state.Pending[m.at]
+		m.guard.Show(m.now())
+	}
+	m.layOut()
+}
+
+func (m *model) layOut() { m.pager = tui.NewPager(ticketLines(m.shown, m.frame), m.frame.Room()) }
+
+func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	m.notice = ""
-	switch key {
-	case "y", "Y":
-		m.answer(true)
-	case "n", "N":
-		m.answer(false)
-	case "shift+tab":
-		m.hub.ToggleMode()
-	case "down", "j":
-		m.top++
-	case "up", "k":
-		m.top--
-	case "space", "pgdown":
-		m.top += m.room()
-	case "pgup":
-		m.top -= m.room()
-	case "q", "ctrl+c":
+	name := key.String()
+	if name == "ctrl+c" || name == "q" && m.prompt == nil {
 		return tea.Quit
 	}
-	return nil
-}
-
-func (m *model) answer(approved bool) {
-	switch {
-	case m.shown.ID == "":
-	case approved && time.Since(m.withdrawn) < reactionTime:
-		m.notice = "This is a different ticket; read it, then answer."
-	case approved && !m.seenToEnd:
-		m.notice = "There is more to this ticket: press Space to read the rest."
-	default:
-		if !m.hub.Answer(ticket.Decision{Binding: m.shown.Binding, Approved: approved, By: ticket.ByScreen}) {
-			m.notice = "That ticket was withdrawn before the answer."
-		}
-		m.shown, m.lines = ticket.Ticket{}, nil
+	if m.prompt != nil {
+		m.typeKey(key)
+		return nil
 	}
+	switch name {
+	case "y", "Y", "a", "A":
+		m.approve(name == "a" || name == "A")
+	case "n", "N", "r", "R":
+		m.deny(name == "r" || name == "R")
+	case "right", "tab":
+		m.show(m.at + 1)
+	case "left":
+		m.show(m.at - 1)
+	case "shift+tab":
+		m.hub.ToggleMode()
+	case "x", "X":
+		m.hub.Revoke()
+	default:
+		m.pager.Press(name)
+	}
+	return nil
 }

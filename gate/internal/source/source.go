@@ -113,6 +113,9 @@ type Env struct {
 	// profile and the managed policy. Compare them without regard to case. A
 	// column for which [mask.SensitiveName] holds is sensitive even if unlisted.
 	Sensitive []string
+	// Marked is the part of Sensitive that the profile itself lists. Unlike a name
+	// from the managed policy, each was in the target when it was marked.
+	Marked []string
 	// Cleared holds names of the same forms, which a person has unmarked. No
 	// default makes a cleared column sensitive, but an entry of Sensitive does.
 	// Values in it that have a known shape are still masked.

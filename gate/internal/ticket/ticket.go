@@ -12,6 +12,7 @@ import (
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/internal/source"
 	"github.com/padlock-kit/padlock/gate/internal/wire"
+	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -41,6 +42,25 @@ type Ticket struct {
 	// Reasons say why a person must decide, each as a clause.
 	Reasons []string  `json:"reasons,omitempty"`
 	Expires time.Time `json:"expires"`
+	// Estimate is for the approver alone, since it could answer a filter that nobody approved.
+	Estimate *source.Estimate `json:"estimate,omitempty"`
+	// Production marks a write that a person approves by typing the profile's name.
+	Production bool `json:"production,omitempty"`
+	// Repeatable marks a read whose kind a person may allow for a while.
+	Repeatable bool `json:"repeatable,omitempty"`
+}
+
+// Changes words the estimate of a write's rows. It is "" for a request to which none applies.
+func (t Ticket) Changes() string {
+	switch {
+	case t.Estimate == nil && t.Tool == agent.SQLExecute && t.Risk == source.Write:
+		return "an unknown number of rows"
+	case t.Estimate == nil:
+		return ""
+	case t.Estimate.AtMost:
+		return "at most " + phrase.Count(int(t.Estimate.Rows), "row")
+	}
+	return "about " + phrase.Count(int(t.Estimate.Rows), "row")
 }
 
 // Routine reports whether a rule may approve the ticket.
@@ -49,11 +69,13 @@ func (t Ticket) Routine() bool { return t.Risk == source.Read && len(t.Reasons) 
 // Approver is who decided.
 type Approver string
 
-// A person answers on the screen or, at a headless hub, with the token.
+// A person answers on the screen or, at a headless hub, with the token. An
+// allowance is a person's earlier yes to a kind of read.
 const (
-	ByRule   Approver = "rule"
-	ByScreen Approver = "screen"
-	ByToken  Approver = "token"
+	ByRule      Approver = "rule"
+	ByScreen    Approver = "screen"
+	ByToken     Approver = "token"
+	ByAllowance Approver = "allowance"
 )
 
 // Decision answers a ticket.
@@ -63,6 +85,12 @@ type Decision struct {
 	By       Approver  `json:"by"`
 	Note     string    `json:"note,omitempty"` // for the agent
 	Expires  time.Time `json:"expires"`
+	// Confirmed is the name of the profile, as the person typed it.
+	Confirmed string `json:"confirmed,omitempty"`
+	// After is the ticket of the write to the same profile that was approved before this one.
+	After string `json:"after,omitempty"`
+	// Until records how long the person allowed this kind of read.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Anchor is a point that the audit log has reached.
@@ -89,9 +117,10 @@ var (
 
 // Why [Accept] refuses a decision, besides [ErrForged].
 var (
-	ErrMismatch  = errors.New("it was made for another ticket, plan, policy or console")
-	ErrExpired   = errors.New("it has expired")
-	ErrNotByRule = errors.New("a rule approved what only a person may")
+	ErrMismatch    = errors.New("it was made for another ticket, plan, policy or console")
+	ErrExpired     = errors.New("it has expired")
+	ErrNotByRule   = errors.New("a rule approved what only a person may")
+	ErrUnconfirmed = errors.New("the name of the production profile was not typed")
 )
 
 // Accept returns the decision if the hub made it for exactly this ticket and it
@@ -105,8 +134,11 @@ func Accept(signed Signed[Decision], hub ed25519.PublicKey, asked Ticket, now ti
 		return Decision{}, ErrMismatch
 	case !now.Before(decision.Expires) || !now.Before(asked.Expires):
 		return Decision{}, ErrExpired
-	case decision.Approved && decision.By == ByRule && !asked.Routine():
+	case decision.Approved && decision.By == ByRule && !asked.Routine(),
+		decision.Approved && decision.By == ByAllowance && !asked.Repeatable:
 		return Decision{}, ErrNotByRule
+	case decision.Approved && asked.Production && decision.Confirmed != asked.Profile:
+		return Decision{}, ErrUnconfirmed
 	}
 	return decision, nil
 }

@@ -25,7 +25,8 @@ func Command() *cobra.Command {
 	g := new(gateFlags)
 	cmd := cli.Group("gate", "Let agents reach real data with no credential, on approval, masked",
 		g.initCommand(), g.addCommand(), g.editCommand(), g.listCommand(), g.removeCommand(), g.runCommand(),
-		g.consoleCommand(), g.pendingCommand(), g.answerCommand(true), g.answerCommand(false), g.auditCommand())
+		g.consoleCommand(), g.pendingCommand(), g.approveCommand(), g.denyCommand(), g.allowedCommand(),
+		g.revokeCommand(), g.auditCommand())
 	flags := cmd.PersistentFlags()
 	flags.Var(setting.Path(&g.dir), "dir", "the gate's folder (default: padlock/gate in your configuration folder)")
 	flags.Var(setting.Path(&g.managed), "managed", "a managed policy to apply besides "+gate.SystemPolicy())

@@ -11,6 +11,8 @@ import (
 
 	"github.com/padlock-kit/padlock/gate"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/phrase"
+	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/internal/terminal"
 )
 
@@ -18,14 +20,27 @@ func (g *gateFlags) withHub(
 	run func(*cobra.Command, gate.Remote, []string) error,
 ) func(*cobra.Command, []string) error {
 	return g.withStore(func(cmd *cobra.Command, store gate.Gate, args []string) error {
-		err := run(cmd, store.Remote(hubToken()), args)
-		if errors.Is(err, gate.ErrWrongToken) && hubToken() == "" {
-			return errors.New("set " + gate.TokenVariable + " to the secret that the hub was started with")
-		} else if errors.Is(err, gate.ErrWrongToken) {
-			return cli.Finding(err)
-		}
-		return err
+		return adviseOnHub(run(cmd, store.Remote(hubToken()), args))
 	})
+}
+
+// adviseOnHub adds the next step to an error from the hub.
+func adviseOnHub(err error) error {
+	switch {
+	case errors.Is(err, gate.ErrWrongToken) && hubToken() == "":
+		return errors.New("set " + gate.TokenVariable + " to the secret that the hub was started with")
+	case errors.Is(err, gate.ErrWrongToken):
+		return cli.Finding(err)
+	case errors.Is(err, gate.ErrHasScreen):
+		return fmt.Errorf("%w; for commands, start it with --headless", err)
+	case errors.Is(err, gate.ErrHubNotRunning):
+		return fmt.Errorf("%w; start 'padlock gate run --headless'", err)
+	case errors.Is(err, gate.ErrNotPending):
+		return fmt.Errorf("%w; see 'padlock gate pending'", err)
+	case errors.Is(err, gate.ErrUnconfirmed):
+		return fmt.Errorf("%w; give it with --confirm", err)
+	}
+	return err
 }
 
 func (g *gateFlags) pendingCommand() *cobra.Command {
@@ -52,27 +67,85 @@ func (g *gateFlags) pendingCommand() *cobra.Command {
 
 func describeTicket(t gate.Ticket) string {
 	text := terminal.EscapeLine(fmt.Sprintf("%s  %s  %s on %s (%s)", t.ID, t.Risk, t.Tool, t.Profile, t.Target))
+	if t.Production {
+		text += "\n  production: approve it with --confirm and the profile's name"
+	}
+	if changes := t.Changes(); changes != "" {
+		text += "\n  changes: " + changes
+	}
 	for _, reason := range t.Reasons {
 		text += "\n  why: " + terminal.EscapeLine(reason)
 	}
 	return text + strings.ReplaceAll("\n"+terminal.EscapeText(t.Action), "\n", "\n  │ ")
 }
 
-func (g *gateFlags) answerCommand(approve bool) *cobra.Command {
+func (g *gateFlags) approveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "approve ID", Short: "Approve a ticket at a headless hub", Args: cli.Arguments(1, 1)}
-	verdict, note := "Approved", ""
-	if !approve {
-		cmd.Use, cmd.Short, verdict = "deny ID", "Deny a ticket at a headless hub", "Denied"
-		cmd.Flags().StringVar(&note, "reason", "", "tell the agent why")
-	}
-	cmd.RunE = g.withHub(func(cmd *cobra.Command, remote gate.Remote, args []string) error {
-		answered, err := remote.Answer(cmd.Context(), args[0], approve, note)
-		if err == nil {
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), verdict, describeTicket(answered))
+	answer := gate.Answer{Approve: true}
+	cmd.Flags().StringVar(&answer.Confirm, "confirm", "", "the profile's name, which a write to production needs")
+	cmd.Flags().Var(setting.Duration(&answer.For), "for",
+		"also allow this agent the same kind of read for this long, such as 15m")
+	cmd.RunE = g.sendAnswer("Approved", &answer)
+	return cmd
+}
+
+func (g *gateFlags) denyCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "deny ID", Short: "Deny a ticket at a headless hub", Args: cli.Arguments(1, 1)}
+	var answer gate.Answer
+	cmd.Flags().StringVar(&answer.Note, "reason", "", "tell the agent why")
+	cmd.RunE = g.sendAnswer("Denied", &answer)
+	return cmd
+}
+
+func (g *gateFlags) sendAnswer(verdict string, answer *gate.Answer) func(*cobra.Command, []string) error {
+	return g.withHub(func(cmd *cobra.Command, remote gate.Remote, args []string) error {
+		answered, err := remote.Answer(cmd.Context(), args[0], *answer)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), verdict, describeTicket(answered))
+		if answer.For > 0 {
+			cli.Note(cmd, "Such reads are allowed for %s. 'padlock gate revoke' ends that sooner.", answer.For)
 		}
 		return err
 	})
+}
+
+func (g *gateFlags) allowedCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "allowed", Short: "List the kinds of read that a headless hub allows for a while", Args: cobra.NoArgs,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print an array of allowances")
+	cmd.RunE = g.withHub(func(cmd *cobra.Command, remote gate.Remote, _ []string) error {
+		allowed, err := remote.Allowed(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return cli.PrintJSON(cmd, allowed)
+		}
+		if len(allowed) == 0 {
+			cli.Note(cmd, "No kind of read is allowed for a while.")
+		}
+		for _, allowance := range allowed {
+			fmt.Fprintln(cmd.OutOrStdout(), terminal.EscapeLine(allowance.String()))
+		}
+		return nil
+	})
 	return cmd
+}
+
+func (g *gateFlags) revokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke", Short: "End every allowance at a headless hub", Args: cobra.NoArgs,
+		RunE: g.withHub(func(cmd *cobra.Command, remote gate.Remote, _ []string) error {
+			count, err := remote.Revoke(cmd.Context())
+			if err == nil {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Ended %s.\n", phrase.Count(count, "allowance"))
+			}
+			return err
+		}),
+	}
 }
 
 func (g *gateFlags) auditCommand() *cobra.Command {
@@ -118,6 +191,9 @@ func describeRecord(r gate.Record) string {
 		detail = fmt.Sprintf("%s, %s on %s: %s", t.Risk, t.Tool, t.Profile, t.Action)
 	case r.Decision != nil && r.Decision.Body.Approved:
 		detail = "approved by " + string(r.Decision.Body.By)
+		if until := r.Decision.Body.Until; !until.IsZero() {
+			detail += ", and such reads are allowed until " + until.Format(time.RFC3339)
+		}
 	case r.Decision != nil:
 		detail = "denied by " + string(r.Decision.Body.By)
 	case r.Outcome != nil:
