@@ -15,6 +15,9 @@ import (
 // publicCreatesPerMinute is each client's allowance on a public domain.
 const publicCreatesPerMinute = 60
 
+// NotSet marks a number whose default depends on other settings.
+const NotSet = -1
+
 // Config is a daemon's settings. docs/settings.md describes each one.
 type Config struct {
 	Host string
@@ -25,15 +28,17 @@ type Config struct {
 	CreateToken      string
 	Domain           string
 	LeaseSeconds     int64
-	MaxPadBytes      int64
+	MaxPadBytes      int64         // NotSet: 256 KiB
+	MaxDepositBytes  int64         // NotSet: MaxPadBytes if that is set or pads are paid for, otherwise 256 MiB
+	Retention        time.Duration // zero: pads are kept for ever
 	QuotaBytes       int64
-	CreatesPerMinute int // negative: on for a public domain, otherwise off
+	CreatesPerMinute int // NotSet: on for a public domain, otherwise off
 	TrustedProxies   string
 	MetricsAddr      string
 
 	Payment              payments.Config // MaxAge and RequireSignature come from the fields below
 	PaymentMaxAgeSeconds int64
-	PaymentProof         string
+	PaymentProof         string // empty: signed on a public domain, otherwise any
 	PriceUnits           int64
 
 	Log *slog.Logger
@@ -43,8 +48,8 @@ type Config struct {
 func DefaultConfig() Config {
 	return Config{
 		Host: "127.0.0.1", Port: 8000, StoreConfig: StoreConfig{DBPath: "locker.db"}, Mode: "open",
-		LeaseSeconds: 600, MaxPadBytes: pad.DefaultMaxPadBytes, QuotaBytes: 10 << 30, CreatesPerMinute: -1,
-		PaymentMaxAgeSeconds: 24 * 3600, PaymentProof: "any", PriceUnits: 2000,
+		LeaseSeconds: 600, MaxPadBytes: NotSet, MaxDepositBytes: NotSet, QuotaBytes: 10 << 30, CreatesPerMinute: NotSet,
+		PaymentMaxAgeSeconds: 24 * 3600, PriceUnits: 2000,
 		Log: slog.New(slog.DiscardHandler),
 	}
 }
@@ -62,7 +67,6 @@ func (c Config) settle() (settled, error) {
 	problems := []error{
 		inRange("LOCKER_PORT", int64(c.Port), 0, 65535),
 		inRange("LOCKER_READ_LEASE_SECONDS", c.LeaseSeconds, 0, decade),
-		inRange("LOCKER_MAX_PAD_BYTES", c.MaxPadBytes, 1, pad.LargestMaxPadBytes),
 		inRange("LOCKER_STORE_QUOTA_BYTES", c.QuotaBytes, 1, 1<<60),
 		inRange("LOCKER_CREATES_PER_MINUTE", int64(c.CreatesPerMinute), -1, 1<<30),
 		inRange("PAYMENT_MAX_AGE_SECONDS", c.PaymentMaxAgeSeconds, 1, decade),
@@ -75,9 +79,17 @@ func (c Config) settle() (settled, error) {
 	default:
 		problems = append(problems, fmt.Errorf("LOCKER_MODE must be open or txid, not %q", c.Mode))
 	}
+	s.MaxPadBytes, s.MaxDepositBytes = c.padLimits(s.paid)
+	problems = append(problems, inRange("LOCKER_MAX_PAD_BYTES", s.MaxPadBytes, 1, pad.LargestMaxPadBytes))
+	if c.MaxDepositBytes != NotSet {
+		problems = append(problems, inRange("LOCKER_MAX_DEPOSIT_BYTES", c.MaxDepositBytes, 1, pad.LargestMaxPadBytes))
+	}
 	s.Payment.MaxAge = time.Duration(c.PaymentMaxAgeSeconds) * time.Second
 	switch strings.ToLower(c.PaymentProof) {
-	case "", "any", "bare":
+	case "":
+		// Anyone who watches the chain could redeem a bare hash at a public daemon first.
+		s.Payment.RequireSignature = c.Domain != ""
+	case "any", "bare":
 	case "signed":
 		s.Payment.RequireSignature = true
 	default:
@@ -98,11 +110,28 @@ func (c Config) settle() (settled, error) {
 				"set LOCKER_CREATE_TOKEN to a long random string, or LOCKER_MODE=txid", c.Domain))
 	}
 	if c.CreatesPerMinute < 0 {
-		if s.CreatesPerMinute = 0; c.Domain != "" {
+		s.CreatesPerMinute = 0
+		if c.Domain != "" {
 			s.CreatesPerMinute = publicCreatesPerMinute
 		}
 	}
 	return s, errors.Join(problems...)
+}
+
+// padLimits returns the sizes of a pad made by create and append, and of a deposit. A
+// MaxPadBytes that is set bounds both. A paid pad is small by default, since the price is for each pad.
+func (c Config) padLimits(paid bool) (padBytes, depositBytes int64) {
+	padBytes, depositBytes = pad.DefaultMaxPadBytes, pad.LargestMaxPadBytes
+	if c.MaxPadBytes != NotSet {
+		padBytes, depositBytes = c.MaxPadBytes, c.MaxPadBytes
+	}
+	switch {
+	case c.MaxDepositBytes != NotSet:
+		return padBytes, min(depositBytes, c.MaxDepositBytes)
+	case paid:
+		return padBytes, padBytes
+	}
+	return padBytes, depositBytes
 }
 
 func inRange(setting string, value, lowest, highest int64) error {

@@ -11,18 +11,17 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/padlock-kit/padlock/internal/release"
 	"github.com/padlock-kit/padlock/lockerd/internal/httpapi"
 	"github.com/padlock-kit/padlock/lockerd/internal/rules"
+	"github.com/padlock-kit/padlock/lockerd/internal/store/cache"
 	"github.com/padlock-kit/padlock/lockerd/internal/store/sqlite"
 	"github.com/padlock-kit/padlock/payments"
 )
 
 const (
-	// maxConnections bounds the memory of idle clients. Later ones wait to be accepted.
-	maxConnections = 8192
+	// clockPatience is how long a forward step of the clock must last before pads are deleted by it.
+	clockPatience = 10 * time.Minute
 	// stopTimeout outlasts the wait for a pending payment.
 	stopTimeout = 25 * time.Second
 )
@@ -62,8 +61,7 @@ func (d *Daemon) start(ctx context.Context, c settled) error {
 		CreatesPerMinute: c.CreatesPerMinute, TrustedProxies: c.proxies, Log: c.Log,
 	}
 	if c.MetricsAddr != "" {
-		var metrics http.Handler
-		metrics, options.Observe = newMetrics(service, c.QuotaBytes)
+		metrics := newMetrics(service, c.QuotaBytes, &options)
 		url, err := d.serve(c.MetricsAddr, httpapi.NewServer(metrics, c.Log))
 		if err != nil {
 			return fmt.Errorf("%w; set LOCKER_METRICS_ADDR to a free host:port", err)
@@ -80,7 +78,8 @@ func (d *Daemon) start(ctx context.Context, c settled) error {
 
 func (d *Daemon) startService(ctx context.Context, c settled) (*rules.Service, error) {
 	settings := rules.Settings{
-		LeaseSeconds: c.LeaseSeconds, MaxPadBytes: c.MaxPadBytes, QuotaBytes: c.QuotaBytes,
+		LeaseSeconds: c.LeaseSeconds, MaxPadBytes: c.MaxPadBytes, MaxDepositBytes: c.MaxDepositBytes,
+		QuotaBytes: c.QuotaBytes, Retention: c.Retention, ClockPatience: clockPatience,
 		PriceUnits: c.PriceUnits, Now: time.Now, Log: c.Log,
 	}
 	if c.paid {
@@ -96,7 +95,7 @@ func (d *Daemon) startService(ctx context.Context, c settled) (*rules.Service, e
 		return nil, err
 	}
 	d.stops = append(d.stops, backend.Close)
-	service, err := rules.New(ctx, backend, settings)
+	service, err := rules.New(ctx, cache.Wrap(backend), settings)
 	if err != nil {
 		return nil, err
 	}
@@ -112,8 +111,7 @@ func (d *Daemon) serve(address string, server *http.Server) (url string, err err
 		return "", err
 	}
 	go func() {
-		if err := server.Serve(httpapi.Gathering(netutil.LimitListener(listener, maxConnections))); !errors.Is(err,
-			http.ErrServerClosed) {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			d.failed <- err
 		}
 	}()

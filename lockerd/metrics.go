@@ -10,11 +10,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/padlock-kit/padlock/lockerd/internal/httpapi"
 	"github.com/padlock-kit/padlock/lockerd/internal/rules"
+	"github.com/padlock-kit/padlock/pad"
 )
 
-// newMetrics returns the handler of the metrics listener, and the hook that feeds it.
-func newMetrics(service *rules.Service, quotaBytes int64) (http.Handler, func(string, int, time.Duration)) {
+// newMetrics returns the handler of the metrics listener, and sets the hooks in options that feed it.
+func newMetrics(service *rules.Service, quotaBytes int64, options *httpapi.Options) http.Handler {
 	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "padlock_requests_total", Help: "Finished requests.",
 	}, []string{"route", "status"})
@@ -22,15 +24,22 @@ func newMetrics(service *rules.Service, quotaBytes int64) (http.Handler, func(st
 		Name: "padlock_request_duration_seconds", Help: "Time to answer a request.",
 		Buckets: prometheus.ExponentialBuckets(0.00025, 4, 9),
 	}, []string{"route"})
+	turnedAway := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "padlock_turned_away_total", Help: "Requests refused or cut off for want of memory or disk.",
+	}, []string{"reason"})
+	turnedAway.WithLabelValues(string(pad.Overloaded)) // An alert on a rate needs the series to start at zero.
+	turnedAway.WithLabelValues(string(pad.StoreFull))
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(requests, durations, storeCollector{service, quotaBytes},
+	registry.MustRegister(requests, durations, turnedAway, storeCollector{service, quotaBytes},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	return mux, func(route string, status int, took time.Duration) {
+	options.ObserveTurnedAway = func(reason pad.Reason) { turnedAway.WithLabelValues(string(reason)).Inc() }
+	options.Observe = func(route string, status int, took time.Duration) {
 		requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
 		durations.WithLabelValues(route).Observe(took.Seconds())
 	}
+	return mux
 }
 
 // storeCollector measures the store at each scrape.

@@ -14,6 +14,8 @@ const (
 	MaxBlocks           = 4096
 	DefaultTTLSeconds   = 3600
 	MaxTTLSeconds       = 30 * 24 * 3600
+	MaxLifeSeconds      = 100 * 365 * 24 * 3600
+	MaxTickets          = 1000 // of one pad, revoked ones included
 	MaxSliceBlocks      = 256
 	MaxSliceBytes       = 64 << 10
 	MaxRequestBytes     = 4096 // of a JSON request body

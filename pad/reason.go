@@ -31,6 +31,7 @@ const (
 	PadInconsistent Reason = "pad_inconsistent"
 	TooManyBlocks   Reason = "too_many_blocks"
 	TooManyBytes    Reason = "too_many_bytes"
+	TooManyTickets  Reason = "too_many_tickets"
 	StaleHead       Reason = "stale_head"
 	KeyReused       Reason = "idempotency_key_reused"
 
@@ -91,6 +92,7 @@ var answers = map[Reason]answer{
 	PadInconsistent: {409, "inconsistent_pad"},
 	TooManyBlocks:   conflict,
 	TooManyBytes:    conflict,
+	TooManyTickets:  conflict,
 	StaleHead:       {412, "precondition_failed"},
 	KeyReused:       unprocessable,
 

@@ -10,7 +10,7 @@ const (
 	Open    State = "open"
 	Sealed  State = "sealed"
 	Expired State = "expired"
-	Purged  State = "purged" // an operator deleted its blocks
+	Purged  State = "purged" // its blocks and tickets have been deleted
 )
 
 // TicketType says how long a read ticket works.
@@ -173,6 +173,9 @@ type Health struct {
 	// Features and Limits are absent from a daemon that has only the base routes.
 	Features []Feature `json:"features,omitempty"`
 	Limits   *Limits   `json:"limits,omitempty"`
+	// TurnedAway counts the requests of the last minute or two that the daemon refused or cut
+	// off for want of room.
+	TurnedAway int64 `json:"turned_away,omitempty"`
 }
 
 // Offers reports whether the daemon advertises the feature.

@@ -23,7 +23,7 @@ func serveCommand() *cobra.Command {
 			if config.Log, err = newLogger(logLevel); err != nil {
 				return err
 			}
-			tuneCollector(config.MaxPadBytes)
+			tuneCollector()
 			running, err := lockerd.Start(cmd.Context(), config)
 			if err != nil {
 				return err
@@ -55,14 +55,14 @@ func newLogger(levelName string) (*slog.Logger, error) {
 	return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
 }
 
-// ballast is never touched, so it takes no memory. It makes the collector run
-// rarely while the heap is small, where a higher GOGC would swell a large one too.
-var ballast []byte
+// memoryLimit leaves room under 160 MB for the program's code and SQLite's caches.
+const memoryLimit = 96 << 20
 
-// tuneCollector also makes the collector work hard when buffers fill.
-func tuneCollector(maxPadBytes int64) {
-	ballast = make([]byte, 20<<20)
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(len(ballast)) + 144<<20 + 2*maxPadBytes)
+// tuneCollector has the collector run rarely while the heap is small, and often when buffers
+// fill it. The operator's own GOGC or GOMEMLIMIT wins.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(memoryLimit)
 	}
 }

@@ -14,14 +14,14 @@ func define[T any](flags *pflag.FlagSet, bind func(*T, string, T, string), value
 }
 
 func storeSettings(f *pflag.FlagSet, c *lockerd.StoreConfig) {
-	define(f, f.StringVar, &c.DBPath, "db-path", "LOCKER_DB_PATH", "SQLite file")
+	setting.Define(f, setting.Path(&c.DBPath), "db-path", "LOCKER_DB_PATH", "SQLite file")
 	define(f, f.StringVar, &c.DatabaseURL, "database-url", "LOCKER_DATABASE_URL",
 		"postgres:// URL, which wins over the SQLite file")
 }
 
 func addressSettings(f *pflag.FlagSet, c *lockerd.Config) {
 	define(f, f.StringVar, &c.Host, "host", "LOCKER_HOST", "address to listen on")
-	define(f, f.IntVar, &c.Port, "port", "LOCKER_PORT", "port to listen on")
+	setting.Define(f, setting.Int(&c.Port), "port", "LOCKER_PORT", "port to listen on")
 }
 
 func daemonSettings(f *pflag.FlagSet, c *lockerd.Config) {
@@ -32,19 +32,24 @@ func daemonSettings(f *pflag.FlagSet, c *lockerd.Config) {
 	define(f, f.BoolVar, &c.ReadOnly, "read-only", "LOCKER_READ_ONLY", "refuse every write")
 	define(f, f.StringVar, &c.CreateToken, "create-token", "LOCKER_CREATE_TOKEN", "Bearer token needed to create a pad")
 	define(f, f.StringVar, &c.Domain, "domain", "PADLOCK_DOMAIN", "public domain; needs a create token or txid mode")
-	define(f, f.Int64Var, &c.LeaseSeconds, "read-lease-seconds", "LOCKER_READ_LEASE_SECONDS",
+	setting.Define(f, setting.Int(&c.LeaseSeconds), "read-lease-seconds", "LOCKER_READ_LEASE_SECONDS",
 		"lease of a read_once ticket")
-	define(f, f.Int64Var, &c.MaxPadBytes, "max-pad-bytes", "LOCKER_MAX_PAD_BYTES", "size of a pad, up to 67108864")
-	define(f, f.Int64Var, &c.QuotaBytes, "store-quota-bytes", "LOCKER_STORE_QUOTA_BYTES",
+	setting.Define(f, setting.Size(&c.MaxPadBytes), "max-pad-bytes", "LOCKER_MAX_PAD_BYTES",
+		"size of any pad; if unset, 256KiB for a pad made by create and append")
+	setting.Define(f, setting.Size(&c.MaxDepositBytes), "max-deposit-bytes", "LOCKER_MAX_DEPOSIT_BYTES",
+		"size of a pad that is sent whole; if unset, 256MiB, or 256KiB in txid mode")
+	setting.Define(f, setting.Duration(&c.Retention), "retention", "LOCKER_RETENTION",
+		"age at which every pad is deleted, such as 90d; if unset, never")
+	setting.Define(f, setting.Size(&c.QuotaBytes), "store-quota-bytes", "LOCKER_STORE_QUOTA_BYTES",
 		"size of store at which new data is refused")
-	define(f, f.IntVar, &c.CreatesPerMinute, "creates-per-minute", "LOCKER_CREATES_PER_MINUTE",
-		"pads for each client; 0 is no limit, -1 is 60 on a public domain")
+	setting.Define(f, setting.Int(&c.CreatesPerMinute), "creates-per-minute", "LOCKER_CREATES_PER_MINUTE",
+		"pads for each client; 0 is no limit; if unset, 60 on a public domain")
 	define(f, f.StringVar, &c.TrustedProxies, "trusted-proxies", "LOCKER_TRUSTED_PROXIES",
 		"networks whose X-Forwarded-For is believed")
 	define(f, f.StringVar, &c.MetricsAddr, "metrics-addr", "LOCKER_METRICS_ADDR", "host:port for Prometheus metrics")
 	define(f, f.StringVar, &c.Payment.Wallet, "payment-wallet", "PAYMENT_WALLET_ADDRESS",
 		"address that receives payments")
-	define(f, f.Int64Var, &c.PriceUnits, "required-usdc-units", "REQUIRED_USDC_UNITS",
+	setting.Define(f, setting.Int(&c.PriceUnits), "required-usdc-units", "REQUIRED_USDC_UNITS",
 		"price of a pad in millionths of a USDC")
 	define(f, f.StringVar, &c.Payment.Network, "payment-network", "PAYMENT_NETWORK",
 		"base (the default) or base-sepolia")
@@ -54,7 +59,11 @@ func daemonSettings(f *pflag.FlagSet, c *lockerd.Config) {
 		"token address; the network's USDC by default")
 	define(f, f.StringVar, &c.Payment.Finality, "payment-finality", "PAYMENT_FINALITY",
 		"sealed (the default), safe or finalized")
-	define(f, f.Int64Var, &c.PaymentMaxAgeSeconds, "payment-max-age-seconds", "PAYMENT_MAX_AGE_SECONDS",
+	setting.Define(f, setting.Int(&c.PaymentMaxAgeSeconds), "payment-max-age-seconds", "PAYMENT_MAX_AGE_SECONDS",
 		"age at which a payment is refused")
-	define(f, f.StringVar, &c.PaymentProof, "payment-proof", "PAYMENT_PROOF", "any, or signed to refuse a bare hash")
+	define(f, f.StringVar, &c.PaymentProof, "payment-proof", "PAYMENT_PROOF",
+		"any, or signed to refuse a bare hash; if unset, signed on a public domain")
+	for _, name := range []string{"max-pad-bytes", "max-deposit-bytes", "creates-per-minute"} {
+		f.Lookup(name).DefValue = "" // The usage explains what lockerd.NotSet stands for.
+	}
 }

@@ -19,6 +19,9 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
+// parallelWrites lets a store commit many changes with one sync.
+const parallelWrites = 256
+
 // Imported is the result of [Import].
 type Imported struct {
 	Pads     int `json:"pads"`
@@ -46,7 +49,7 @@ func Import(ctx context.Context, sourcePath string, target store.Store) (Importe
 		target: target, result: Imported{Problems: []Problem{}}, room: semaphore.NewWeighted(pad.LargestMaxPadBytes),
 	}
 	im.group, im.ctx = errgroup.WithContext(ctx)
-	im.group.SetLimit(8 * parallelWrites)
+	im.group.SetLimit(parallelWrites)
 	// Payments are read first: a half-done import should lack pads, not redemptions.
 	switch version, versionErr := sqlite.Version(copied.path); {
 	case errors.Is(versionErr, sqlite.ErrPythonStore):
@@ -94,7 +97,7 @@ func readOwnStore(ctx context.Context, source *sqlite.Store, add func(store.Chan
 	}
 	return eachPad(ctx, source, func(r store.Reader, p store.Pad) (err error) {
 		change := store.Change{Pad: &p}
-		if change.Tickets, err = r.Tickets(p); err != nil {
+		if change.Tickets, err = r.Tickets(p, math.MaxInt32); err != nil {
 			return err
 		}
 		err = r.Blocks(p, math.MinInt32, math.MaxInt32, func(block store.Block) bool {

@@ -6,14 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/padlock-kit/padlock/lockerd/internal/rules"
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
 	"github.com/padlock-kit/padlock/pad"
 )
-
-// parallelWrites lets a store commit many changes with one sync.
-const parallelWrites = 32
 
 // FindPads returns the named pads, for [Purge].
 func FindPads(ctx context.Context, backend store.Store, ids []string) (pads []store.Pad, err error) {
@@ -44,21 +40,17 @@ func FindOlder(ctx context.Context, backend store.Store, cutoff time.Time) (pads
 	return pads, err
 }
 
-// Purge deletes the pads' blocks and gives their space back. It is safe to run
-// again after a failure, and must be for the bytes to be wiped.
+// Purge deletes the pads and gives their space back. It is safe to run again after a
+// failure, and must be for the bytes to be wiped.
 func Purge(ctx context.Context, backend store.Store, pads []store.Pad) error {
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(parallelWrites)
-	for _, listed := range pads {
-		group.Go(func() error {
-			return backend.Update(running, func(r store.Reader) (store.Change, error) {
-				p, err := r.Pad(listed.ID)
-				p.State = pad.Purged
-				return store.Change{Pad: &p}, err
-			})
-		})
+	ids := make([]string, len(pads))
+	for i, p := range pads {
+		ids[i] = p.ID
 	}
-	if err := group.Wait(); err != nil {
+	if err := rules.Purge(ctx, backend, ids, time.Now()); err != nil {
+		return err
+	}
+	if err := rules.Sweep(ctx, backend, time.Now()); err != nil {
 		return err
 	}
 	return backend.Reclaim(ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/padlock-kit/padlock/lockerd/internal/httpapi"
 	"github.com/padlock-kit/padlock/lockerd/internal/rules"
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/lockerd/internal/store/cache"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -23,8 +24,9 @@ type daemon struct {
 
 func newDaemon(ctx context.Context, backend store.Store) (daemon, error) {
 	log := slog.New(slog.DiscardHandler)
-	service, err := rules.New(ctx, backend, rules.Settings{
-		LeaseSeconds: 600, MaxPadBytes: pad.DefaultMaxPadBytes, QuotaBytes: 1 << 40, Now: time.Now, Log: log,
+	service, err := rules.New(ctx, cache.Wrap(backend), rules.Settings{
+		LeaseSeconds: 600, MaxPadBytes: pad.DefaultMaxPadBytes, MaxDepositBytes: pad.LargestMaxPadBytes,
+		QuotaBytes: 1 << 40, Now: time.Now, Log: log,
 	})
 	if err != nil {
 		return daemon{}, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/padlock-kit/padlock/internal/viewer"
 	"github.com/padlock-kit/padlock/lockerd/internal/rules"
@@ -30,25 +31,34 @@ type Options struct {
 	Log            *slog.Logger
 	// Observe, unless nil, is told of each finished request.
 	Observe func(route string, status int, took time.Duration)
+	// ObserveTurnedAway, unless nil, is told of each request that is refused or cut off for want of room.
+	ObserveTurnedAway func(pad.Reason)
 }
 
 type api struct {
 	Options
 	service *rules.Service
 	router  *chi.Mux
-	budgets budgets
-	creates *clientLimiter
+	// bodies and replies bound the memory that requests hold while their peers are slow.
+	bodies, replies budgets
+	creates         *clientLimiter
+	// knownWriters spares a writer's later appends the early check of its key.
+	knownWriters *lru.Cache[rules.WriteAccess, struct{}]
+	turnedAway   recentCount
 }
 
 // New returns the daemon's handler.
 func New(service *rules.Service, options Options) http.Handler {
 	a := &api{
 		Options: options, service: service, router: chi.NewRouter(),
-		budgets: newBudgets(service.MaxPadBytes()),
-		creates: newClientLimiter(options.CreatesPerMinute, options.TrustedProxies),
+		bodies:  budgets{small: newBudget(12 << 20), large: newBudget(28 << 20)},
+		replies: budgets{small: newBudget(8 << 20), large: newBudget(16 << 20)},
+		creates: newClientLimiter(options.CreatesPerMinute),
 	}
+	a.knownWriters, _ = lru.New[rules.WriteAccess, struct{}](maxConnections) // It fails only for a size below 1.
 	a.route(http.MethodPost, "/v1/pads", a.create)
 	a.route(http.MethodPost, "/v1/deposits", a.deposit)
+	a.route(http.MethodDelete, "/v1/pads/{id}", a.delete)
 	a.route(http.MethodPost, "/v1/pads/{id}/append", a.append)
 	a.route(http.MethodPost, "/v1/pads/{id}/seal", a.seal)
 	a.route(http.MethodPost, "/v1/pads/{id}/tickets", a.mint)
@@ -84,17 +94,22 @@ func (a *api) route(method, pattern string, handle func(*exchange) error) {
 func (a *api) serve(route string, handle func(*exchange) error) http.HandlerFunc {
 	logged := a.Log.Enabled(context.Background(), slog.LevelDebug)
 	return func(w http.ResponseWriter, r *http.Request) {
-		x := &exchange{w: w, r: r}
+		x := &exchange{api: a, w: w, r: r, pace: pace{w: w, body: r.Body, peer: peerOf(r)}}
+		x.pace.peer.resume()
+		defer x.pace.peer.await(0)
 		if logged || a.Observe != nil {
 			defer a.record(route, x, time.Now())
 		}
-		defer x.held.release()
+		defer x.release()
 		err := a.screenWrite(r)
 		if err == nil {
 			err = handle(x)
 		}
 		if err != nil {
 			a.fail(route, x, err)
+		} else if x.pace.evicted.Load() && r.Method == http.MethodGet {
+			a.turnAway(pad.Overloaded)
+			panic(http.ErrAbortHandler) // Its reply was cut off, and must not pass for a whole one.
 		}
 	}
 }

@@ -6,56 +6,100 @@ import (
 	"errors"
 	"io"
 	"math"
-	"os"
 	"strconv"
 
 	"github.com/padlock-kit/padlock/lockerd/internal/rules"
 	"github.com/padlock-kit/padlock/pad"
 )
 
-// firstRoom holds any JSON body and, grown twice, any block.
-const firstRoom = pad.MaxRequestBytes + 1
+// freeBody is how much of a body is read without a claim on a budget. It holds any JSON
+// request, and the opening lines of an archive.
+const freeBody = pad.MaxRequestBytes + 64
 
-// readBody returns a body of at most limit bytes, charged to a budget
-// until the request ends. what names the body in the refusal of a longer one.
-func (a *api) readBody(x *exchange, limit int64, what string) ([]byte, error) {
-	tooLarge := func() error {
-		return rules.Refuse(pad.BodyTooLarge, "%s exceeds %d bytes", what, limit)
-	}
-	// One spare byte lets a read find the end, or find that there is too much.
-	capacity := limit + 1
-	if x.r.ContentLength > limit {
-		return nil, tooLarge()
-	} else if x.r.ContentLength >= 0 {
-		capacity = x.r.ContentLength + 1
-	}
-	var body []byte
-	for {
-		if len(body) == cap(body) {
-			// Room follows the bytes that arrive, so announcing a body reserves little.
-			room := min(capacity, max(firstRoom, 4*int64(len(body))))
-			if !x.held.resize(a.budgets.forBody(room), room) {
-				if len(body) > 0 {
-					// Or its sender would see a reset connection, and not the refusal.
-					_, _ = io.CopyN(io.Discard, x.r.Body, limit)
-				}
-				return nil, errOverloaded
+// window is a [pad.ArchiveSource] on a request's body. It can show a whole block, but unlike
+// a [bufio.Reader] it takes that memory only when the body needs it.
+type window struct {
+	x *exchange
+	// unread lies within buffer.
+	buffer, unread []byte
+	// claim is called before the window outgrows [freeBody].
+	claim func() error
+}
+
+// Peek returns the next n bytes, or fewer and the error that ended the body.
+func (w *window) Peek(n int) ([]byte, error) {
+	for len(w.unread) < n {
+		if err := w.x.pace.bodyErr; err != nil {
+			return w.unread, err
+		}
+		if len(w.unread) == cap(w.unread) {
+			if err := w.makeRoom(); err != nil {
+				return w.unread, err
 			}
-			body = append(make([]byte, 0, room), body...)
 		}
-		n, err := x.r.Body.Read(body[len(body):cap(body)])
-		body = body[:len(body)+n]
-		switch {
-		case int64(len(body)) > limit:
-			return nil, tooLarge()
-		case errors.Is(err, io.EOF):
-			return body, nil
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, rules.Refuse(pad.BodyTooSlow, "the request body arrived too slowly; nothing was stored")
-		case err != nil:
-			return nil, rules.Refuse(pad.MalformedRequest, "the request body was cut short; nothing was stored")
-		}
+		read, _ := w.x.pace.Read(w.unread[len(w.unread):cap(w.unread)]) // Its error stays in bodyErr.
+		w.unread = w.unread[:len(w.unread)+read]
 	}
+	return w.unread[:n], nil
+}
+
+// makeRoom moves the unread bytes to the start of a buffer in which more will fit. A window
+// claims memory only once its first, free buffer is full, so announcing a body reserves nothing.
+func (w *window) makeRoom() error {
+	size := int64(freeBody)
+	if w.buffer != nil {
+		if err := w.claim(); err != nil {
+			return err
+		}
+		size = int64(pad.ArchiveBufferBytes)
+	}
+	if length := w.x.r.ContentLength; length >= 0 {
+		size = min(size, length+1) // The spare byte lets a read find the end.
+	}
+	if int(size) > len(w.buffer) {
+		w.buffer = make([]byte, size)
+	}
+	w.unread = w.buffer[:copy(w.buffer, w.unread)]
+	return nil
+}
+
+// Discard passes over bytes that Peek has returned.
+func (w *window) Discard(n int) (int, error) {
+	w.unread = w.unread[n:]
+	return n, nil
+}
+
+// checkLength refuses a body that is announced as longer than limit. what names the body.
+func (x *exchange) checkLength(limit int64, what string) error {
+	if x.r.ContentLength > limit {
+		return bodyTooLarge(limit, what)
+	}
+	return nil
+}
+
+func bodyTooLarge(limit int64, what string) error {
+	return rules.Refuse(pad.BodyTooLarge, "%s exceeds %d bytes", what, limit)
+}
+
+// readBody returns a body of at most limit bytes, which is charged to a budget until the
+// request ends. what names the body in the refusal of a longer one.
+func (a *api) readBody(x *exchange, limit int64, what string) ([]byte, error) {
+	if err := x.checkLength(limit, what); err != nil {
+		return nil, err
+	}
+	size := limit
+	if x.r.ContentLength >= 0 {
+		size = x.r.ContentLength
+	}
+	source := window{x: x, claim: func() error { return x.hold(a.bodies, size, roomPatience) }}
+	body, err := source.Peek(int(limit) + 1)
+	switch {
+	case err == nil:
+		return nil, bodyTooLarge(limit, what)
+	case errors.Is(err, io.EOF):
+		return body, nil
+	}
+	return nil, err
 }
 
 // object is a JSON request body. Unlike a struct, it matches keys by exact case.

@@ -3,9 +3,11 @@ package httpapi
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 
@@ -23,13 +25,22 @@ var (
 	noSniff     = []string{"nosniff"}
 )
 
+const (
+	// freeReply is the size up to which a reply costs no more than its connection.
+	freeReply = 16 << 10
+	// lingerTime lets a sender finish a refused body, so that it sees the refusal and not a reset.
+	lingerTime = 2 * time.Second
+)
+
 // exchange is one request and its reply.
 type exchange struct {
-	w http.ResponseWriter
-	r *http.Request
+	api *api
+	w   http.ResponseWriter
+	r   *http.Request
 	// status is 0 until the reply has begun.
 	status int
-	held   share
+	pace   pace
+	held   *claim
 }
 
 func (x *exchange) padID() string { return chi.URLParam(x.r, "id") }
@@ -54,6 +65,11 @@ func (x *exchange) begin(status int, contentType []string) {
 		// A browser can be sent to these replies, and a cache might keep them.
 		header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
 	}
+	if x.r.ContentLength != 0 && !errors.Is(x.pace.bodyErr, io.EOF) {
+		// Otherwise net/http would wait for the rest of the body before it sent the reply.
+		header.Set("Connection", "close")
+		_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(lingerTime))
+	}
 	x.status = status
 	x.w.WriteHeader(status)
 }
@@ -63,7 +79,7 @@ func (x *exchange) send(status int, contentType []string, body []byte) {
 		x.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
 	x.begin(status, contentType)
-	x.writeWhole(body)
+	_, _ = x.pace.Write(body) // A client that has left needs no answer.
 }
 
 // answer sends the result of a call to the service, unless that failed.
@@ -72,6 +88,9 @@ func answer[T any](x *exchange, status int, result T, err error) error {
 		return err
 	}
 	body, err := json.Marshal(result)
+	if err == nil && len(body) > freeReply && x.r.Method == http.MethodGet {
+		err = x.hold(x.api.replies, int64(len(body)), 0)
+	}
 	if err == nil {
 		x.send(status, jsonType, body)
 	}
@@ -101,6 +120,7 @@ func (a *api) fail(route string, x *exchange, err error) {
 			a.Log.Error("request failed", "route", route, "error", err)
 		}
 	}
+	a.turnAway(refusal.Reason)
 	if x.status != 0 {
 		// Cutting the connection keeps half an export from passing for a whole one.
 		panic(http.ErrAbortHandler)
@@ -113,4 +133,15 @@ func (a *api) fail(route string, x *exchange, err error) {
 		x.w.Header().Set("Retry-After", "1")
 	}
 	_ = answer(x, status, pad.Problem{Code: refusal.Reason.Code(), Reason: refusal.Reason, Detail: refusal.Detail}, nil)
+}
+
+// turnAway counts a refusal for /health and the metrics, if its cause is a lack of room.
+func (a *api) turnAway(reason pad.Reason) {
+	if reason != pad.Overloaded && reason != pad.StoreFull {
+		return
+	}
+	a.turnedAway.add(1)
+	if a.ObserveTurnedAway != nil {
+		a.ObserveTurnedAway(reason)
+	}
 }

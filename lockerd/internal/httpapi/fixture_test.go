@@ -21,6 +21,7 @@ import (
 	"github.com/padlock-kit/padlock/lockerd/internal/httpapi"
 	"github.com/padlock-kit/padlock/lockerd/internal/rules"
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/lockerd/internal/store/cache"
 	"github.com/padlock-kit/padlock/lockerd/internal/store/postgres"
 	"github.com/padlock-kit/padlock/lockerd/internal/store/sqlite"
 	"github.com/padlock-kit/padlock/pad"
@@ -52,8 +53,6 @@ var scenarios = map[string]func(*site){
 	"create token":        createToken,
 	"rate limit":          rateLimit,
 	"store quota":         storeQuota,
-	"buffer bound":        bufferBound,
-	"reply bound":         replyBound,
 	"payment errors":      paymentErrors,
 	"one payment one pad": onePaymentOnePad,
 	"price change":        priceChange,
@@ -143,17 +142,17 @@ func equal[T any](s *site, want, got T) {
 func (s *site) restart(configure func(*rules.Settings, *httpapi.Options)) {
 	log := slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	settings := rules.Settings{
-		LeaseSeconds: 600, MaxPadBytes: pad.DefaultMaxPadBytes, QuotaBytes: 1 << 40, Log: log,
+		LeaseSeconds: 600, MaxPadBytes: pad.DefaultMaxPadBytes, MaxDepositBytes: pad.LargestMaxPadBytes,
+		QuotaBytes: 1 << 40, Log: log,
 		Now: func() time.Time { return time.Unix(s.clock.Load(), 0) },
 	}
 	options := httpapi.Options{Version: "test", Log: log}
 	configure(&settings, &options)
 	var err error
-	s.service, err = rules.New(s.Context(), s.store, settings)
+	s.service, err = rules.New(s.Context(), cache.Wrap(s.store), settings)
 	s.must(err)
 	server := httptest.NewUnstartedServer(nil)
-	server.Config, server.Listener = httpapi.NewServer(httpapi.New(s.service, options), log),
-		httpapi.Gathering(server.Listener)
+	server.Config = httpapi.NewServer(httpapi.New(s.service, options), log)
 	server.Start()
 	s.Cleanup(server.Close)
 	s.url = server.URL

@@ -1,12 +1,9 @@
 package httpapi_test
 
 import (
-	"bufio"
 	"io"
 	"net"
-	"net/http"
 	"net/netip"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -97,43 +94,4 @@ func (s *site) stall(request string) net.Conn {
 	_, err = io.WriteString(conn, request)
 	s.must(err)
 	return conn
-}
-
-func bufferBound(s *site) {
-	h := s.create("", envelope)
-	block := strings.Repeat("x", pad.MaxBlockBytes)
-	const unfinished = "POST /v1/pads/x/append HTTP/1.1\r\nHost: x\r\nContent-Length: 65536\r\n\r\n"
-	for range 600 {
-		s.stall(unfinished + "x")
-	}
-	h.write("POST /append", block).is(201) // what was only announced holds little
-	for held := 0; held < 1000; held++ {
-		s.stall(unfinished + block[:20000])
-		if held%50 != 0 {
-			continue
-		}
-		if refusal := h.call("POST /append", block); refusal.status != http.StatusUnauthorized {
-			equal(s, "1", refusal.refused(503, "overloaded", "").header.Get("Retry-After"))
-			h.read("GET /export").is(200)
-			return
-		}
-	}
-	s.Fatal("buffered bodies have no bound")
-}
-
-func replyBound(s *site) {
-	h := s.adopt(s.call("POST /v1/deposits",
-		archiveOf(append([]string{envelope}, slices.Repeat([]string{strings.Repeat("x", 65000)}, 4)...)...)))
-	for range 400 {
-		conn := s.stall("GET /v1/pads/" + h.PadID + "/export HTTP/1.1\r\nHost: x\r\n" + bearer(h.WriteKey) + "\r\n\r\n")
-		status, err := bufio.NewReader(conn).ReadString('\n')
-		if s.must(err); strings.Contains(status, "200") {
-			continue
-		}
-		h.read("GET /export").refused(503, "overloaded", "")
-		equal(s, nil, decode[pad.TicketList](h.write("GET /tickets", "").is(200)).Tickets[0].LeaseExpiresAt)
-		s.create("", envelope).read("GET /blocks").is(200)
-		return
-	}
-	s.Fatal("buffered replies have no bound")
 }

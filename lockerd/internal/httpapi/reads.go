@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 
 	"github.com/padlock-kit/padlock/lockerd/internal/rules"
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
@@ -17,11 +18,17 @@ func (a *api) health(x *exchange) error {
 	if !health.Database.Writable {
 		status = http.StatusServiceUnavailable
 	}
+	health.TurnedAway = a.turnedAway.add(0)
+	if health.TurnedAway > 0 && status == http.StatusOK {
+		// The status code stays 200, or one greedy client could have a balancer drop the daemon.
+		health.Status = "degraded"
+	}
 	if a.ReadOnly {
 		health.Database.Writable = false
 	} else {
 		health.Features = []pad.Feature{
 			pad.FeatureIdempotency, pad.FeatureIfMatch, pad.FeatureDeposit, pad.FeatureExport, pad.FeatureTickets,
+			pad.FeatureDelete,
 		}
 	}
 	return answer(x, status, health, nil)
@@ -67,22 +74,45 @@ func bound(params url.Values, name string, fallback int64) (int64, error) {
 	return value, nil
 }
 
-// read renders the reply into buffer before any lease opens, so that a read which
-// is refused for want of room costs the ticket nothing.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func takeBuffer() *[]byte {
+	buffer := buffers.Get().(*[]byte)
+	*buffer = (*buffer)[:0]
+	return buffer
+}
+
+func returnBuffer(buffer *[]byte) {
+	if cap(*buffer) <= 256<<10 { // A rare huge buffer should not stay in the pool.
+		buffers.Put(buffer)
+	}
+}
+
+// read renders the reply into buffer before any lease opens, so that a read which is refused
+// for want of room costs the ticket nothing. If there is no room at first, it drops what it
+// rendered, waits for room, and reads again.
 func (a *api) read(
 	x *exchange, query rules.Query, buffer *[]byte, render func([]byte, rules.Reading, []store.Block) []byte,
 ) (rules.Reading, error) {
-	reading, err := a.service.Read(x.r.Context(), query, func(reading rules.Reading, blocks []store.Block) error {
+	var size int64
+	prepare := func(reading rules.Reading, blocks []store.Block) error {
 		*buffer = render(*buffer, reading, blocks)
-		size := int64(cap(*buffer))
+		if !reading.More && len(*buffer) <= freeReply {
+			return nil
+		}
+		size = int64(len(*buffer))
 		if reading.More {
 			size = max(size, rules.MaxPageBytes)
 		}
-		if (reading.More || len(*buffer) > freeReply) && !x.held.resize(a.budgets.replies, size) {
-			return errOverloaded
+		return x.hold(a.replies, size, 0)
+	}
+	reading, err := a.service.Read(x.r.Context(), query, prepare)
+	if errors.Is(err, errOverloaded) {
+		*buffer = nil
+		if err = x.hold(a.replies, size, roomPatience); err == nil {
+			reading, err = a.service.Read(x.r.Context(), query, prepare)
 		}
-		return nil
-	})
+	}
 	if err != nil {
 		return reading, err
 	}
@@ -131,8 +161,7 @@ func (a *api) export(x *exchange) error {
 	}
 	x.begin(http.StatusOK, archiveType)
 	for !query.Peek {
-		x.allow(0)
-		if _, err := x.w.Write(*buffer); err != nil || !reading.More {
+		if _, err := x.pace.Write(*buffer); err != nil || !reading.More {
 			break // the export is complete, or its reader has left
 		}
 		blocks, err := a.service.NextPage(x.r.Context(), &reading)

@@ -148,14 +148,14 @@ func purge(s *site) {
 	for _, route := range []string{"GET /export", "POST /append", "POST /seal", "POST /tickets", "GET /tickets"} {
 		h.write(route, "").refused(410, "gone", "pad is purged")
 	}
-	s.call("POST /v1/deposits", archiveOf(envelope, "secret"), key).refused(410, "gone", "pad is purged")
+	// The idempotency key went with the pad.
+	equal(s, false, s.adopt(s.call("POST /v1/deposits", archiveOf(envelope, "secret"), key)).PadID == h.PadID)
 	want.State = pad.Purged
 	equal(s, want, h.manifest())
 	s.call("GET /v1/pads/demo-pad-v1/blocks", "").is(200)
 }
 
 func largeExport(s *site) {
-	s.restart(func(rules *rules.Settings, _ *httpapi.Options) { rules.MaxPadBytes = 4 << 20 })
 	payloads := append([]string{envelope}, slices.Repeat([]string{strings.Repeat("\n", 65536), "x"}, 40)...)
 	h := s.adopt(s.call("POST /v1/deposits", archiveOf(payloads...), "Transfer-Encoding: chunked"))
 	equal(s, 0, len(h.read("HEAD /export").is(200).body))

@@ -3,11 +3,12 @@ package httpapi
 import (
 	"cmp"
 	"crypto/subtle"
+	"errors"
+	"io"
 	"math"
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-chi/chi/v5"
 
@@ -15,12 +16,9 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-// slowestTransfer, in bytes a second, sets how long a deposit may take to arrive.
-const slowestTransfer = 64 << 10
-
 // admitCreator applies the rate limit and the token, before any body is read.
 func (a *api) admitCreator(x *exchange) (rules.Order, error) {
-	if wait := a.creates.take(x.r); wait > 0 {
+	if wait := a.creates.take(a.clientOf(x.r)); wait > 0 {
 		x.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 		return rules.Order{},
 			rules.Refuse(pad.RateLimited, "a client may create %d pads a minute; retry shortly", a.CreatesPerMinute)
@@ -63,33 +61,84 @@ func (a *api) deposit(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	limit := pad.MaxArchiveBytes(a.service.MaxPadBytes())
-	if size := x.r.ContentLength; size < 0 || size > slowestTransfer {
-		if size < 0 {
-			size = limit
-		}
-		x.allow(time.Duration(min(size, limit)/slowestTransfer) * time.Second)
-	}
-	body, err := a.readBody(x, limit, "the archive (see LOCKER_MAX_PAD_BYTES)")
-	if err != nil {
+	if err := x.checkLength(pad.MaxArchiveBytes(a.service.MaxDepositBytes()),
+		"the archive (see LOCKER_MAX_DEPOSIT_BYTES and LOCKER_MAX_PAD_BYTES)"); err != nil {
 		return err
 	}
-	request, blocks, err := pad.ParseArchive[pad.DepositRequest](body)
+	body := &window{x: x}
+	request, archive, err := pad.OpenArchive[pad.DepositRequest](body)
 	if err != nil {
-		return rules.Refuse(pad.MalformedRequest, "invalid deposit: %v", err)
+		return invalidDeposit(err)
 	}
+	body.claim = func() error { return x.hold(a.bodies, depositMemory(request, x.r.ContentLength), roomPatience) }
 	request.TTLSeconds = cmp.Or(request.TTLSeconds, pad.DefaultTTLSeconds)
 	request.TicketType = cmp.Or(request.TicketType, pad.ReadOnce)
-	deposited, err := a.service.Deposit(x.r.Context(), request, blocks, order)
+	deposited, err := a.service.Deposit(x.r.Context(), request, depositBlocks{archive}, order)
 	return answer(x, http.StatusCreated, deposited, err)
 }
 
+// depositMemory bounds the memory that a deposit takes, from what its sender has announced.
+func depositMemory(request pad.DepositRequest, contentLength int64) int64 {
+	payload, buffer := int64(request.BlockCount)*pad.MaxBlockBytes, int64(pad.ArchiveBufferBytes)
+	if request.TotalBytes > 0 {
+		payload = min(payload, request.TotalBytes)
+	}
+	if contentLength >= 0 {
+		payload, buffer = min(payload, contentLength), min(buffer, contentLength)
+	}
+	return buffer + rules.DepositMemory(request.BlockCount, payload)
+}
+
+// depositBlocks is a [rules.BlockSource] whose errors are refusals.
+type depositBlocks struct{ archive *pad.ArchiveReader }
+
+func (d depositBlocks) Next() (pad.Block, error) {
+	block, err := d.archive.Next()
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = invalidDeposit(err)
+	}
+	return block, err
+}
+
+func invalidDeposit(err error) error {
+	if refusal, ok := errors.AsType[*rules.Refusal](err); ok {
+		return refusal
+	}
+	return rules.Refuse(pad.MalformedRequest, "invalid deposit: %v", err)
+}
+
+func (a *api) delete(x *exchange) error {
+	manifest, err := a.service.Delete(x.r.Context(), x.writer())
+	return answer(x, http.StatusOK, manifest, err)
+}
+
+// admitWriter checks the write key before any body is read.
+func (a *api) admitWriter(x *exchange) (rules.WriteAccess, error) {
+	writer := x.writer()
+	if a.knownWriters.Contains(writer) {
+		return writer, nil
+	}
+	err := a.service.CheckWriter(x.r.Context(), writer)
+	if err == nil {
+		writer.PadID = strings.Clone(writer.PadID) // The id alone is kept, not the request line that holds it.
+		a.knownWriters.Add(writer, struct{}{})
+	}
+	return writer, err
+}
+
 func (a *api) append(x *exchange) error {
-	payload, err := a.readBody(x, pad.MaxBlockBytes, "payload")
-	if err != nil {
+	if err := x.checkLength(pad.MaxBlockBytes, "payload"); err != nil {
 		return err
 	}
 	head, err := x.ifMatch()
+	if err != nil {
+		return err
+	}
+	writer, err := a.admitWriter(x)
+	if err != nil {
+		return err
+	}
+	payload, err := a.readBody(x, pad.MaxBlockBytes, "payload")
 	if err != nil {
 		return err
 	}
@@ -97,7 +146,7 @@ func (a *api) append(x *exchange) error {
 	if given := x.r.Header["Content-Type"]; len(given) > 0 {
 		block.ContentType = given[0]
 	}
-	appended, err := a.service.Append(x.r.Context(), x.writer(), block, head)
+	appended, err := a.service.Append(x.r.Context(), writer, block, head)
 	if err == nil {
 		x.send(http.StatusCreated, jsonType, appendAppended(make([]byte, 0, 160), appended))
 	}

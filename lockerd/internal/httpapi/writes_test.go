@@ -65,6 +65,7 @@ func deposit(s *site) {
 		"block 2 does not match its hash")
 	s.call(route, strings.Replace(good, `3}`, `3,"ttl_seconds":-1}`, 1)).is(422)
 	s.call(route, strings.Replace(good, `3}`, `3,"ticket_type":"x"}`, 1)).is(422)
+	s.restart(func(rules *rules.Settings, _ *httpapi.Options) { rules.MaxDepositBytes = pad.DefaultMaxPadBytes })
 	s.call(route, archiveOf(append([]string{envelope},
 		slices.Repeat([]string{strings.Repeat("x", 65536)}, 4)...)...)).refused(409, "conflict", "byte quota exceeded")
 	equal(s, 1, s.counts().Total)
@@ -76,7 +77,7 @@ func deposit(s *site) {
 	equal(s, pad.Deposited{Created: h.Created, TicketType: pad.ReadOnce, State: pad.Sealed, SealedAt: s.clock.Load(),
 		HeadHash: head}, decode[pad.Deposited](first))
 	s.clock.Add(10)
-	s.restart(func(rules *rules.Settings, _ *httpapi.Options) { rules.MaxPadBytes = 10 })
+	s.restart(func(rules *rules.Settings, _ *httpapi.Options) { rules.MaxDepositBytes = 10 })
 	equal(s, first.body, s.call(route, good, key).is(201).body)
 	s.call(route, archiveOf(envelope, "first", "other"), key).is(422)
 	equal(s, "last", *decode[pad.Slice](h.read("GET /blocks").is(200)).Blocks[2].PayloadUTF8)

@@ -13,7 +13,7 @@ import (
 func (s *Service) Append(ctx context.Context, w WriteAccess, block pad.Block, ifMatch *pad.Hash) (pad.Appended, error) {
 	answer := pad.Appended{PadID: w.PadID}
 	err := s.update(ctx, func(r store.Reader) (store.Change, error) {
-		p, err := w.changeablePad(r)
+		p, err := s.changeablePad(r, w)
 		if err != nil {
 			return store.Change{}, err
 		}
@@ -22,7 +22,7 @@ func (s *Service) Append(ctx context.Context, w WriteAccess, block pad.Block, if
 			return store.Change{}, err
 		}
 		block.CreatedAt = s.now()
-		if err := checkOpen(p, block.CreatedAt); err != nil {
+		if err := checkOpen(p); err != nil {
 			return store.Change{}, err
 		}
 		if err := checkBlock(p, block); err != nil {
@@ -49,8 +49,8 @@ func staleHead(p store.Pad) error {
 	return Refuse(pad.StaleHead, "If-Match names a stale head: the pad's head is %s", p.Head)
 }
 
-func checkOpen(p store.Pad, now int64) error {
-	switch stateAt(p, now) {
+func checkOpen(p store.Pad) error {
+	switch p.State {
 	case pad.Open:
 		return nil
 	case pad.Expired:

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -22,14 +23,16 @@ type Order struct {
 	PaymentSignature string
 }
 
-// blueprint is a checked request for a new pad.
+// blueprint is a request for a new pad.
 type blueprint struct {
-	ttlSeconds int64
-	maxBlocks  int
-	ticketType pad.TicketType
-	// A blueprint with blocks makes a sealed pad.
-	blocks []pad.Block
-	chain  pad.Chain
+	ttlSeconds  int64
+	lifeSeconds int64
+	maxBlocks   int
+	maxBytes    int64
+	ticketType  pad.TicketType
+	// A deposit fills in these two as its blocks arrive. A blueprint with blocks makes a sealed pad.
+	chain        pad.Chain
+	contentTypes []byte
 }
 
 func (b blueprint) check() error {
@@ -39,155 +42,140 @@ func (b blueprint) check() error {
 	if b.maxBlocks < 1 || b.maxBlocks > pad.MaxBlocks {
 		return Refuse(pad.InvalidField, "invalid request body: max_blocks must be from 1 to %d", pad.MaxBlocks)
 	}
+	if b.lifeSeconds < 0 || b.lifeSeconds > pad.MaxLifeSeconds {
+		return Refuse(pad.InvalidField, "invalid request body: life_seconds must be from 1 to %d", pad.MaxLifeSeconds)
+	}
 	return checkTicketType(b.ticketType)
-}
-
-// Create makes an open, empty pad. The request's defaults are already applied.
-func (s *Service) Create(ctx context.Context, request pad.CreateRequest, order Order) (pad.Created, error) {
-	plan := blueprint{ttlSeconds: request.TTLSeconds, maxBlocks: request.MaxBlocks, ticketType: pad.ReadOnce}
-	if err := plan.check(); err != nil {
-		return pad.Created{}, err
-	}
-	made, err := s.make(ctx, plan, order)
-	return made.Created, err
-}
-
-// Deposit makes a sealed pad from blocks that carry their hashes, or makes nothing.
-func (s *Service) Deposit(
-	ctx context.Context, request pad.DepositRequest, blocks []pad.Block, order Order,
-) (pad.Deposited, error) {
-	if len(blocks) == 0 {
-		return pad.Deposited{}, Refuse(pad.EmptyPayload, "empty payload: a deposit needs at least its envelope")
-	}
-	plan := blueprint{
-		ttlSeconds: request.TTLSeconds, maxBlocks: len(blocks), ticketType: request.TicketType, blocks: blocks,
-	}
-	if err := plan.check(); err != nil {
-		return pad.Deposited{}, err
-	}
-	// The pad's limit is checked after the idempotency key, in case it was lowered.
-	draft := store.Pad{MaxBlocks: len(blocks), MaxBytes: pad.LargestMaxPadBytes}
-	for seq, block := range blocks {
-		if err := checkBlock(draft, block); err != nil {
-			return pad.Deposited{}, err
-		}
-		if draft.Add(block.Payload) != block.Hash {
-			return pad.Deposited{}, Refuse(pad.MalformedRequest,
-				"block %d does not match its hash; it was damaged on the way or hashed wrongly", seq)
-		}
-	}
-	plan.chain = draft.Chain
-	return s.make(ctx, plan, order)
-}
-
-// make runs the steps that create and deposit share.
-func (s *Service) make(ctx context.Context, plan blueprint, order Order) (pad.Deposited, error) {
-	if err := checkIdempotencyKey(order.IdempotencyKey); err != nil {
-		return pad.Deposited{}, err
-	}
-	attempt := creation{service: s, plan: plan, key: order.IdempotencyKey}
-	if s.settings.Verifier != nil {
-		if repeated, err := attempt.pay(ctx, order); repeated || err != nil {
-			return attempt.made, err
-		}
-	}
-	change, cache := attempt.draft(), s.cacheView()
-	err := s.update(ctx, func(r store.Reader) (store.Change, error) {
-		// The key is read last: if a racing repeat has spent the payment, it is seen.
-		redemptions, unredeemable := attempt.redeem(r, *change.Pad)
-		if repeated, err := attempt.screen(r); repeated || err != nil {
-			return store.Change{}, err
-		}
-		if unredeemable != nil {
-			return store.Change{}, unredeemable
-		}
-		change.Redemptions, attempt.made = redemptions, attempt.drafted
-		return change, s.admit(plan.chain.Bytes, len(plan.blocks)+3)
-	})
-	if err == nil && attempt.made.PadID == change.Pad.ID {
-		cache.offerDeposit(change)
-	}
-	return attempt.made, err
 }
 
 // creation is one attempt to make a pad.
 type creation struct {
 	service *Service
 	plan    blueprint
-	key     string
+	order   Order
+	padID   string
 	purchase
-	// drafted is the answer if this attempt makes the pad; made is the answer to give.
-	drafted, made pad.Deposited
+	staging
 }
 
-func (c *creation) draft() store.Change {
-	id, now := uuid.New(), c.service.now()
-	p := store.Pad{
-		ID: hex.EncodeToString(id[:]), State: pad.Open, Chain: c.plan.chain, CreatedAt: now,
-		ExpiresAt: now + c.plan.ttlSeconds,
-		MaxBlocks: c.plan.maxBlocks, MaxBytes: c.service.settings.MaxPadBytes,
+func (s *Service) newCreation(plan blueprint, order Order) (*creation, error) {
+	id := uuid.New()
+	c := &creation{service: s, plan: plan, order: order, padID: hex.EncodeToString(id[:])}
+	return c, cmp.Or(plan.check(), checkIdempotencyKey(order.IdempotencyKey))
+}
+
+// Create makes an open, empty pad. The request's defaults are already applied.
+func (s *Service) Create(ctx context.Context, request pad.CreateRequest, order Order) (pad.Created, error) {
+	c, err := s.newCreation(blueprint{
+		ttlSeconds: request.TTLSeconds, maxBlocks: request.MaxBlocks, maxBytes: s.settings.MaxPadBytes,
+		ticketType: pad.ReadOnce,
+	}, order)
+	if err != nil {
+		return pad.Created{}, err
 	}
-	if len(c.plan.blocks) > 0 {
+	made, err := c.make(ctx)
+	return made.Created, err
+}
+
+// make builds the one commit in which a new pad appears, whether created or deposited.
+func (c *creation) make(ctx context.Context) (made pad.Deposited, err error) {
+	if c.service.settings.Verifier != nil {
+		if err := c.clear(ctx); err != nil {
+			return made, err
+		}
+	}
+	change, drafted := c.draft()
+	err = c.write(ctx, func(r store.Reader) (_ store.Change, err error) {
+		// Look up the idempotency key after the payment. If a concurrent retry has just spent
+		// that payment, we then find its pad and return it, not a 409.
+		redemptions, unredeemable := c.redeem(r, *change.Pad)
+		if earlier, err := c.earlierRequest(r); err != nil {
+			return store.Change{}, err
+		} else if earlier != nil {
+			made, err = c.repeat(r, *earlier)
+			return store.Change{}, err
+		}
+		if c.repeated {
+			return store.Change{}, errUploadLost // The earlier pad was purged while this repeat arrived.
+		}
+		if unredeemable != nil {
+			return store.Change{}, unredeemable
+		}
+		if change.Upload, err = c.storedUpload(r); err != nil {
+			return store.Change{}, err
+		}
+		change.Redemptions, made = redemptions, drafted
+		return change, c.admit(3)
+	})
+	return made, err
+}
+
+// draft returns the change that makes the pad, and the answer to give if it is committed.
+func (c *creation) draft() (store.Change, pad.Deposited) {
+	now := c.service.now()
+	p := store.Pad{
+		ID: c.padID, State: pad.Open, Chain: c.plan.chain, CreatedAt: now, ExpiresAt: now + c.plan.ttlSeconds,
+		MaxBlocks: c.plan.maxBlocks, MaxBytes: c.plan.maxBytes,
+	}
+	if p.Blocks > 0 {
 		p.State, p.SealedAt = pad.Sealed, now
 	}
-	c.drafted = c.answer(p)
-	p.WriteKey = pad.DigestOf(c.drafted.WriteKey)
+	if c.plan.lifeSeconds > 0 {
+		p.DeleteAt = now + c.plan.lifeSeconds
+	}
+	answer := c.answer(p)
+	p.WriteKey = pad.DigestOf(answer.WriteKey)
 	change := store.Change{
-		Pad: &p, Blocks: linked(c.plan.blocks, now),
-		Tickets: []store.Ticket{{Digest: pad.DigestOf(c.drafted.ReadTicket), Type: c.plan.ticketType, CreatedAt: now}},
+		Pad: &p, Blocks: c.pendingAt(now),
+		Tickets: []store.Ticket{{Digest: pad.DigestOf(answer.ReadTicket), Type: c.plan.ticketType, CreatedAt: now}},
 	}
-	if c.key != "" {
-		change.Requests = []store.Request{{Key: pad.DigestOf(c.key), Fingerprint: c.fingerprint(), PadID: p.ID}}
+	if key := c.order.IdempotencyKey; key != "" {
+		change.Requests = []store.Request{{Key: pad.DigestOf(key), Fingerprint: c.fingerprint(), PadID: p.ID}}
 	}
-	return change
+	return change, answer
 }
 
 func (c *creation) answer(p store.Pad) pad.Deposited {
+	key := c.order.IdempotencyKey
 	return pad.Deposited{
 		Created: pad.Created{
-			PadID: p.ID, WriteKey: issueSecret(c.key, "write key", p.ID),
-			ReadTicket: issueSecret(c.key, "first ticket", p.ID),
+			PadID: p.ID, WriteKey: issueSecret(key, "write key", p.ID),
+			ReadTicket: issueSecret(key, "first ticket", p.ID),
 		},
 		TicketType: c.plan.ticketType, State: p.State, SealedAt: p.SealedAt, HeadHash: p.Head,
 	}
 }
 
-// screen answers a repeated request, and refuses a new one that is too large.
-func (c *creation) screen(r store.Reader) (repeated bool, err error) {
-	if c.key != "" {
-		earlier, err := r.Request(pad.DigestOf(c.key))
-		if err == nil {
-			return true, c.repeat(r, earlier)
-		}
-		if !errors.Is(err, store.ErrNotFound) {
-			return false, err
+// earlierRequest returns what the idempotency key was used for. If the key is new it returns
+// nil, and refuses a pad that is too large. A repeat is never too large, even if the operator
+// has lowered the limit since.
+func (c *creation) earlierRequest(r store.Reader) (*store.Request, error) {
+	if key := c.order.IdempotencyKey; key != "" {
+		if earlier, err := r.Request(pad.DigestOf(key)); !errors.Is(err, store.ErrNotFound) {
+			return &earlier, err
 		}
 	}
-	if limit := c.service.settings.MaxPadBytes; c.plan.chain.Bytes > limit {
-		return false, byteQuotaExceeded(limit)
-	}
-	return false, nil
+	return nil, c.checkSize()
 }
 
-func (c *creation) repeat(r store.Reader, earlier store.Request) error {
+func (c *creation) repeat(r store.Reader, earlier store.Request) (pad.Deposited, error) {
 	if earlier.Fingerprint != c.fingerprint() {
-		return Refuse(pad.KeyReused,
+		return pad.Deposited{}, Refuse(pad.KeyReused,
 			"this Idempotency-Key was used for a different request; repeat that request exactly, or use a new key")
 	}
-	p, err := livePad(r, earlier.PadID)
-	c.made = c.answer(p)
-	return err
+	p, err := c.service.livePad(r, earlier.PadID)
+	return c.answer(p), err
 }
 
-// fingerprint covers all that the request asks for. It is stored, so its form
-// never changes.
+// fingerprint covers all that the request asks for. It is stored, so the fingerprint of a
+// given request never changes.
 func (c *creation) fingerprint() pad.Digest {
-	text := fmt.Appendf(nil, "%d %d %s %x %x\n",
+	text := fmt.Appendf(nil, "%d %d %s %x %x",
 		c.plan.ttlSeconds, c.plan.maxBlocks, c.plan.ticketType, c.plan.chain.Head[:], c.proof.TxHash[:])
-	for _, block := range c.plan.blocks {
-		text = append(append(text, block.ContentType...), '\n')
+	if c.plan.lifeSeconds != 0 {
+		text = fmt.Appendf(text, " life=%d", c.plan.lifeSeconds)
 	}
-	return sha256.Sum256(text)
+	return sha256.Sum256(append(append(text, '\n'), c.plan.contentTypes...))
 }
 
 func checkIdempotencyKey(key string) error {

@@ -19,8 +19,21 @@ func (s *Service) Stats(ctx context.Context) (store.Stats, error) {
 	stats, err := s.store.Stats(ctx, s.settings.Now())
 	if err == nil {
 		s.usedBytes.Store(stats.Bytes)
+		s.watchQuota(stats.Bytes)
 	}
 	return stats, err
+}
+
+// watchQuota warns once when the store reaches 80% of its quota, and again only after the
+// store has been under 75%.
+func (s *Service) watchQuota(usedBytes int64) {
+	switch full := float64(usedBytes) / float64(s.settings.QuotaBytes); {
+	case full < 0.75:
+		s.nearQuota.Store(false)
+	case full >= 0.8 && !s.nearQuota.Swap(true):
+		s.settings.Log.Warn("the store has passed 80% of its quota; purge pads, set LOCKER_RETENTION, "+
+			"or raise LOCKER_STORE_QUOTA_BYTES", "used_bytes", usedBytes, "quota_bytes", s.settings.QuotaBytes)
+	}
 }
 
 // Health reports on the store and the payment node, at a cost that does not grow
@@ -33,6 +46,7 @@ func (s *Service) Health(ctx context.Context) pad.Health {
 		RPC:      pad.RPCHealth{Network: "base", Reachable: new(true)},
 		Limits: &pad.Limits{
 			MaxBlockBytes: pad.MaxBlockBytes, MaxPadBytes: s.settings.MaxPadBytes, MaxBlocks: pad.MaxBlocks,
+			MaxDepositBytes: s.settings.MaxDepositBytes,
 		},
 	}
 	if verifier := s.settings.Verifier; verifier != nil {
@@ -47,8 +61,8 @@ func (s *Service) Health(ctx context.Context) pad.Health {
 // UsedBytes is the size of the store, as its quota counts it.
 func (s *Service) UsedBytes() int64 { return s.usedBytes.Load() }
 
-// MaxPadBytes is the most that a new pad may hold.
-func (s *Service) MaxPadBytes() int64 { return s.settings.MaxPadBytes }
+// MaxDepositBytes is the most that a deposit may hold.
+func (s *Service) MaxDepositBytes() int64 { return s.settings.MaxDepositBytes }
 
 // Maintain calls [Service.Tend] each second until ctx ends.
 func (s *Service) Maintain(ctx context.Context) {
@@ -66,10 +80,17 @@ func (s *Service) Maintain(ctx context.Context) {
 	}
 }
 
-// Tend marks overdue pads, measures the store for its quota and, after a failed
-// write, finds out whether writing works again.
+// Tend marks overdue pads, purges those whose time has come, frees room and measures the
+// store. After a failed write, it also finds out whether writing works again.
 func (s *Service) Tend(ctx context.Context) error {
-	s.sealed.empty()
+	const round = time.Second
+	now, start := s.steadyNow(), time.Now()
+	err := s.store.Expire(ctx, now)
+	for more := err == nil; more && err == nil && time.Since(start) < round; {
+		more, err = s.purgeDue(ctx, now)
+	}
+	// Room is freed before the probe, since a full disk may be why writes fail.
+	err = errors.Join(err, s.freeRoom(ctx, round))
 	if s.failing.Load() {
 		if err := s.store.Probe(ctx); err != nil {
 			return err
@@ -77,7 +98,5 @@ func (s *Service) Tend(ctx context.Context) error {
 		s.failing.Store(false)
 		s.settings.Log.Info("the store takes writes again")
 	}
-	expiryErr := s.store.Expire(ctx, s.settings.Now())
-	_, statsErr := s.Stats(ctx)
-	return errors.Join(expiryErr, statsErr)
+	return err
 }

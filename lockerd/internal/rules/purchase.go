@@ -35,22 +35,28 @@ func (s *Service) recordPrice(r store.Reader) (store.Change, error) {
 	return store.Change{Prices: []store.Price{price}}, err
 }
 
-// pay checks the proof with the node, unless the store can answer by itself. No
-// transaction is open during the call to the node.
-func (c *creation) pay(ctx context.Context, order Order) (repeated bool, err error) {
-	settings := c.service.settings
-	unpaid := strings.TrimSpace(order.PaymentProof) == ""
-	if !unpaid {
-		if c.proof, err = payments.ParseProof(order.PaymentProof, order.PaymentSignature); err != nil {
-			return false, Refuse(pad.MalformedProof, "payment verification failed: %v", err)
+// clear decides, once, whether the pad may be stored: either the request is a repeat, or it
+// fits and is paid for. No transaction is open during the call to the payment node.
+func (c *creation) clear(ctx context.Context) (err error) {
+	if c.cleared {
+		return nil
+	}
+	c.cleared = true
+	paying := c.service.settings.Verifier != nil
+	proven := paying && strings.TrimSpace(c.order.PaymentProof) != ""
+	if proven {
+		if c.proof, err = payments.ParseProof(c.order.PaymentProof, c.order.PaymentSignature); err != nil {
+			return Refuse(pad.MalformedProof, "payment verification failed: %v", err)
 		}
 	}
 	var terms store.Terms
-	err = c.service.store.View(ctx, func(r store.Reader) (err error) {
-		if repeated, err = c.screen(r); repeated || err != nil {
+	err = c.service.store.View(ctx, func(r store.Reader) error {
+		earlier, err := c.earlierRequest(r)
+		c.repeated = earlier != nil
+		if c.repeated || err != nil || !paying {
 			return err
 		}
-		if terms, err = r.Terms(); err != nil || unpaid {
+		if terms, err = r.Terms(); err != nil || !proven {
 			return err
 		}
 		spent, err := r.Redemptions(c.proof.TxHash)
@@ -60,22 +66,28 @@ func (c *creation) pay(ctx context.Context, order Order) (repeated bool, err err
 		return err
 	})
 	switch {
-	case repeated || err != nil:
-		return repeated, err
-	case c.service.usedBytes.Load()+c.plan.chain.Bytes >= settings.QuotaBytes:
-		return false, errStoreFull // ask nobody to pay for what cannot be stored
-	case unpaid:
+	case c.repeated || err != nil:
+		return err
+	case c.service.usedBytes.Load()+c.size() >= c.service.settings.QuotaBytes:
+		return errStoreFull // Nobody should upload or pay for what cannot be stored.
+	case !paying:
+		return nil
+	case !proven:
 		// The price on record is the one enforced, and another daemon may have changed it.
-		return false, &PaymentRequired{settings.Verifier.Challenge(terms.Prices[len(terms.Prices)-1].Units)}
+		return &PaymentRequired{c.service.settings.Verifier.Challenge(terms.Prices[len(terms.Prices)-1].Units)}
 	}
+	return c.verifyPayment(ctx, terms)
+}
+
+func (c *creation) verifyPayment(ctx context.Context, terms store.Terms) (err error) {
 	accepted := payments.Terms{NotBefore: terms.NotBefore}
 	for _, price := range terms.Prices {
 		accepted.Prices = append(accepted.Prices, payments.Price(price))
 	}
-	if c.payment, err = settings.Verifier.Verify(ctx, c.proof, accepted); err != nil {
-		return false, c.service.paymentRefusal(err)
+	if c.payment, err = c.service.settings.Verifier.Verify(ctx, c.proof, accepted); err != nil {
+		return c.service.paymentRefusal(err)
 	}
-	return false, nil
+	return nil
 }
 
 func (s *Service) paymentRefusal(err error) *Refusal {

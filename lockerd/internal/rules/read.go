@@ -49,15 +49,16 @@ type Reading struct {
 
 func (s *Service) manifestOf(p store.Pad) pad.Manifest {
 	return pad.Manifest{
-		PadID: p.ID, State: stateAt(p, s.now()), BlockCount: p.Blocks, TotalBytes: p.Bytes,
+		PadID: p.ID, State: p.State, BlockCount: p.Blocks, TotalBytes: p.Bytes,
 		SealedAt: optionalTime(p.SealedAt), HeadHash: p.Head, CreatedAt: p.CreatedAt, ExpiresAt: p.ExpiresAt,
+		DeleteAt: s.deleteAt(p),
 	}
 }
 
 // Manifest describes a pad to anyone who knows its id.
 func (s *Service) Manifest(ctx context.Context, padID string) (manifest pad.Manifest, err error) {
-	err = s.viewPad(ctx, s.cacheView(), padID, func(r padReader) error {
-		p, err := findPad(r, padID)
+	err = s.store.ViewPad(ctx, padID, func(r store.PadReader) error {
+		p, err := s.findPad(r, padID)
 		manifest = s.manifestOf(p)
 		return err
 	})
@@ -71,8 +72,7 @@ func (s *Service) Read(
 	ctx context.Context, query Query, prepare func(Reading, []store.Block) error,
 ) (reading Reading, err error) {
 	var blocks []store.Block
-	cache := s.cacheView()
-	err = s.viewPad(ctx, cache, query.PadID, func(r padReader) (err error) {
+	err = s.store.ViewPad(ctx, query.PadID, func(r store.PadReader) (err error) {
 		if reading, err = s.admitReader(r, query); err != nil {
 			return err
 		}
@@ -86,18 +86,18 @@ func (s *Service) Read(
 	if err != nil {
 		return Reading{}, err
 	}
-	cache.offer(reading.pad, blocks, reading.ticket)
 	opensLease := reading.ticket.Type == pad.ReadOnce && reading.ticket.LeaseStartedAt == 0 &&
 		len(blocks) > 0 && !query.Peek
-	if err = prepare(reading, blocks); err == nil && opensLease {
+	err = prepare(reading, blocks)
+	if err == nil && opensLease {
 		reading.ticket, err = s.openLease(ctx, query.PadID, query.Credential)
 	}
 	reading.TicketType, reading.LeaseEnd = reading.ticket.Type, s.leaseEnd(reading.ticket)
 	return reading, err
 }
 
-func (s *Service) admitReader(r padReader, query Query) (reading Reading, err error) {
-	p, err := livePad(r, query.PadID)
+func (s *Service) admitReader(r store.PadReader, query Query) (reading Reading, err error) {
+	p, err := s.livePad(r, query.PadID)
 	if err != nil {
 		return reading, err
 	}
@@ -114,7 +114,7 @@ func (s *Service) admitReader(r padReader, query Query) (reading Reading, err er
 	return reading, nil
 }
 
-func readSlice(r padReader, p store.Pad, from, to int64) ([]store.Block, error) {
+func readSlice(r store.PadReader, p store.Pad, from, to int64) ([]store.Block, error) {
 	last := int64(p.Blocks - 1)
 	switch {
 	case p.Blocks == 0:
@@ -136,7 +136,7 @@ func readSlice(r padReader, p store.Pad, from, to int64) ([]store.Block, error) 
 // readUpTo stops after the block that takes the total past limit. Each block
 // counts as its payload and overhead.
 func readUpTo(
-	r padReader, p store.Pad, from, to, limit, overhead int,
+	r store.PadReader, p store.Pad, from, to, limit, overhead int,
 ) (blocks []store.Block, overflows bool, err error) {
 	blocks = make([]store.Block, 0, max(0, min(to-from+1, 16)))
 	err = r.Blocks(p, from, to, func(block store.Block) bool {
@@ -147,7 +147,7 @@ func readUpTo(
 	return blocks, limit < 0, err
 }
 
-func (reading *Reading) readPage(r padReader, p store.Pad) ([]store.Block, error) {
+func (reading *Reading) readPage(r store.PadReader, p store.Pad) ([]store.Block, error) {
 	last := reading.Manifest.BlockCount - 1
 	blocks, full, err := readUpTo(r, p, reading.next, last, pageBytes, frameBytes)
 	if full {
@@ -161,7 +161,7 @@ func (reading *Reading) readPage(r padReader, p store.Pad) ([]store.Block, error
 // stops if the pad is purged or the ticket revoked meanwhile.
 func (s *Service) NextPage(ctx context.Context, reading *Reading) (blocks []store.Block, err error) {
 	err = s.store.View(ctx, func(r store.Reader) error {
-		p, err := livePad(r, reading.pad.ID)
+		p, err := s.livePad(r, reading.pad.ID)
 		if err != nil {
 			return err
 		}

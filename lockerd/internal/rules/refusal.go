@@ -26,12 +26,16 @@ var (
 	errSealed    = Refuse(pad.PadSealed, "pad is sealed")
 	errDemo      = Refuse(pad.PadSealed, "pad is sealed: the demo pad takes no writes")
 	errExpired   = Refuse(pad.PadExpired, "pad is expired")
-	errPurged    = Refuse(pad.PadPurged, "pad is purged: the operator deleted its blocks")
+	errPurged    = Refuse(pad.PadPurged, "pad is purged: its sender or the operator deleted it, or its life ended")
 	errNoTicket  = Refuse(pad.BadTicket, "missing read ticket")
 	errBadTicket = Refuse(pad.BadTicket, "invalid read ticket")
 	errRevoked   = Refuse(pad.BadTicket, "invalid read ticket: the writer revoked it")
 	errLeaseOver = Refuse(pad.LeaseOver, "read ticket lease expired")
 	errRedeemed  = Refuse(pad.PaymentRedeemed, "payment already redeemed")
-	errStoreFull = Refuse(pad.StoreFull,
+
+	errTooManyTickets = Refuse(pad.TooManyTickets,
+		"ticket quota exceeded: a pad has at most %d tickets; share one that exists", pad.MaxTickets)
+	errUploadLost = Refuse(pad.Overloaded, "the deposit was interrupted and nothing was stored; send it again")
+	errStoreFull  = Refuse(pad.StoreFull,
 		"the store has reached its quota; the operator can purge pads or raise LOCKER_STORE_QUOTA_BYTES")
 )

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/payments"
@@ -20,7 +22,14 @@ import (
 // Settings are the operator's choices.
 type Settings struct {
 	LeaseSeconds int64
-	MaxPadBytes  int64
+	// MaxPadBytes bounds a pad that is made by create and append, and MaxDepositBytes one
+	// that is deposited.
+	MaxPadBytes, MaxDepositBytes int64
+	// Retention, unless zero, is the age at which every pad is purged.
+	Retention time.Duration
+	// ClockPatience is how long a forward step of the clock must last before anything is
+	// deleted on its account.
+	ClockPatience time.Duration
 	// QuotaBytes is the size of store at which new data is refused.
 	QuotaBytes int64
 	// Verifier, unless nil, makes each pad cost PriceUnits.
@@ -37,17 +46,23 @@ type Settings struct {
 type Service struct {
 	settings Settings
 	store    store.Store
-	sealed   sealedCache
+	steady   steadyClock
+	// bulk gives large writes their turns one at a time, so that a small write never waits
+	// behind more than a few of them.
+	bulk *semaphore.Weighted
 	// usedBytes is the last measured size of the store, plus what was admitted since.
 	usedBytes atomic.Int64
 	// failing is set by a failed write and cleared by a successful probe.
 	failing atomic.Bool
+	// nearQuota is set once the log has warned that the store is filling up.
+	nearQuota atomic.Bool
 }
 
 // New seeds the demo pad and records the price. The caller keeps
 // [Service.Maintain] running, and closes the store afterwards.
 func New(ctx context.Context, backend store.Store, settings Settings) (*Service, error) {
-	s := &Service{settings: settings, store: backend}
+	s := &Service{settings: settings, store: backend, bulk: semaphore.NewWeighted(1)}
+	s.steadyNow()
 	if err := backend.Update(ctx, s.seedDemo); err != nil {
 		return nil, fmt.Errorf("seed the demo pad: %w", err)
 	}
@@ -111,7 +126,9 @@ func (s *Service) admit(payloadBytes int64, records int) error {
 	return nil
 }
 
-func findPad(r padReader, id string) (store.Pad, error) {
+// findPad returns a pad in the state that the clock gives it, which the store may not have
+// recorded yet.
+func (s *Service) findPad(r store.PadReader, id string) (store.Pad, error) {
 	if !pad.IsID(id) {
 		return store.Pad{}, errNoPad
 	}
@@ -119,12 +136,13 @@ func findPad(r padReader, id string) (store.Pad, error) {
 	if errors.Is(err, store.ErrNotFound) {
 		return p, errNoPad
 	}
+	p.State = s.stateOf(p)
 	return p, err
 }
 
 // livePad finds a pad whose blocks are still there.
-func livePad(r padReader, id string) (store.Pad, error) {
-	p, err := findPad(r, id)
+func (s *Service) livePad(r store.PadReader, id string) (store.Pad, error) {
+	p, err := s.findPad(r, id)
 	if err == nil && p.State == pad.Purged {
 		return p, errPurged
 	}
@@ -137,8 +155,9 @@ type WriteAccess struct {
 	Key   pad.Digest
 }
 
-func (w WriteAccess) ownPad(r store.Reader) (store.Pad, error) {
-	p, err := livePad(r, w.PadID)
+// ownPad finds a live pad for the holder of its write key.
+func (s *Service) ownPad(r store.PadReader, w WriteAccess) (store.Pad, error) {
+	p, err := s.livePad(r, w.PadID)
 	if err == nil && !sameDigest(w.Key, p.WriteKey) {
 		return p, errWriteKey
 	}
@@ -146,22 +165,27 @@ func (w WriteAccess) ownPad(r store.Reader) (store.Pad, error) {
 }
 
 // changeablePad is ownPad for a write. The demo's key is public, so it grants none.
-func (w WriteAccess) changeablePad(r store.Reader) (store.Pad, error) {
-	p, err := w.ownPad(r)
+func (s *Service) changeablePad(r store.PadReader, w WriteAccess) (store.Pad, error) {
+	p, err := s.ownPad(r, w)
 	if err == nil && p.ID == pad.DemoID {
 		return p, errDemo
 	}
 	return p, err
 }
 
-func sameDigest(a, b pad.Digest) bool { return subtle.ConstantTimeCompare(a[:], b[:]) == 1 }
+// CheckWriter refuses a key that cannot write to its pad. It spares the daemon reading the
+// body of such a request; the write itself checks the key again.
+func (s *Service) CheckWriter(ctx context.Context, w WriteAccess) error {
+	return s.store.ViewPad(ctx, w.PadID, func(r store.PadReader) error {
+		_, err := s.changeablePad(r, w)
+		return err
+	})
+}
 
-// stateAt does not wait for the store to mark an overdue pad.
-func stateAt(p store.Pad, now int64) pad.State {
-	if p.State == pad.Open && p.ExpiresAt <= now {
-		return pad.Expired
-	}
-	return p.State
+// sameDigest never matches the zero digest, which stands both for a missing credential
+// and for an imported one that could not be read.
+func sameDigest(a, b pad.Digest) bool {
+	return subtle.ConstantTimeCompare(a[:], b[:]) == 1 && a != pad.Digest{}
 }
 
 func optionalTime(seconds int64) *int64 {

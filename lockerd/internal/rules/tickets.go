@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -29,12 +30,15 @@ func (s *Service) Mint(
 	secret := issueSecret(idempotencyKey, string(kind)+" ticket", w.PadID)
 	ticket := store.Ticket{Digest: pad.DigestOf(secret), Type: kind, CreatedAt: s.now()}
 	err := s.update(ctx, func(r store.Reader) (store.Change, error) {
-		p, err := w.changeablePad(r)
+		p, err := s.changeablePad(r, w)
 		if err != nil {
 			return store.Change{}, err
 		}
 		if _, err := r.Ticket(p, ticket.ID()); !errors.Is(err, store.ErrNotFound) {
 			return store.Change{}, err
+		}
+		if count, err := r.TicketCount(p); err != nil || count >= pad.MaxTickets {
+			return store.Change{}, cmp.Or[error](err, errTooManyTickets)
 		}
 		return store.Change{Pad: &p, Tickets: []store.Ticket{ticket}}, s.admit(0, 1)
 	})
@@ -45,11 +49,11 @@ func (s *Service) Mint(
 func (s *Service) Tickets(ctx context.Context, w WriteAccess) (pad.TicketList, error) {
 	list := pad.TicketList{PadID: w.PadID, Tickets: []pad.TicketInfo{}}
 	err := s.store.View(ctx, func(r store.Reader) error {
-		p, err := w.ownPad(r)
+		p, err := s.ownPad(r, w)
 		if err != nil {
 			return err
 		}
-		tickets, err := r.Tickets(p)
+		tickets, err := r.Tickets(p, pad.MaxTickets)
 		for _, ticket := range tickets {
 			list.Tickets = append(list.Tickets, s.describe(ticket))
 		}
@@ -62,11 +66,12 @@ func (s *Service) Tickets(ctx context.Context, w WriteAccess) (pad.TicketList, e
 func (s *Service) Revoke(ctx context.Context, w WriteAccess, ticketID string) (pad.TicketInfo, error) {
 	var ticket store.Ticket
 	err := s.update(ctx, func(r store.Reader) (store.Change, error) {
-		p, err := w.changeablePad(r)
+		p, err := s.changeablePad(r, w)
 		if err != nil {
 			return store.Change{}, err
 		}
-		if err = store.ErrNotFound; pad.IsID(ticketID) {
+		err = store.ErrNotFound
+		if pad.IsID(ticketID) {
 			ticket, err = r.Ticket(p, ticketID)
 		}
 		if errors.Is(err, store.ErrNotFound) {
@@ -103,7 +108,7 @@ func (s *Service) checkLease(ticket store.Ticket) error {
 }
 
 // validTicket finds a ticket that may read p now.
-func (s *Service) validTicket(r padReader, p store.Pad, digest pad.Digest) (store.Ticket, error) {
+func (s *Service) validTicket(r store.PadReader, p store.Pad, digest pad.Digest) (store.Ticket, error) {
 	ticket, err := r.Ticket(p, pad.TicketID(digest))
 	switch {
 	case errors.Is(err, store.ErrNotFound) || err == nil && !sameDigest(ticket.Digest, digest):
@@ -119,7 +124,7 @@ func (s *Service) validTicket(r padReader, p store.Pad, digest pad.Digest) (stor
 // openLease starts a ticket's lease, unless a racing read just has.
 func (s *Service) openLease(ctx context.Context, padID string, digest pad.Digest) (ticket store.Ticket, err error) {
 	err = s.update(ctx, func(r store.Reader) (store.Change, error) {
-		p, err := livePad(r, padID)
+		p, err := s.livePad(r, padID)
 		if err != nil {
 			return store.Change{}, err
 		}

@@ -13,9 +13,23 @@ type Pad struct {
 	CreatedAt int64
 	ExpiresAt int64
 	SealedAt  int64
+	// DeleteAt is the end of the life that the sender gave the pad. For a purged pad it is
+	// the time of the purge.
+	DeleteAt  int64
 	MaxBlocks int
 	MaxBytes  int64
 	pad.Chain
+}
+
+// Upload holds the blocks of a deposit that is still arriving. No reader can see them.
+type Upload struct {
+	// Row is assigned on insert, and becomes the Row of the finished pad.
+	Row   int64
+	PadID string
+	// KeepUntil is the time from which [Store.Sweep] takes the upload for abandoned.
+	KeepUntil int64
+	// Bytes is the size of the payloads that it holds.
+	Bytes int64
 }
 
 // Block is a stored block.

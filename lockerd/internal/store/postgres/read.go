@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	selectPads    = `SELECT key, id, state, write_key, created_at, expires_at, sealed_at, max_blocks, max_bytes, head, block_count, total_bytes FROM pads `
+	selectPads = `SELECT key, id, state, write_key, created_at, expires_at, sealed_at, max_blocks, max_bytes,
+		head, block_count, total_bytes, delete_at FROM pads `
 	selectBlocks  = `SELECT seq, prev_hash, hash, created_at, content_type, payload FROM `
 	selectTickets = `SELECT digest, type, created_at, lease_started_at, revoked_at FROM tickets `
 )
@@ -20,9 +21,10 @@ const (
 // A page ends with the block that takes it to pageBytes.
 const (
 	pageBlocks = 512
-	pageBytes  = 256 << 10
+	pageBytes  = 128 << 10
 	selectPage = selectBlocks + `(
-		SELECT *, sum(octet_length(payload)) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) - octet_length(payload) AS bytes_before
+		SELECT *, sum(octet_length(payload)) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) - octet_length(payload)
+			AS bytes_before
 		FROM blocks WHERE pad = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq LIMIT $4
 	) AS page WHERE bytes_before < $5 ORDER BY seq`
 )
@@ -40,7 +42,7 @@ func (f fixed) ScanBytes(stored []byte) error {
 
 func scanPad(row pgx.CollectableRow) (p store.Pad, err error) {
 	err = row.Scan(&p.Row, &p.ID, (*string)(&p.State), fixed(p.WriteKey[:]), &p.CreatedAt, &p.ExpiresAt, &p.SealedAt,
-		&p.MaxBlocks, &p.MaxBytes, fixed(p.Head[:]), &p.Blocks, &p.Bytes)
+		&p.MaxBlocks, &p.MaxBytes, fixed(p.Head[:]), &p.Blocks, &p.Bytes, &p.DeleteAt)
 	return p, err
 }
 
@@ -94,6 +96,27 @@ func (tx *transaction) Pads(afterRow int64, limit int) ([]store.Pad, error) {
 	return tx.pads(`WHERE key > $1 ORDER BY key LIMIT $2`, afterRow, limit)
 }
 
+func (tx *transaction) DuePads(now, createdBefore int64, limit int) ([]string, error) {
+	return all(tx, pgx.RowTo[string], `
+		(SELECT id FROM pads WHERE delete_at > 0 AND state != 'purged' AND delete_at <= $1 ORDER BY delete_at LIMIT $3)
+		UNION ALL (SELECT id FROM pads WHERE state != 'purged' AND created_at < $2 ORDER BY created_at LIMIT $3)`,
+		now, createdBefore, limit)
+}
+
+const selectUploads = `SELECT key, pad_id, keep_until, bytes FROM uploads `
+
+func (tx *transaction) Upload(padID string) (store.Upload, error) {
+	return first(all(tx, pgx.RowToStructByPos[store.Upload], selectUploads+`WHERE pad_id = $1`+tx.forUpdate(), padID))
+}
+
+// forUpdate is the clause with which an Update locks the rows that it reads.
+func (tx *transaction) forUpdate() string {
+	if tx.writable {
+		return ` FOR UPDATE`
+	}
+	return ""
+}
+
 func (tx *transaction) Blocks(p store.Pad, from, to int, visit func(store.Block) bool) error {
 	from, to = max(from, math.MinInt32), min(to, math.MaxInt32)
 	for from <= to {
@@ -125,8 +148,12 @@ func (tx *transaction) Ticket(p store.Pad, id string) (store.Ticket, error) {
 	return first(all(tx, scanTicket, selectTickets+`WHERE pad = $1 AND id = $2`, p.Row, id))
 }
 
-func (tx *transaction) Tickets(p store.Pad) ([]store.Ticket, error) {
-	return all(tx, scanTicket, selectTickets+`WHERE pad = $1 ORDER BY created_at, id`, p.Row)
+func (tx *transaction) Tickets(p store.Pad, limit int) ([]store.Ticket, error) {
+	return all(tx, scanTicket, selectTickets+`WHERE pad = $1 ORDER BY created_at, id LIMIT $2`, p.Row, limit)
+}
+
+func (tx *transaction) TicketCount(p store.Pad) (int, error) {
+	return first(all(tx, pgx.RowTo[int], `SELECT count(*) FROM tickets WHERE pad = $1`, p.Row))
 }
 
 func (tx *transaction) Request(key pad.Digest) (store.Request, error) {
@@ -147,10 +174,7 @@ func (tx *transaction) Redemptions(txHash [32]byte) ([]store.Redemption, error) 
 // Terms locks them in an Update, so that daemons which start together each add
 // their price after the other's.
 func (tx *transaction) Terms() (terms store.Terms, err error) {
-	selectTerms := `SELECT not_before FROM terms`
-	if tx.writable {
-		selectTerms += ` FOR UPDATE`
-	}
+	selectTerms := `SELECT not_before FROM terms` + tx.forUpdate()
 	batch := tx.batch()
 	batch.Queue(selectTerms).QueryRow(func(row pgx.Row) error { return row.Scan(&terms.NotBefore) })
 	batch.Queue(`SELECT since, units FROM prices ORDER BY since`).Query(func(rows pgx.Rows) (err error) {

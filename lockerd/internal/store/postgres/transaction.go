@@ -53,6 +53,11 @@ func (s *Store) View(ctx context.Context, read func(store.Reader) error) error {
 	return tx.failure
 }
 
+// ViewPad implements [store.Store].
+func (s *Store) ViewPad(ctx context.Context, _ string, read func(store.PadReader) error) error {
+	return s.View(ctx, func(r store.Reader) error { return read(r) })
+}
+
 // Update implements [store.Store].
 func (s *Store) Update(ctx context.Context, decide func(store.Reader) (store.Change, error)) (err error) {
 	for range maxAttempts {

@@ -21,7 +21,7 @@ type batch struct {
 	bytes     int
 }
 
-type totals struct{ pads, open, sealed int64 }
+type totals struct{ pads, open, sealed, purged int64 }
 
 func (t *totals) count(state pad.State, n int64) {
 	switch state {
@@ -29,6 +29,8 @@ func (t *totals) count(state pad.State, n int64) {
 		t.open += n
 	case pad.Sealed:
 		t.sealed += n
+	case pad.Purged:
+		t.purged += n
 	}
 }
 
@@ -42,8 +44,8 @@ func (b *batch) begin() {
 
 func (b *batch) finish() {
 	if b.added != (totals{}) {
-		b.exec(`UPDATE totals SET pads = pads + ?, open = open + ?, sealed = sealed + ?`,
-			args{b.added.pads, b.added.open, b.added.sealed})
+		b.exec(`UPDATE totals SET pads = pads + ?, open = open + ?, sealed = sealed + ?, purged = purged + ?`,
+			args{b.added.pads, b.added.open, b.added.sealed, b.added.purged})
 	}
 }
 
@@ -69,7 +71,9 @@ func (b *batch) remember(p store.Pad) {
 func (b *batch) apply(change store.Change) {
 	var row int64
 	if change.Pad != nil {
-		row = b.putPad(*change.Pad)
+		row = b.putPad(*change.Pad, change.Upload)
+	} else if change.Upload != nil {
+		row = b.putUpload(*change.Upload)
 	}
 	for i := range change.Blocks {
 		block := &change.Blocks[i]
@@ -99,22 +103,39 @@ func (b *batch) apply(change store.Change) {
 	}
 }
 
-func (b *batch) putPad(p store.Pad) (row int64) {
+// nextRow is a row number that neither a pad nor an upload has.
+const nextRow = `1 + max((SELECT coalesce(max(row), 0) FROM pads), (SELECT coalesce(max(row), 0) FROM hidden))`
+
+func (b *batch) putPad(p store.Pad, upload *store.Upload) (row int64) {
 	if p.Row == 0 {
-		result := b.exec(`INSERT INTO pads VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			args{p.ID, string(p.State), p.WriteKey[:],
-				p.CreatedAt, p.ExpiresAt, p.SealedAt, p.MaxBlocks, p.MaxBytes, p.Head[:], p.Blocks, p.Bytes})
-		if b.failure != nil {
-			return 0
-		}
-		p.Row, b.failure = result.LastInsertId()
-		b.added.pads++
-		b.added.count(p.State, 1)
+		p.Row = b.insertPad(p, upload)
 	} else {
 		b.updatePad(p)
 	}
 	b.remember(p)
 	return p.Row
+}
+
+func (b *batch) insertPad(p store.Pad, upload *store.Upload) (row int64) {
+	if upload != nil {
+		row = upload.Row
+		b.exec(`DELETE FROM hidden WHERE row = ?`, args{row})
+	}
+	b.added.pads++
+	b.added.count(p.State, 1)
+	return b.insert(`INSERT INTO pads (row, id, state, write_key, created_at, expires_at, sealed_at, max_blocks,
+			max_bytes, head, block_count, total_bytes, delete_at)
+		VALUES (coalesce(nullif(?, 0), `+nextRow+`), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		args{row, p.ID, string(p.State), p.WriteKey[:], p.CreatedAt, p.ExpiresAt, p.SealedAt, p.MaxBlocks,
+			p.MaxBytes, p.Head[:], p.Blocks, p.Bytes, p.DeleteAt})
+}
+
+func (b *batch) putUpload(u store.Upload) (row int64) {
+	if u.Row == 0 {
+		return b.insert(`INSERT INTO hidden VALUES (`+nextRow+`, ?, ?, ?)`, args{u.PadID, u.KeepUntil, u.Bytes})
+	}
+	b.exec(`UPDATE hidden SET keep_until = ?, bytes = ? WHERE row = ?`, args{u.KeepUntil, u.Bytes, u.Row})
+	return u.Row
 }
 
 // updatePad writes only what differs, so that an append leaves the indexes alone.
@@ -127,25 +148,21 @@ func (b *batch) updatePad(p store.Pad) {
 		b.exec(`UPDATE pads SET head = ?, block_count = ?, total_bytes = ? WHERE row = ?`,
 			args{p.Head[:], p.Blocks, p.Bytes, p.Row})
 	}
-	if p.State != old.State || p.SealedAt != old.SealedAt {
-		b.exec(`UPDATE pads SET state = ?, sealed_at = ? WHERE row = ?`, args{string(p.State), p.SealedAt, p.Row})
+	if p.State != old.State || p.SealedAt != old.SealedAt || p.DeleteAt != old.DeleteAt {
+		b.exec(`UPDATE pads SET state = ?, sealed_at = ?, delete_at = ? WHERE row = ?`,
+			args{string(p.State), p.SealedAt, p.DeleteAt, p.Row})
 		b.added.count(old.State, -1)
 		b.added.count(p.State, 1)
 	}
 	if p.State == pad.Purged {
 		b.withdraws = true
-		b.exec(`DELETE FROM blocks WHERE pad = ?`, args{p.Row})
+		b.exec(`INSERT OR IGNORE INTO hidden VALUES (?, ?, 0, 0)`, args{p.Row, p.ID})
+		b.sweepRow(p.Row, p.ID)
 	}
 }
 
 func (b *batch) expire(now int64) {
-	result := b.exec(`UPDATE pads SET state = 'expired' WHERE row IN
-		(SELECT row FROM pads WHERE state = 'open' AND expires_at <= ? LIMIT 20000)`, args{now})
-	if b.failure != nil {
-		return
-	}
-	var expired int64
-	expired, b.failure = result.RowsAffected()
-	b.added.count(pad.Open, -expired)
+	b.added.count(pad.Open, -b.affect(`UPDATE pads SET state = 'expired' WHERE row IN
+		(SELECT row FROM pads WHERE state = 'open' AND expires_at <= ? LIMIT 20000)`, args{now}))
 	clear(b.pads)
 }

@@ -74,6 +74,22 @@ func (c *conn) exec(query string, params args) (result sql.Result) {
 	return result
 }
 
+// insert is exec, and returns the new row's number.
+func (c *conn) insert(query string, params args) (row int64) {
+	if result := c.exec(query, params); c.failure == nil {
+		row, c.failure = result.LastInsertId()
+	}
+	return row
+}
+
+// affect is exec, and returns how many rows changed.
+func (c *conn) affect(query string, params args) (rows int64) {
+	if result := c.exec(query, params); c.failure == nil {
+		rows, c.failure = result.RowsAffected()
+	}
+	return rows
+}
+
 // each scans every row into dest and calls visit, until that returns false.
 func (c *conn) each(query string, params, dest args, visit func() bool) error {
 	statement, err := c.prepared(query)

@@ -3,11 +3,10 @@
 package sqlite
 
 import (
+	"encoding/binary"
 	"os"
 	"runtime"
-	"sync/atomic"
 	"syscall"
-	"unsafe"
 )
 
 // watchEpoch maps the file, since every read of a pad asks for the epoch.
@@ -20,6 +19,7 @@ func watchEpoch(file *os.File) (func() (int64, bool), error) {
 	runtime.AddCleanup(file, func(mapped []byte) { _ = syscall.Munmap(mapped) }, mapped)
 	return func() (int64, bool) {
 		defer runtime.KeepAlive(file)
-		return atomic.LoadInt64((*int64)(unsafe.Pointer(&mapped[0]))), true
+		// A read that races a change may see a mix of both values, which only empties a cache.
+		return int64(binary.NativeEndian.Uint64(mapped)), true
 	}, nil
 }

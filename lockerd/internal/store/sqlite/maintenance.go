@@ -26,9 +26,12 @@ func (s *Store) Damage(ctx context.Context) (problems []string, err error) {
 	err = s.view(ctx, func(c *conn) error {
 		problems, err = all(c, func(line *string) args { return args{line} }, `
 			SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check != 'ok'
-			UNION ALL SELECT 'the totals disagree with the pads' WHERE NOT EXISTS (SELECT 1 FROM totals WHERE (pads, open, sealed) =
-				(SELECT count(*), count(*) FILTER (WHERE state = 'open'), count(*) FILTER (WHERE state = 'sealed') FROM pads))
-			UNION ALL SELECT 'some blocks belong to no pad' WHERE EXISTS (SELECT 1 FROM blocks WHERE pad NOT IN (SELECT row FROM pads))`, nil)
+			UNION ALL SELECT 'the totals disagree with the pads' WHERE NOT EXISTS (
+				SELECT 1 FROM totals WHERE (pads, open, sealed, purged) = (
+					SELECT count(*), count(*) FILTER (WHERE state = 'open'), count(*) FILTER (WHERE state = 'sealed'),
+						count(*) FILTER (WHERE state = 'purged') FROM pads))
+			UNION ALL SELECT 'some blocks belong to no pad' WHERE EXISTS (
+				SELECT 1 FROM blocks WHERE pad NOT IN (SELECT row FROM pads UNION ALL SELECT row FROM hidden))`, nil)
 		return err
 	})
 	if IsCorrupt(err) {

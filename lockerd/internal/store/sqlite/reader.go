@@ -9,7 +9,7 @@ import (
 
 const (
 	selectPad = `SELECT row, id, state, write_key, created_at, expires_at, sealed_at, max_blocks, max_bytes,
-		head, block_count, total_bytes FROM pads `
+		head, block_count, total_bytes, delete_at FROM pads `
 	selectBlock      = `SELECT seq, prev_hash, hash, created_at, content_type, payload FROM blocks `
 	selectTicket     = `SELECT digest, type, created_at, lease_started_at, revoked_at FROM tickets `
 	selectRequest    = `SELECT key, fingerprint, pad_id FROM requests `
@@ -18,7 +18,7 @@ const (
 
 func padFields(p *store.Pad) args {
 	return args{&p.Row, &p.ID, (*string)(&p.State), fixed(p.WriteKey[:]), &p.CreatedAt, &p.ExpiresAt, &p.SealedAt,
-		&p.MaxBlocks, &p.MaxBytes, fixed(p.Head[:]), &p.Blocks, &p.Bytes}
+		&p.MaxBlocks, &p.MaxBytes, fixed(p.Head[:]), &p.Blocks, &p.Bytes, &p.DeleteAt}
 }
 
 func blockFields(b *store.Block) args {
@@ -63,7 +63,27 @@ func (c *conn) Pads(afterRow int64, limit int) ([]store.Pad, error) {
 	return all(c, padFields, selectPad+`WHERE row > ? ORDER BY row LIMIT ?`, args{afterRow, limit})
 }
 
+func (c *conn) DuePads(now, createdBefore int64, limit int) ([]string, error) {
+	return all(c, func(id *string) args { return args{id} }, `
+		SELECT * FROM (SELECT id FROM pads WHERE delete_at > 0 AND state != 'purged' AND delete_at <= ?1 LIMIT ?3)
+		UNION ALL SELECT * FROM (SELECT id FROM pads WHERE state != 'purged' AND created_at < ?2 LIMIT ?3)`,
+		args{now, createdBefore, limit})
+}
+
+func (c *conn) Upload(padID string) (u store.Upload, err error) {
+	err = c.scan(`SELECT row, pad_id, keep_until, bytes FROM hidden WHERE pad_id = ? AND keep_until > 0`,
+		args{padID}, &u.Row, &u.PadID, &u.KeepUntil, &u.Bytes)
+	return u, err
+}
+
 func (c *conn) Blocks(p store.Pad, from, to int, visit func(store.Block) bool) error {
+	if p.State == pad.Purged {
+		var sweeping bool
+		err := c.scan(`SELECT EXISTS (SELECT 1 FROM hidden WHERE row = ?)`, args{p.Row}, &sweeping)
+		if err != nil || sweeping {
+			return err
+		}
+	}
 	return stream(c, blockFields, selectBlock+`WHERE pad = ? AND seq BETWEEN ? AND ? ORDER BY seq`,
 		args{p.Row, from, to}, visit)
 }
@@ -77,8 +97,13 @@ func (c *conn) Ticket(p store.Pad, id string) (store.Ticket, error) {
 	return one(c, ticketFields, selectTicket+`WHERE pad = ? AND id = ?`, args{p.Row, id})
 }
 
-func (c *conn) Tickets(p store.Pad) ([]store.Ticket, error) {
-	return all(c, ticketFields, selectTicket+`WHERE pad = ? ORDER BY created_at, id`, args{p.Row})
+func (c *conn) Tickets(p store.Pad, limit int) ([]store.Ticket, error) {
+	return all(c, ticketFields, selectTicket+`WHERE pad = ? ORDER BY created_at, id LIMIT ?`, args{p.Row, limit})
+}
+
+func (c *conn) TicketCount(p store.Pad) (count int, err error) {
+	err = c.scan(`SELECT count(*) FROM tickets WHERE pad = ?`, args{p.Row}, &count)
+	return count, err
 }
 
 func (c *conn) Request(key pad.Digest) (store.Request, error) {

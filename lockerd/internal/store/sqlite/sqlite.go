@@ -23,8 +23,9 @@ import (
 const (
 	driverName = "sqlite"
 	// fullfsync matters on macOS, whose fsync stops at the drive's cache.
-	writerPragmas = `PRAGMA synchronous = FULL; PRAGMA fullfsync = 1; PRAGMA secure_delete = 1; PRAGMA cache_size = -8192;
-		PRAGMA journal_size_limit = 33554432; PRAGMA temp_store = MEMORY; PRAGMA max_page_count = 200000000`
+	writerPragmas = `PRAGMA synchronous = FULL; PRAGMA fullfsync = 1; PRAGMA secure_delete = 1;
+		PRAGMA cache_size = -8192; PRAGMA journal_size_limit = 33554432;
+		PRAGMA temp_store = MEMORY; PRAGMA max_page_count = 200000000`
 	writerSettings = "_busy_timeout=10000"
 	readerSettings = "mode=ro&_busy_timeout=10000&_pragma=cache_size(-2048)"
 )
@@ -102,6 +103,10 @@ func (s *Store) start(path string, options Options) error {
 	err := writer.script(writerPragmas)
 	if err == nil {
 		err = writer.migrate()
+	}
+	if err == nil && options.Access == Own {
+		// Only the owner takes deposits, so any upload was cut off when the last owner ended.
+		err = writer.script(`UPDATE hidden SET keep_until = 0 WHERE keep_until > 0`)
 	}
 	if err != nil {
 		return fmt.Errorf("prepare %s: %w", path, err)
@@ -224,12 +229,21 @@ func (s *Store) View(ctx context.Context, read func(store.Reader) error) error {
 	return s.view(ctx, func(c *conn) error { return read(c) })
 }
 
+// ViewPad implements [store.Store].
+func (s *Store) ViewPad(ctx context.Context, _ string, read func(store.PadReader) error) error {
+	return s.view(ctx, func(c *conn) error { return read(c) })
+}
+
+// purgedPadBytes is about what a purged pad's row and index entries take.
+const purgedPadBytes = 200
+
 // Stats implements [store.Store].
 func (s *Store) Stats(ctx context.Context, now time.Time) (stats store.Stats, err error) {
 	err = s.view(ctx, func(c *conn) error {
-		return c.scan(`SELECT pads, open - (SELECT count(*) FROM pads WHERE state = 'open' AND expires_at <= ?), sealed,
-			(page_count - freelist_count) * page_size FROM totals, pragma_page_count, pragma_freelist_count, pragma_page_size`,
-			args{now.Unix()}, &stats.Pads.Total, &stats.Pads.Unsealed, &stats.Pads.Sealed, &stats.Bytes)
+		return c.scan(`SELECT pads, open - (SELECT count(*) FROM pads WHERE state = 'open' AND expires_at <= ?),
+				sealed, (page_count - freelist_count) * page_size - purged * ?
+			FROM totals, pragma_page_count, pragma_freelist_count, pragma_page_size`,
+			args{now.Unix(), purgedPadBytes}, &stats.Pads.Total, &stats.Pads.Unsealed, &stats.Pads.Sealed, &stats.Bytes)
 	})
 	return stats, err
 }

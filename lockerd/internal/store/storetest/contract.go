@@ -125,7 +125,9 @@ func recordsComeBackWhole(f fixture) {
 	equal(f, "block after", change.Blocks[1], view(f, func(r store.Reader) (store.Block, error) {
 		return r.BlockAfter(p, change.Blocks[0].Hash)
 	}))
-	equal(f, "tickets", change.Tickets, view(f, func(r store.Reader) ([]store.Ticket, error) { return r.Tickets(p) }))
+	equal(f, "tickets", change.Tickets, view(f, func(r store.Reader) ([]store.Ticket, error) {
+		return r.Tickets(p, 9)
+	}))
 	equal(f, "request", change.Requests[0], view(f, func(r store.Reader) (store.Request, error) {
 		return r.Request(pad.DigestOf("k"))
 	}))
