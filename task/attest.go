@@ -1,12 +1,19 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
+	"slices"
 
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/shell"
+	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task/internal/attest"
+	"github.com/padlock-kit/padlock/task/internal/checkout"
 )
 
 // The parts of an attestation. docs/review.md gives its format.
@@ -46,43 +53,121 @@ type Attested struct {
 	Omitted []handoff.Omission
 }
 
-// Attest runs a command, and deposits what happened as the result of a task. A
-// command that fails is a result too, and no error.
-func Attest(
-	ctx context.Context, sender handoff.Sender, task *handoff.Received, options AttestOptions,
+// Attest runs a command, and deposits what happened as the result of a task. A command that
+// fails is a result too, and no error. Whatever can be checked is checked before the run. If the
+// result still cannot be sent, it is saved in the sender's state and the error is an [*UnsentError].
+func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options AttestOptions) (Attested, error) {
+	place, err := unsentFolder(ctx, options.Dir)
+	if err != nil {
+		return Attested{}, err
+	}
+	limits, err := sender.Client.Limits(ctx)
+	if err != nil {
+		return Attested{}, err
+	}
+	run := result{
+		Task: task, Signed: sender.Protection.Signer != nil, ToRecipients: len(sender.Protection.Recipients) > 0,
+		// A result repeats the task's id and agents, so it is as secret as the task.
+		Encrypted: sender.Protection.Encrypt || task.Encrypted, Once: options.Send.Once,
+	}
+	if err := run.rehearse(ctx, sender, options, limits); err != nil {
+		return Attested{}, fmt.Errorf("the command was not run: %w", err)
+	}
+	if run.Attestation, err = attest.Record(ctx, options.Run); err != nil {
+		return Attested{}, err
+	}
+	run.Attestation.FromAgent, run.Attestation.ToAgent = options.From, options.To
+	artifacts, err := run.collect(ctx, options, limits)
+	if err != nil {
+		return Attested{}, run.keep(sender.State, place, artifacts.Items, &UnsentError{BadArtifact: true, Err: err})
+	}
+	attested, err := run.send(ctx, sender, artifacts, options)
+	if err != nil {
+		return Attested{}, run.keep(sender.State, place, artifacts.Items, &UnsentError{Err: err})
+	}
+	run.forget(sender.State, place)
+	return attested, nil
+}
+
+// rehearse drafts a result with the artifacts that exist already, so that a mistake costs no run.
+func (r result) rehearse(ctx context.Context, sender handoff.Sender, options AttestOptions, limits pad.Limits) error {
+	existing := slices.DeleteFunc(slices.Clone(options.Outputs), func(name string) bool {
+		info, err := os.Stat(name)
+		// The command may be about to write the file, and a pipe can be read only once.
+		return errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode()&fs.ModeNamedPipe != 0
+	})
+	artifacts, err := collectArtifacts(ctx, options, existing, limits.MaxPadBytes)
+	if err != nil {
+		return err
+	}
+	r.Attestation = Attestation{FromAgent: options.From, ToAgent: options.To}
+	r.Attestation.Verification.TestCommand = shell.Quote(options.Command.Args...)
+	draft, err := r.Attestation.Reply(r.Task, artifacts.Items)
+	if err != nil {
+		return err
+	}
+	return sender.Client.CheckSize(ctx, draft.Size())
+}
+
+// collect gathers the artifacts after the run. It forgives a missing one if the run failed, since
+// that run is still worth reporting. With an error, it returns the artifacts that can be sent.
+func (r result) collect(ctx context.Context, options AttestOptions, limits pad.Limits) (*handoff.Collector, error) {
+	var unwritten []handoff.Omission
+	var faults error
+	for names := slices.Clone(options.Outputs); ; {
+		artifacts, err := collectArtifacts(context.WithoutCancel(ctx), options, names, limits.MaxPadBytes)
+		bad, found := errors.AsType[*artifactError](err)
+		if !found {
+			artifacts.Omitted = append(artifacts.Omitted, unwritten...)
+			return artifacts, faults
+		}
+		if errors.Is(err, fs.ErrNotExist) && !r.Attestation.Verification.Passed() {
+			unwritten = append(unwritten, handoff.Omission{Path: bad.name, Reason: "the command did not write it"})
+		} else {
+			faults = cmp.Or(faults, err)
+		}
+		names = slices.DeleteFunc(names, func(name string) bool { return name == bad.name })
+	}
+}
+
+func (r result) send(
+	ctx context.Context, sender handoff.Sender, artifacts *handoff.Collector, options AttestOptions,
 ) (Attested, error) {
-	// A result repeats the task's id and agents, so it is as secret as the task.
-	sender.Protection.Encrypt = sender.Protection.Encrypt || task.Encrypted
-	// The run may be long, so an absent daemon is met before it.
-	if _, err := sender.Client.Limits(ctx); err != nil {
-		return Attested{}, err
-	}
-	attestation, err := attest.Record(ctx, options.Run)
-	if err != nil {
-		return Attested{}, err
-	}
-	artifacts, err := collectArtifacts(ctx, options, attestation.Verification.Passed())
-	if err != nil {
-		return Attested{}, err
-	}
-	attestation.FromAgent, attestation.ToAgent = options.From, options.To
-	draft, err := attestation.Reply(task, artifacts.Items)
+	sender.Protection.Encrypt = sender.Protection.Encrypt || r.Encrypted
+	options.Send.Once = options.Send.Once || r.Once
+	r.Attestation.FromAgent = cmp.Or(options.From, r.Attestation.FromAgent)
+	r.Attestation.ToAgent = cmp.Or(options.To, r.Attestation.ToAgent)
+	draft, err := r.Attestation.Reply(r.Task, artifacts.Items)
 	if err != nil {
 		return Attested{}, err
 	}
 	sent, err := sender.Send(ctx, draft, options.Send)
-	return Attested{Sent: sent, Attestation: attestation, Omitted: artifacts.Omitted}, err
+	return Attested{Sent: sent, Attestation: r.Attestation, Omitted: artifacts.Omitted}, err
 }
 
-// collectArtifacts forgives a missing artifact after a failed run, which is still worth reporting.
-func collectArtifacts(ctx context.Context, options AttestOptions, passed bool) (*handoff.Collector, error) {
-	files := &handoff.Collector{Ignored: true, Private: options.Private}
-	for _, name := range options.Outputs {
-		err := files.AddPath(ctx, name)
-		if errors.Is(err, fs.ErrNotExist) && !passed {
-			files.Omitted = append(files.Omitted, handoff.Omission{Path: name, Reason: "the command did not write it"})
-		} else if err != nil {
-			return nil, err
+// artifactError names the artifact that could not be taken.
+type artifactError struct {
+	name string
+	err  error
+}
+
+func (e *artifactError) Error() string { return fmt.Sprintf("the artifact %s: %v", e.name, e.err) }
+func (e *artifactError) Unwrap() error { return e.err }
+
+// collectArtifacts takes the named files and folders, up to limit bytes. Its error is an [*artifactError].
+func collectArtifacts(
+	ctx context.Context, options AttestOptions, names []string, limit int64,
+) (*handoff.Collector, error) {
+	files := &handoff.Collector{Private: options.Private, Limit: limit}
+	for _, name := range names {
+		// Git usually ignores a command's output. Among source files, what it ignores may be a secret.
+		repo, err := checkout.Open(ctx, options.Dir)
+		if err == nil {
+			files.Ignored = !repo.HoldsSource(ctx, name)
+			err = files.AddPath(ctx, name)
+		}
+		if err != nil {
+			return nil, &artifactError{name, err}
 		}
 	}
 	return files, nil

@@ -8,8 +8,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/scope"
 	"github.com/padlock-kit/padlock/task/internal/attest"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
 )
@@ -44,6 +48,58 @@ func (s Spec) Resolve(ctx context.Context) (handoff.Brief, error) {
 		}
 	}
 	return brief, nil
+}
+
+// Notes points out each of the allowed paths that matches no file in the checkout. That is no
+// error, since the task may be to create the file. Outside a checkout there are no notes.
+func (s Spec) Notes(ctx context.Context) []string {
+	envelope, err := s.Envelope()
+	if err != nil || len(envelope.AllowedPaths) == 0 {
+		return nil
+	}
+	repo, err := checkout.Open(ctx, s.Dir)
+	if err != nil {
+		return nil
+	}
+	files, err := repo.Git().List(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+	if err != nil {
+		return nil
+	}
+	slices.Sort(files)
+	var notes []string
+	for _, pattern := range envelope.AllowedPaths {
+		if matchesAny(pattern, files) {
+			continue
+		}
+		note := fmt.Sprintf("the allowed path %q matches no file in this checkout", pattern)
+		if fromRoot := path.Join(repo.Prefix, pattern); repo.Prefix != "" && matchesAny(fromRoot, files) {
+			note += fmt.Sprintf("; paths count from the repository's root, so you may mean %q", fromRoot)
+		} else if repo.Prefix != "" {
+			note += fmt.Sprintf("; paths count from the repository's root, where this folder is %q", repo.Prefix)
+		}
+		notes = append(notes, note)
+	}
+	return notes
+}
+
+// matchesAny tries a pattern only on the sorted files that start with its literal part.
+func matchesAny(pattern string, files []string) bool {
+	allowed, err := scope.New([]string{pattern})
+	if err != nil {
+		return false
+	}
+	literal := path.Clean(pattern)
+	literal = strings.TrimRight(literal[:strings.IndexAny(literal+"*", `*?[{\`)], "/.")
+	first, _ := slices.BinarySearch(files, literal)
+	for _, file := range files[first:] {
+		if !strings.HasPrefix(file, literal) {
+			break
+		}
+		if allowed.Allows(file) {
+			return true
+		}
+	}
+	return false
 }
 
 func resolve(ctx context.Context, dir, revision string) (commit string, err error) {

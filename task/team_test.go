@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,11 +29,11 @@ type agent struct {
 	env []string
 }
 
-func newTeam(t *testing.T) team {
+func newTeam(t *testing.T, daemonSettings ...string) team {
 	if _, err := exec.LookPath("ssh-keygen"); err != nil {
 		testbin.Missing(t, "ssh-keygen")
 	}
-	return team{t, testdaemon.Start(t), gittest.New(t, "--bare"), filepath.Join(t.TempDir(), "allowed_signers")}
+	return team{t, testdaemon.Start(t, daemonSettings...), gittest.New(t, "--bare"), filepath.Join(t.TempDir(), "allowed_signers")}
 }
 
 // hire makes an agent whose key the allowed signers list under this name.
@@ -55,12 +56,32 @@ func (m team) hire(name string) agent {
 	return a
 }
 
+func (a agent) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(testbin.Path(a.t, "padlock"), args...)
+	cmd.Dir, cmd.Env = a.Dir, a.env
+	return cmd
+}
+
+// with returns the agent with more variables set.
+func (a agent) with(variables ...string) agent {
+	a.env = slices.Concat(a.env, variables)
+	return a
+}
+
+// assignSelf commits a project, and sends the agent a task to change its folder src.
+func (a agent) assignSelf(flags ...string) (link string) {
+	a.Commit(files{"src/add.sh": subtracting, "README": taskText, ".gitignore": "*.log\n.env\n"})
+	link, _ = a.padlock(0, append([]string{"send", "--task", "mend-addition", "--from", "solo", "--to", "solo",
+		"--allow-path", "src", "README"}, flags...)...)
+	return link
+}
+
 // padlock runs the program, wants this exit code, and returns what it printed.
 func (a agent) padlock(exitCode int, args ...string) (stdout, stderr string) {
 	a.t.Helper()
-	cmd := exec.Command(testbin.Path(a.t, "padlock"), args...)
+	cmd := a.command(args...)
 	var out, notes bytes.Buffer
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = a.Dir, a.env, &out, &notes
+	cmd.Stdout, cmd.Stderr = &out, &notes
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != exitCode {
 		a.t.Fatalf("padlock %s: %v, want exit %d\n%s%s", args[0], err, exitCode, &out, &notes)
 	}

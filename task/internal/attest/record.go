@@ -23,7 +23,8 @@ type Options struct {
 	// Runtime replaces the description of the platform and toolchain.
 	Runtime string
 	// Outputs are files and folders that will travel with the result. Like the
-	// JUnit reports, they do not make the checkout dirty by being untracked.
+	// JUnit reports, they do not make the checkout dirty by being untracked, unless
+	// they are folders that also hold committed source files.
 	Outputs []string
 }
 
@@ -96,7 +97,7 @@ func dirtyBefore(ctx context.Context, repo checkout.Checkout, options Options) (
 	reports, err := findReports(repo.Dir(), options.Command.JUnit)
 	outputs := make(map[string]bool)
 	for _, name := range slices.AppendSeq(slices.Clone(options.Outputs), maps.Keys(reports)) {
-		if output, inside := repo.PathOf(name); inside {
+		if output, inside := repo.PathOf(name); inside && !repo.HoldsSource(ctx, name) {
 			outputs[output] = true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/pad"
 )
 
 // Keys that this package adds to envelopes.
@@ -25,12 +26,29 @@ const (
 // FileName is the name under which a result's attestation is saved.
 const FileName = "attestation.json"
 
+// Assignment is all that a result needs to know of the verified task that it answers.
+type Assignment struct {
+	Head      pad.Hash `json:"head"`
+	TaskID    string   `json:"task_id"`
+	From      string   `json:"from_agent"`
+	To        string   `json:"to_agent"`
+	Encrypted bool     `json:"encrypted"`
+}
+
+// AssignmentOf returns the assignment in a received task.
+func AssignmentOf(task *handoff.Received) Assignment {
+	return Assignment{
+		Head: task.Pad.Head(), TaskID: task.Envelope.TaskID, From: task.Envelope.FromAgent, To: task.Envelope.ToAgent,
+		Encrypted: task.Encrypted,
+	}
+}
+
 // Reply completes the attestation and returns the result that answers the task:
 // the attestation as block 1, and then the artifacts. Agents that are not set
 // become the task's, swapped.
-func (a *Attestation) Reply(task *handoff.Received, artifacts []handoff.Item) (handoff.Draft, error) {
-	a.TaskID = task.Envelope.TaskID
-	a.FromAgent, a.ToAgent = cmp.Or(a.FromAgent, task.Envelope.ToAgent), cmp.Or(a.ToAgent, task.Envelope.FromAgent)
+func (a *Attestation) Reply(task Assignment, artifacts []handoff.Item) (handoff.Draft, error) {
+	a.TaskID = task.TaskID
+	a.FromAgent, a.ToAgent = cmp.Or(a.FromAgent, task.To), cmp.Or(a.ToAgent, task.From)
 	var err error
 	if a.Artifacts, err = DescribeArtifacts(artifacts); err != nil {
 		return handoff.Draft{}, err
@@ -48,7 +66,7 @@ func (a *Attestation) Reply(task *handoff.Received, artifacts []handoff.Item) (h
 	items := append([]handoff.Item{{Path: FileName, Data: payload, ContentType: "application/json"}}, artifacts...)
 	envelope, err := handoff.Envelope{
 		TaskID: a.TaskID, FromAgent: a.FromAgent, ToAgent: a.ToAgent, Artifacts: handoff.Describe(items),
-		Extra: map[string]json.RawMessage{ReplyKey: json.RawMessage(strconv.Quote(task.Pad.Head().String()))},
+		Extra: map[string]json.RawMessage{ReplyKey: json.RawMessage(strconv.Quote(task.Head.String()))},
 	}.Encode()
 	return handoff.Draft{Envelope: envelope, Items: items}, err
 }

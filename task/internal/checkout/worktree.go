@@ -2,6 +2,8 @@ package checkout
 
 import (
 	"context"
+	"os"
+	"path"
 	"slices"
 	"strings"
 )
@@ -22,4 +24,17 @@ func (c Checkout) RemoteURL(ctx context.Context) (string, error) {
 	}
 	remote := remotes[max(0, slices.Index(remotes, "origin"))]
 	return c.Git().Optional(ctx, "config", "--get", "remote."+remote+".url")
+}
+
+// HoldsSource reports whether a name, absolute or relative to Dir, is a folder with tracked files.
+// A file that only keeps an empty folder in git does not count.
+func (c Checkout) HoldsSource(ctx context.Context, name string) bool {
+	folder, inside := c.PathOf(name)
+	if info, err := os.Stat(c.Locate(name)); !inside || err != nil || !info.IsDir() {
+		return false
+	}
+	tracked, err := c.Git().List(ctx, "ls-files", "-z", "--", folder)
+	return err != nil || slices.ContainsFunc(tracked, func(file string) bool {
+		return !slices.Contains([]string{".gitkeep", ".keep", ".gitignore"}, path.Base(file))
+	})
 }

@@ -83,7 +83,7 @@ func (j *job) review(commit string) review.Report {
 	if j.editClaim != nil {
 		j.editClaim(&claim)
 	}
-	draft, err := claim.Reply(task, []handoff.Item{{Path: "notes.txt", Data: []byte("done")}})
+	draft, err := claim.Reply(attest.AssignmentOf(task), []handoff.Item{{Path: "notes.txt", Data: []byte("done")}})
 	j.must(err)
 	if j.editDraft != nil {
 		j.editDraft(&draft)

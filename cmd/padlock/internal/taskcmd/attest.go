@@ -1,8 +1,10 @@
 package taskcmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,6 +21,7 @@ type attestRun struct {
 	out     connect.Sender
 	options task.AttestOptions
 	replyTo string
+	resend  bool
 }
 
 type attestResult struct {
@@ -35,15 +38,12 @@ func attestCommand() *cobra.Command {
 		Short: "Run a command, and deposit what happened as the result of a task",
 		Long: `Run a command in this git checkout, and deposit its outcome, the commit and the dependency hash as
 the reply to a task. Commit your work first. Prints the result's link, and exits 1 if its status is
-not "completed". The result of an encrypted task is always encrypted.`,
+not "completed". The result of an encrypted task is always encrypted.
+
+A result that cannot be sent is saved. 'padlock attest --resend' sends it without another run.`,
 		Example: `  padlock attest --reply-to "$TASK" -- go test ./...
   padlock attest --reply-to "$TASK" --sign ~/.ssh/id_ed25519 --junit report.xml -- pytest --junitxml=report.xml`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if a.replyTo == "" || cmd.ArgsLenAtDash() != 0 || len(args) == 0 {
-				return fmt.Errorf("name the task, and put the command after --; usage: %s", cmd.UseLine())
-			}
-			return nil
-		},
+		Args: a.checkArguments,
 		RunE: a.run,
 	}
 	a.in.Bind(cmd)
@@ -58,15 +58,25 @@ not "completed". The result of an encrypted task is always encrypted.`,
 	flags.StringVar(&a.options.Runtime, "runtime", "", "record this `text` in place of the platform and toolchain")
 	flags.StringVar(&a.options.From, "from", "", "the `agent` that the result is from (default: the task's to_agent)")
 	flags.StringVar(&a.options.To, "to", "", "the `agent` that the result is for (default: the task's from_agent)")
+	flags.BoolVar(&a.resend, "resend", false, "send the result that an earlier run in this checkout could not send")
 	flags.Bool("json", false, "print the link and the attestation as JSON")
 	return cmd
 }
 
-func (a *attestRun) run(cmd *cobra.Command, command []string) error {
-	received, err := a.in.Receive(cmd, a.replyTo)
-	if err != nil {
-		return err
+func (a *attestRun) checkArguments(cmd *cobra.Command, args []string) error {
+	run := a.options.Run
+	switch {
+	case a.resend && (len(args) > 0 || run.Command.JUnit != "" || run.Manifest != "" || run.Runtime != ""):
+		return errors.New("--resend runs nothing, so it takes no command, --junit, --manifest or --runtime")
+	case !a.resend && (a.replyTo == "" || cmd.ArgsLenAtDash() != 0 || len(args) == 0):
+		return fmt.Errorf("name the task, and put the command after --; usage: %s", cmd.UseLine())
+	case slices.Contains(run.Outputs, ""):
+		return errors.New("--artifact is empty; name a file or folder")
 	}
+	return nil
+}
+
+func (a *attestRun) run(cmd *cobra.Command, command []string) error {
 	sender, err := a.out.Open(cmd)
 	if err != nil {
 		return err
@@ -75,14 +85,78 @@ func (a *attestRun) run(cmd *cobra.Command, command []string) error {
 	a.out.Options.Progress = meter.Update
 	a.options.Command.Args, a.options.Command.Output = command, cmd.ErrOrStderr()
 	a.options.Private, a.options.Send = handoff.PrivateFiles(a.out.WriterSettings, a.in.ReaderSettings), a.out.Options
-	attested, err := task.Attest(cmd.Context(), sender, received, a.options)
+	deliver := a.attest
+	if a.resend {
+		deliver = a.sendSaved
+	}
+	attested, err := deliver(cmd, sender)
 	meter.End()
 	if err != nil {
+		noteUnsent(cmd, err)
 		return explainChallenge(err, sender)
 	}
 	noteOmissions(cmd, attested.Omitted)
 	noteSent(cmd, attested.Sent)
 	return a.report(cmd, attested.Link, attested.Attestation)
+}
+
+func (a *attestRun) attest(cmd *cobra.Command, sender handoff.Sender) (task.Attested, error) {
+	assignment, err := readTask(cmd, a.replyTo, a.in, sender.State, task.Reader.Assignment)
+	if err != nil {
+		return task.Attested{}, err
+	}
+	return task.Attest(cmd.Context(), sender, assignment, a.options)
+}
+
+func (a *attestRun) sendSaved(cmd *cobra.Command, sender handoff.Sender) (task.Attested, error) {
+	var head *pad.Hash
+	if a.replyTo != "" {
+		link, err := connect.LinkArgument(cmd, a.replyTo)
+		if err != nil {
+			return task.Attested{}, err
+		}
+		head = &link.Head
+	}
+	attested, err := task.Resend(cmd.Context(), sender, head, a.options)
+	switch {
+	case errors.Is(err, task.ErrSeveralUnsent):
+		err = fmt.Errorf("%w; choose one with --reply-to LINK", err)
+	case errors.Is(err, task.ErrUnprotected):
+		err = fmt.Errorf("%w; give --sign and --recipient as you did before", err)
+	}
+	return attested, err
+}
+
+// readTask follows a task's link with one of task.Reader's methods.
+func readTask[Task any](
+	cmd *cobra.Command, linkText string, in connect.Receiver, state *handoff.State,
+	read func(task.Reader, context.Context, pad.Link) (Task, error),
+) (none Task, _ error) {
+	daemon, link, err := connect.WithLink(cmd, linkText)
+	if err != nil {
+		return none, err
+	}
+	policy, err := in.Policy(connect.Prompt(cmd))
+	if err != nil {
+		return none, err
+	}
+	meter := connect.NewMeter(cmd, "receiving")
+	defer meter.End()
+	return read(task.Reader{Client: daemon, State: state, Policy: policy, Progress: meter.Update}, cmd.Context(), link)
+}
+
+// noteUnsent tells the user how to send a result that was saved.
+func noteUnsent(cmd *cobra.Command, err error) {
+	unsent, saved := errors.AsType[*task.UnsentError](err)
+	if !saved {
+		return
+	}
+	cli.Note(cmd, "the result (%s, %s) was not sent, but is saved: "+
+		"'padlock attest --resend' sends it without another run",
+		unsent.Attestation.Status, unsent.Attestation.Verification)
+	if unsent.BadArtifact {
+		cli.Note(cmd, "it is saved without the artifact below; to replace its artifacts, give --artifact with --resend")
+	}
 }
 
 func (a *attestRun) report(cmd *cobra.Command, link pad.Link, attestation task.Attestation) (err error) {

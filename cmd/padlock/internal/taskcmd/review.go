@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	shared "github.com/padlock-kit/padlock/cmd/internal/flags"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
+	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/task"
@@ -17,6 +19,7 @@ import (
 type reviewRun struct {
 	in            connect.Receiver
 	base, junit   string
+	stateDir      string
 	rerun, asJSON bool
 }
 
@@ -38,6 +41,7 @@ that is no sandbox. --allowed-signers applies to both pads; --as and --max-age a
 	}
 	r.in.Bind(cmd)
 	flags := cmd.Flags()
+	shared.BindStateDir(flags, &r.stateDir)
 	flags.StringVar(&r.base, "base", "",
 		"measure changes against this `revision` (default: from the task or the main branch)")
 	flags.BoolVar(&r.rerun, "rerun", false, "run the command after -- at the attested commit, and compare")
@@ -64,7 +68,7 @@ func (r *reviewRun) checkArguments(cmd *cobra.Command, args []string) error {
 func (r *reviewRun) run(cmd *cobra.Command, args []string) error {
 	taskFlags := r.in
 	taskFlags.As, taskFlags.MaxAge = "", 0 // a task is addressed to the worker, and is older than its result
-	assigned, err := taskFlags.Receive(cmd, args[0])
+	assigned, err := readTask(cmd, args[0], taskFlags, handoff.OpenState(r.stateDir), task.Reader.Sent)
 	if err != nil {
 		return fmt.Errorf("the task: %w", err)
 	}
