@@ -23,9 +23,10 @@ import (
 	"github.com/padlock-kit/padlock/gate/internal/wire"
 )
 
-const password = "planted-pass-phrase"
+const password, surname = "planted-pass-phrase", "Quillfeather"
 
-// echo is a target that returns its statement, and counts its contacts.
+// echo is a target that returns its statement, and counts its contacts. The first
+// word of a statement can choose another behaviour.
 type echo struct{ f *fixture }
 
 func (*echo) Flags(*pflag.FlagSet) {}
@@ -43,17 +44,43 @@ func (e *echo) Plan(env source.Env, request agent.Request) (source.Plan, error) 
 	if request.Op == agent.SQLExecute {
 		plan.Risk = source.Write
 	}
+	word, rest, _ := strings.Cut(request.SQL, " ")
+	var given source.Given
+	switch word {
+	case "sort":
+		plan.Ask = "it sorts"
+	case "estimated":
+		plan.Estimate = func() *source.Estimate { return &source.Estimate{Rows: 4096} }
+	case "find":
+		var err error
+		if given, err = env.Resolve(rest); err != nil {
+			return plan, err
+		}
+	}
 	plan.Inspect = func(context.Context) (string, error) {
 		e.f.inspections.Add(1)
-		if request.SQL == "dodge" {
+		if word == "dodge" {
 			return "it dodges the mask", nil
+		} else if rest == "badly" {
+			return "", errors.New("no such table")
 		}
 		return "", nil
 	}
 	plan.Run = func(_ context.Context, out *source.Output) error {
 		e.f.runs.Add(1)
-		if request.SQL == "fail" {
+		switch word {
+		case "fail":
 			return errors.New("bad login " + env.Secret + " for ann@example.org")
+		case "slow":
+			select {
+			case e.f.slow <- request.SQL:
+			case <-e.f.Context().Done():
+			}
+		case "column":
+			out.Row(source.Text(surname).Hidden().From("staff.surname"))
+		case "find":
+			e.f.found.Store(&given.Value)
+			return errors.New("no row has " + given.Value)
 		}
 		out.Line(request.SQL)
 		return nil
@@ -68,6 +95,8 @@ type fixture struct {
 	hub               *hub.Hub
 	stopConsole       func()
 	runs, inspections atomic.Int32
+	slow              chan string // a slow statement runs until it is taken from here
+	found             atomic.Pointer[string]
 }
 
 func must(t testing.TB, err error) {
@@ -80,7 +109,7 @@ func must(t testing.TB, err error) {
 // newFixture has a console with the profile "app", and no hub yet.
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	f := &fixture{T: t}
+	f := &fixture{T: t, slow: make(chan string)}
 	kind := source.Kind{
 		Name: "echo", Ops: []agent.Op{agent.SQLQuery, agent.SQLExecute}, New: func() source.Source { return &echo{f} },
 	}

@@ -84,6 +84,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		"upgrade Padlock":         strings.Replace(saved, "version = 1", "version = 2\nnovelty = 1", 1),
 		"read_only has the wrong": "read_only = 'true'",
 		"line 2":                  "kind = 'test'\nmode = manual",
+		"non-breaking space":      "kind =\u00A0'test'",
+		"names no kind":           "",
+		"both sensitive and":      strings.Replace(saved, "cleared = []", "cleared = ['Users.Email']", 1),
 		"save it as UTF-8":        "\xff\xfek\x00",
 		"give each name on its ":  "kind = 'test'\nsensitive = ['a, b']",
 	} {

@@ -140,6 +140,9 @@ func (s Store) parse(text []byte, profile *Profile) (err error) {
 	if err != nil {
 		return err
 	}
+	if saved.Kind == "" {
+		return errors.New("it names no kind; add a line such as kind = 'sql', or add the profile again")
+	}
 	if profile.Kind, err = s.kind(saved.Kind); err != nil {
 		return err
 	}

@@ -63,6 +63,9 @@ func decode[T any](text []byte, into T) error {
 			return fmt.Errorf("line %d: %s has the wrong type of value; check its quotes and brackets",
 				line, strings.Join(fault.Key(), "."))
 		}
+		if lines := bytes.Split(text, []byte("\n")); line <= len(lines) && bytes.ContainsRune(lines[line-1], '\u00A0') {
+			return fmt.Errorf("line %d has a non-breaking space, as pasted text may; type a plain one", line)
+		}
 		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(fault.Error(), "toml: "))
 	}
 	return err

@@ -94,7 +94,7 @@ func (g *gateFlags) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "run", Short: "Run the hub: show each ticket and take yes or no", Args: cobra.NoArgs,
 		Long: "Run starts the hub and, unless one is running, a console. On its screen, y and n answer a\n" +
-			"ticket and Shift+Tab switches between auto and manual. With --headless there is no screen:\n" +
+			"ticket, and the last two lines list the other keys. With --headless there is no screen:\n" +
 			"'pending', 'approve' and 'deny' answer, with the secret in " + gate.TokenVariable + ".",
 	}
 	headless := cmd.Flags().Bool("headless", false, "take answers from commands, not from a screen")
