@@ -62,10 +62,10 @@ func Serve(ctx context.Context, toolsetNames []string, settings Settings, in io.
 		server.WithInstructions(strings.Join(instructions, "\n\n")))
 	ordered := map[string]bool{}
 	for _, t := range tools {
-		protocol.AddTool(t.Definition(), t.Serve)
+		protocol.AddTool(t.Definition(), withArguments(t.Serve))
 		ordered[t.Name] = t.Ordered
 	}
-	return (&stdio{protocol: protocol, ordered: ordered, out: out}).serve(ctx, in)
+	return (&stdio{protocol: protocol, ordered: ordered, out: out, calls: newCallQueue()}).serve(ctx, in)
 }
 
 func choose(names []string) ([]tool.Set, error) {

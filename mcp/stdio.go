@@ -6,21 +6,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 
 	mcpgo "github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 )
-
-const (
-	maxMessageBytes  = 32 << 20
-	maxCallsInFlight = 64
-)
-
-var errMessageTooLong = fmt.Errorf("the message exceeds %d MiB; put large content in a file and pass its path",
-	maxMessageBytes>>20)
 
 // stdio carries one message a line. It stands in for mcp-go's own loop, which
 // reads lines of any length, lets pipelined appends overtake each other, and
@@ -32,9 +23,7 @@ type stdio struct {
 	writing sync.Mutex
 	out     io.Writer
 
-	calls       sync.WaitGroup
-	slots       chan struct{}
-	lastOrdered chan struct{} // closed when the latest ordered call has ended
+	calls *callQueue
 }
 
 func (s *stdio) serve(ctx context.Context, in io.Reader) error {
@@ -44,8 +33,7 @@ func (s *stdio) serve(ctx context.Context, in io.Reader) error {
 	}
 	ctx, cancel := context.WithCancel(s.protocol.WithContext(ctx, session))
 	defer cancel()
-	defer s.calls.Wait()
-	s.slots = make(chan struct{}, maxCallsInFlight)
+	defer s.calls.unfinished.Wait()
 
 	type received struct {
 		line []byte
@@ -80,72 +68,53 @@ func (s *stdio) serve(ctx context.Context, in io.Reader) error {
 	}
 }
 
-// readLine skips the rest of a line that is too long, and returns its start.
-func readLine(reader *bufio.Reader) ([]byte, error) {
-	var line []byte
-	for {
-		piece, err := reader.ReadSlice('\n')
-		if len(line) <= maxMessageBytes {
-			line = append(line, piece...)
-		}
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case len(line) > maxMessageBytes:
-			return line, errMessageTooLong
-		case len(line) > 0:
-			return line, nil
-		default:
-			return nil, err
-		}
-	}
-}
-
-// leadingID finds the id of a message that is cut short, if it precedes the cut.
-func leadingID(start []byte) mcpgo.RequestId {
-	var id mcpgo.RequestId
-	decoder := json.NewDecoder(bytes.NewReader(start[:min(len(start), 1024)]))
-	for name, err := decoder.Token(); err == nil; name, err = decoder.Token() {
-		if name == "id" && decoder.Decode(&id) == nil {
-			break
-		}
-	}
-	return id
-}
-
 func (s *stdio) dispatch(ctx context.Context, line []byte) {
-	if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 {
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+	if len(line) == 0 {
+		return
+	}
+	frame, arguments := cutArguments(line)
+	if len(frame) > maxFrameBytes {
+		s.write(mcpgo.NewJSONRPCError(leadingID(line), mcpgo.INVALID_REQUEST, errFrameTooLong.Error(), nil))
 		return
 	}
 	var message struct {
+		ID     mcpgo.RequestId
 		Method mcpgo.MCPMethod
-		Params struct{ Name string }
+		Params struct {
+			Name      string
+			RequestID mcpgo.RequestId
+		}
 	}
-	_ = json.Unmarshal(line, &message) // mcp-go answers what is malformed
-	answer := func() { s.write(s.protocol.HandleMessage(ctx, line)) }
+	_ = json.Unmarshal(frame, &message) // mcp-go answers what is malformed.
+	answer := func(ctx context.Context) {
+		reply := s.protocol.HandleMessage(context.WithValue(ctx, argumentsKey{}, arguments), frame)
+		if !errors.Is(context.Cause(ctx), errCancelled) {
+			s.write(reply)
+		}
+	}
 	switch message.Method {
 	case mcpgo.MethodToolsCall:
-		s.startCall(s.ordered[message.Params.Name], answer)
-	case "subscriptions/listen": // lasts until it is cancelled
-		go answer()
+		s.calls.start(ctx, message.ID.String(), len(line), s.ordered[message.Params.Name], answer)
+	case mcpgo.MethodNotificationCancelled:
+		s.calls.cancel(message.Params.RequestID.String())
+		answer(ctx)
+	case "subscriptions/listen": // This lasts until it is cancelled.
+		go answer(ctx)
 	default:
-		answer()
+		answer(ctx)
 	}
 }
 
-func (s *stdio) startCall(ordered bool, answer func()) {
-	var previous chan struct{}
-	done := make(chan struct{})
-	if ordered {
-		previous, s.lastOrdered = s.lastOrdered, done
+// argumentsKey finds, in a call's context, the arguments that [cutArguments] kept from mcp-go.
+type argumentsKey struct{}
+
+// withArguments gives a handler those arguments back.
+func withArguments(handler server.ToolHandlerFunc) server.ToolHandlerFunc {
+	return func(ctx context.Context, request mcpgo.CallToolRequest) (*mcpgo.CallToolResult, error) {
+		request.Params.RawArguments, _ = ctx.Value(argumentsKey{}).(json.RawMessage)
+		return handler(ctx, request)
 	}
-	s.slots <- struct{}{}
-	s.calls.Go(func() {
-		defer func() { close(done); <-s.slots }()
-		if previous != nil {
-			<-previous
-		}
-		answer()
-	})
 }
 
 // write drops a reply that the host no longer reads: its input then ends too.

@@ -69,7 +69,9 @@ func TestBothProtocolStylesAreServed(t *testing.T) {
 			t.Errorf("%s: %+v", version, replies)
 		}
 	}
-	const stateless = `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"test","version":"1"}}}`
+	const stateless = `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+		`"io.modelcontextprotocol/clientCapabilities":{},` +
+		`"io.modelcontextprotocol/clientInfo":{"name":"test","version":"1"}}}`
 	if reply := pipeThrough(t, nil, wireRequest(1, "tools/list", stateless))[1]; len(reply.Result.Tools) != 8 {
 		t.Errorf("%+v", reply)
 	}
@@ -130,7 +132,8 @@ func TestABadMessageDoesNotEndTheSession(t *testing.T) {
 	}
 }
 
-const padEnvelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"planner","to_agent":"worker","constraints":[],"artifacts":[],"budget_usd":null}`
+const padEnvelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"planner","to_agent":"worker",` +
+	`"constraints":[],"artifacts":[],"budget_usd":null}`
 
 func padAgent(t *testing.T, url string) *mcptest.Session {
 	t.Helper()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"slices"
 
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/keys"
@@ -19,10 +21,12 @@ func (p *Toolset) depositTool() tool.Tool {
 			"Large artifacts are split. For files on disk use locker_send, " +
 			"which keeps their bytes out of your context.",
 		Params: []tool.Param{
-			envelopeParam("Says what the task is, and whom it is from and for.").Required(),
+			wholeEnvelopeParam("Says what the task is, and whom it is from and for."),
 			tool.Array("artifacts", "The texts to hand over. An object or array is stored as the JSON that you wrote.",
 				tool.String("", "").Verbatim()).Default("[]"),
-			ttlParam(), onceParam(), paymentParam(),
+			ttlParam(), paymentParam(),
+			tool.Boolean("once", "The link stops working some minutes after its first read. "+
+				"Set this to false for a link that works until it is revoked.").Default("true"),
 		},
 		OpenWorld: true, Run: tool.Handle(p.deposit), OnInvalid: invalidDeposit,
 	}
@@ -61,14 +65,17 @@ type depositResult struct {
 }
 
 func (p *Toolset) deposit(ctx context.Context, args depositArguments) (depositResult, error) {
-	draft := handoff.Draft{Envelope: args.Envelope, Items: make([]handoff.Item, len(args.Artifacts))}
+	envelope, err := wholeEnvelope(args.Envelope)
+	if err != nil {
+		return depositResult{}, invalidDeposit(tool.WithStatus(http.StatusBadRequest, err))
+	}
+	draft := handoff.Draft{Envelope: envelope, Items: make([]handoff.Item, len(args.Artifacts))}
 	for i, artifact := range args.Artifacts {
-		var err error
 		if draft.Items[i].Data, draft.Items[i].ContentType, err = payloadOf(artifact); err != nil {
 			return depositResult{}, invalidDeposit(fmt.Errorf(`argument "artifacts" item %d %w`, i, err))
 		}
 	}
-	// read_ticket has a lease, as in the Python package. The link gets its own ticket.
+	// read_ticket has a lease, as in the Python package. A lasting link gets a ticket of its own.
 	sent, err := p.sender.Send(ctx, draft, handoff.SendOptions{
 		TTLSeconds: args.TTLSeconds, Once: true, PaymentProof: args.Payment,
 	})
@@ -79,6 +86,9 @@ func (p *Toolset) deposit(ctx context.Context, args depositArguments) (depositRe
 	result := depositResult{
 		sentPad: p.describe(sent), ReadTicket: sent.Link.Ticket, HeadSource: "locally_computed",
 		ServerHeadHash: sent.Link.Head,
+	}
+	if warning := layoutWarning(draft.Items); warning != "" {
+		result.Warnings = append(result.Warnings, warning)
 	}
 	if args.Once {
 		return result, nil
@@ -92,6 +102,42 @@ func (p *Toolset) deposit(ctx context.Context, args depositArguments) (depositRe
 				err.Error())
 	}
 	return result, nil
+}
+
+// wholeEnvelope holds an envelope to the rules of locker_send, and keeps its bytes. It adds a budget of
+// null if there is none, because a schema that every host accepts cannot offer "a number or null".
+func wholeEnvelope(written json.RawMessage) ([]byte, error) {
+	if len(written) > pad.MaxBlockBytes {
+		return nil, fmt.Errorf("the envelope exceeds %d bytes; move long text into artifacts", pad.MaxBlockBytes)
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(written, &fields) == nil && len(fields) > 0 && fields["budget_usd"] == nil {
+		written = slices.Concat(written[:len(written)-1], []byte(`,"budget_usd":null}`))
+	}
+	if err := pad.CheckEnvelope(written); err != nil {
+		return nil, fmt.Errorf("block 0 invalid envelope: %w", err)
+	}
+	_, err := handoff.Brief{Written: written}.Envelope()
+	return written, err
+}
+
+// layoutWarning tells a caller who reads by block number if artifact n is not block n+1.
+func layoutWarning(items []handoff.Item) string {
+	const consequence = ", so the blocks are not the artifacts one for one, and an index follows them; " +
+		"locker_receive returns each artifact whole"
+	for i, item := range items {
+		switch {
+		case len(item.Data) == 0:
+			return fmt.Sprintf("artifact %d is empty and has no block%s", i, consequence)
+		case len(item.Data) > pad.MaxBlockBytes:
+			return fmt.Sprintf("artifact %d is over %d bytes and was split%s", i, pad.MaxBlockBytes, consequence)
+		}
+	}
+	const envelopeAndSignature = 2
+	if len(items) > pad.MaxBlocks-envelopeAndSignature {
+		return fmt.Sprintf("%d artifacts were packed together%s", len(items), consequence)
+	}
+	return ""
 }
 
 func (p *Toolset) describe(sent handoff.Sent) sentPad {

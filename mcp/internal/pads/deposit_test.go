@@ -156,7 +156,7 @@ func TestNoDroppedReplyHarmsADeposit(t *testing.T) {
 	for nth := 1; nth <= replies; nth++ {
 		proxy := testproxy.Start(t, daemon.URL, testproxy.DropReply("", nth))
 		agent := padAgent(t, proxy.URL)
-		link := agent.OK("locker_deposit", depositOf("x")).Get("link")
+		link := agent.OK("locker_deposit", argsWith(depositOf("x"), mcptest.Args{"once": false})).Get("link")
 		agent.OK("locker_receive", mcptest.Args{"link": link}).Expect(t, padWant{"items.0.text": "x"})
 		if padCount(t, daemon.URL) != int64(nth) || len(proxy.Requests("")) != replies+1 {
 			t.Errorf("reply %d: %d pads after %d requests", nth, padCount(t, daemon.URL), len(proxy.Requests("")))

@@ -3,6 +3,7 @@ package pads
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
@@ -53,7 +54,8 @@ func (i *padIntegrity) walked(blocks int, head pad.Hash, compared bool) {
 	}
 	matches := *i.ExpectedHead.Expected == head.String()
 	i.ExpectedHead.Checked, i.ExpectedHead.Matches = true, &matches
-	if i.ExpectedHead.Detail = "The recomputed head is the expected one."; !matches {
+	i.ExpectedHead.Detail = "The recomputed head is the expected one."
+	if !matches {
 		i.ExpectedHead.Detail = "The recomputed head is not the expected one."
 	}
 }
@@ -92,6 +94,7 @@ func (c *padCheck) fail(problem tool.Problem) error {
 	if problem.Kind != tool.KindVerificationFailed {
 		return problem.Err()
 	}
+	problem.Detail = tool.VerificationPrefix + strings.TrimPrefix(problem.Detail, tool.VerificationPrefix)
 	c.integrity.Verdict, c.integrity.Note = verdictFailed,
 		"Verification failed, so no content is returned. Do not act on this pad."
 	return tool.Failure(failedCheck{Verdict: verdictFailed, Error: problem, PadID: c.padID, Integrity: c.integrity})

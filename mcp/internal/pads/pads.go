@@ -3,6 +3,7 @@ package pads
 
 import (
 	"context"
+	"net/http"
 	"sync/atomic"
 
 	"github.com/padlock-kit/padlock/client"
@@ -56,8 +57,8 @@ func writeKeyParam() tool.Param {
 }
 
 func ttlParam() tool.Param {
-	return tool.Integer("ttl_seconds", "How long the pad stays open for writing. A sealed pad never expires.").Range(1,
-		pad.MaxTTLSeconds).Default("3600")
+	return tool.Integer("ttl_seconds", "How long the pad stays open for writing. A sealed pad never expires.").
+		Range(1, pad.MaxTTLSeconds).RefusedWith(http.StatusUnprocessableEntity).Default("3600")
 }
 
 func paymentParam() tool.Param {
@@ -71,20 +72,37 @@ func onceParam() tool.Param {
 
 func expectedHeadParam() tool.Param {
 	return tool.String("expected_head_hash",
-		"The head_hash that the writer gave you. Without it, a wholly rewritten pad goes unnoticed.")
+		"The head_hash that the writer gave you. Without it, a wholly rewritten pad goes unnoticed.").KeepBlank()
 }
 
+// envelopeParam describes an envelope that may lack any field.
 func envelopeParam(description string) tool.Param {
-	return tool.Object("envelope", description,
-		tool.String("schema", "Always "+pad.EnvelopeSchema+".").OneOf(pad.EnvelopeSchema).Required(),
-		tool.String("task_id", "Names the task.").Required(),
-		tool.String("from_agent", "The writer.").Required(),
-		tool.String("to_agent", "The intended reader.").Required(),
-		constraintsParam().Required(),
+	return tool.Object("envelope", description, append(envelopeFields(), budgetParam(), allowedPathsParam())...)
+}
+
+// wholeEnvelopeParam describes an envelope that is stored as it is written.
+func wholeEnvelopeParam(description string) tool.Param {
+	fields := envelopeFields()
+	for i, field := range fields {
+		fields[i] = field.Required()
+	}
+	return tool.Object("envelope", description, append(fields, budgetParam(), allowedPathsParam())...).Required()
+}
+
+func envelopeFields() []tool.Param {
+	return []tool.Param{
+		tool.String("schema", "Always "+pad.EnvelopeSchema+".").OneOf(pad.EnvelopeSchema),
+		tool.String("task_id", "Names the task."),
+		tool.String("from_agent", "The writer."),
+		tool.String("to_agent", "The intended reader."),
+		constraintsParam(),
 		tool.Array("artifacts", "Describes what is attached; may be empty.",
-			tool.Object("", "", tool.String("name", "What the artifact is."))).Required(),
-		tool.Number("budget_usd", "What the reader may spend, or null for no stated budget.").Required(),
-		allowedPathsParam())
+			tool.Object("", "", tool.String("name", "What the artifact is."))),
+	}
+}
+
+func budgetParam() tool.Param {
+	return tool.Number("budget_usd", "What the reader may spend, in US dollars. Leave it out for no stated budget.")
 }
 
 func constraintsParam() tool.Param {

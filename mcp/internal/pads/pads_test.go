@@ -17,7 +17,8 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-const padEnvelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"planner","to_agent":"worker","constraints":[],"artifacts":[],"budget_usd":null}`
+const padEnvelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"planner","to_agent":"worker",` +
+	`"constraints":[],"artifacts":[],"budget_usd":null}`
 
 type padWant = map[string]any
 
@@ -82,7 +83,7 @@ func TestOneAgentDepositsAndAnotherVerifiesAfterARestart(t *testing.T) {
 	daemon := testdaemon.Start(t)
 	diff, note := realDiff(t), "\ufeffnaïve 日本語 🔒 <b>&\u2028\r\n"
 	for _, url := range []string{daemon.URL + "/", testproxy.Start(t, daemon.URL, testproxy.BaseRoutes).URL} {
-		deposited := padAgent(t, url).OK("locker_deposit", depositOf(diff, note))
+		deposited := padAgent(t, url).OK("locker_deposit", argsWith(depositOf(diff, note), mcptest.Args{"once": false}))
 		expectKeys(t, deposited, "", "pad_id read_ticket head_hash head_source server_head_hash status link")
 		deposited.Expect(t, padWant{
 			"status": "sealed", "head_source": "locally_computed", "server_head_hash": deposited.Get("head_hash"),
@@ -218,6 +219,9 @@ func TestALyingDaemonGetsNothingToTheModelOrTheDisk(t *testing.T) {
 					"integrity.chain_valid": padWant{"chain_inconsistent": false,
 						"expected_head_mismatch": true}[lie.Cause],
 				})
+				if detail := result.String("error.detail"); strings.LastIndex(detail, "verification failed: ") != 0 {
+					t.Errorf("%s: the detail is %q", tool, detail)
+				}
 				if saved, _ := os.ReadDir(dir); len(saved) > 0 || strings.Contains(result.Text, "FORGED") ||
 					strings.Contains(result.Text, "genuine") {
 					t.Errorf("%s let content through: %s", tool, result.Text)

@@ -42,17 +42,31 @@ type depositIntegrity struct {
 	Suffix                 string    `json:"suffix"`
 }
 
+// invalidDeposit words a call that was refused before any request. An error with a status is
+// one that the Python package's daemon would have met, so it keeps every key of that package's reply.
 func invalidDeposit(err error) error {
-	return tool.Failure(depositFailure{
-		Error:   tool.Problem{Kind: tool.KindInvalidArguments, Detail: tool.Explain(err)},
-		Partial: partialOf(&client.DepositError{Outcome: client.NotCreated, Cause: client.InvalidRequest}, err),
-	})
+	problem := tool.ArgumentProblem(err)
+	if problem.Status != 0 {
+		return tool.Failure(depositFailure{Error: problem, Partial: partialDeposit{
+			Status: client.NotCreated, Cause: client.InvalidRequest, Recovery: "not_needed",
+			Acknowledged: []string{}, Uncertain: []string{},
+		}})
+	}
+	var body struct {
+		Error   tool.Problem `json:"error"`
+		Partial struct {
+			Status client.Outcome `json:"status"`
+			Cause  client.Cause   `json:"cause"`
+		} `json:"partial"`
+	}
+	body.Error, body.Partial.Status, body.Partial.Cause = problem, client.NotCreated, client.InvalidRequest
+	return tool.Failure(body)
 }
 
 // failedDeposit words an error of [handoff.Sender.Send].
 func failedDeposit(err error) error {
 	failure, ok := errors.AsType[*client.DepositError](err)
-	if !ok {
+	if !ok || failure.Cause == client.InvalidRequest {
 		return invalidDeposit(err)
 	}
 	body := depositFailure{Error: tool.ProblemOf(err), Partial: partialOf(failure, err)}

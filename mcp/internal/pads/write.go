@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
@@ -19,8 +20,8 @@ func (p *Toolset) createTool() tool.Tool {
 			"To hand over finished work, locker_send or locker_deposit does all of this in one step.",
 		Params: []tool.Param{
 			ttlParam(),
-			tool.Integer("max_blocks", "The most blocks that the pad takes, envelope included.").Range(1,
-				pad.MaxBlocks).Default("32"),
+			tool.Integer("max_blocks", "The most blocks that the pad takes, envelope included.").
+				Range(1, pad.MaxBlocks).RefusedWith(http.StatusUnprocessableEntity).Default("32"),
 			paymentParam(),
 		},
 		OpenWorld: true, Run: tool.Handle(p.create),
@@ -59,12 +60,12 @@ func (p *Toolset) appendTool() tool.Tool {
 	return tool.Tool{
 		Name: "locker_append",
 		Description: "Append one block of at most 65536 bytes to an open pad. The first block must be the envelope: " +
-			"a JSON object with " +
-			`schema "locker.handoff.v1", task_id, from_agent, to_agent, constraints (strings), artifacts (objects) and budget_usd (a number or null).`,
+			`a JSON object with schema "locker.handoff.v1", task_id, from_agent, to_agent, constraints (strings), ` +
+			"artifacts (objects) and budget_usd (a number or null).",
 		Params: []tool.Param{
 			padIDParam(), writeKeyParam(),
-			tool.String("payload",
-				"The block's text, stored byte for byte. An object or array is stored as the JSON that you wrote.").Verbatim().Required(),
+			tool.String("payload", "The block's text, stored byte for byte. "+
+				"An object or array is stored as the JSON that you wrote.").Verbatim().Required(),
 			tool.String("content_type", "A label, outside the hash.").Default(`"` + pad.DefaultContentType + `"`),
 			tool.String("after_hash", "The curr_hash of the previous block, or 64 zeros for the first. With it, "+
 				"repeating this call cannot store the block twice."),
@@ -86,11 +87,25 @@ func (p *Toolset) append(ctx context.Context, args appendArguments) (pad.Appende
 		return pad.Appended{}, err
 	}
 	payload, _, err := payloadOf(args.Payload)
+	if err == nil {
+		err = checkBlockSize(payload)
+	}
 	if err != nil {
 		return pad.Appended{}, tool.InvalidArguments(fmt.Errorf(`argument "payload" %w`, err))
 	}
 	return tool.Reported(p.client.Append(ctx, args.PadID, args.WriteKey,
 		pad.Block{Payload: payload, ContentType: args.ContentType}, args.After))
+}
+
+func checkBlockSize(payload []byte) error {
+	switch {
+	case len(payload) == 0:
+		return tool.WithStatus(http.StatusBadRequest, errors.New("is empty"))
+	case len(payload) > pad.MaxBlockBytes:
+		return tool.WithStatus(http.StatusRequestEntityTooLarge,
+			fmt.Errorf("exceeds %d bytes; split it, or use locker_deposit", pad.MaxBlockBytes))
+	}
+	return nil
 }
 
 // payloadOf returns a string's text, or the caller's own JSON for an object or array.

@@ -2,6 +2,7 @@ package tool
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,29 +14,23 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// maxListItems bounds every list, so that a message of millions of tiny items is refused at once.
+const maxListItems = 100_000
+
 // normalizeArguments returns the arguments as an object in which each has its
 // parameter's type. Hosts send objects and numbers as strings, so those are
 // unwrapped; nothing is re-encoded, so bytes that will be hashed stay exact.
 // An unknown name is refused: ignoring a misspelt head would skip a check.
 func normalizeArguments(params []Param, raw json.RawMessage) (json.RawMessage, error) {
-	var given map[string]json.RawMessage
-	if raw = unwrap(raw); len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
-		return nil, errors.New("the arguments must be a JSON object")
-	}
-	names := make([]string, len(params))
-	for i, param := range params {
-		names[i] = param.name
-	}
-	for name := range given {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("there is no argument %.64q; this tool takes [%s]", name, strings.Join(names, ", "))
-		}
+	given, err := splitArguments(params, unwrap(raw))
+	if err != nil {
+		return nil, err
 	}
 	var members [][]byte
 	for _, param := range params {
 		value, err := param.resolve(given[param.name])
 		if err != nil {
-			return nil, fmt.Errorf("argument %q %w", param.name, err)
+			return nil, WithStatus(param.status, fmt.Errorf("argument %q %w", param.name, err))
 		}
 		if value != nil {
 			members = append(members, slices.Concat([]byte(`"`+param.name+`":`), value))
@@ -44,20 +39,76 @@ func normalizeArguments(params []Param, raw json.RawMessage) (json.RawMessage, e
 	return enclose("{", members, "}"), nil
 }
 
+// splitArguments stops at the first name that no parameter has.
+func splitArguments(params []Param, raw json.RawMessage) (map[string]json.RawMessage, error) {
+	given := map[string]json.RawMessage{}
+	if len(raw) == 0 || string(raw) == "null" {
+		return given, nil
+	}
+	decoder, ok := enter(raw, '{')
+	if !ok {
+		return nil, errors.New("the arguments must be a JSON object")
+	}
+	for decoder.PeekKind() != '}' {
+		token, _ := decoder.ReadToken() // The whole object is known to be valid.
+		name := token.String()
+		if !slices.ContainsFunc(params, func(p Param) bool { return p.name == name }) {
+			return nil, unknownArgument(params, name)
+		}
+		value, _ := decoder.ReadValue()
+		given[name] = bytes.Clone(value)
+	}
+	return given, nil
+}
+
+// enter returns a decoder that stands inside value, if that is one valid object or array as asked.
+func enter(value json.RawMessage, kind jsontext.Kind) (*jsontext.Decoder, bool) {
+	lenient := []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
+	if KindOf(value) != kind || !jsontext.Value(value).IsValid(lenient...) {
+		return nil, false
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), lenient...)
+	_, err := decoder.ReadToken()
+	return decoder, err == nil
+}
+
+func unknownArgument(params []Param, name string) error {
+	separators := strings.NewReplacer("_", "", "-", "")
+	names := make([]string, len(params))
+	for i, param := range params {
+		if strings.EqualFold(separators.Replace(param.name), separators.Replace(name)) {
+			return fmt.Errorf("there is no argument %.32q; write %q", name, param.name)
+		}
+		names[i] = param.name
+	}
+	return fmt.Errorf("there is no argument %.32q; use %s", name, cmp.Or(strings.Join(names, " "), "none"))
+}
+
 func enclose(open string, values [][]byte, end string) json.RawMessage {
 	return slices.Concat([]byte(open), bytes.Join(values, []byte(",")), []byte(end))
 }
 
 // resolve returns nil for an optional argument that is absent and has no default.
 func (p Param) resolve(value json.RawMessage) (json.RawMessage, error) {
-	blank := p.kind != "string" && (string(value) == `""` || string(value) == `"null"`)
 	switch {
-	case value != nil && string(value) != "null" && !blank:
+	case !p.isAbsent(value):
 		return p.normalize(value)
 	case p.required:
 		return nil, errors.New("is required")
 	}
 	return p.fallback, nil
+}
+
+// isAbsent also holds for the fillers that a model writes when a host makes it give every argument.
+func (p Param) isAbsent(value json.RawMessage) bool {
+	switch {
+	case value == nil || string(value) == "null":
+		return true
+	case p.kind == "string" && p.choices == nil: // In free text, spaces and the word null are content.
+		return string(value) == `""` && !p.required && !p.keepBlank
+	}
+	filler := unwrap(value)
+	return len(filler) == 0 || string(filler) == "null" || string(filler) == "None"
 }
 
 func (p Param) normalize(value json.RawMessage) (json.RawMessage, error) {
@@ -118,22 +169,28 @@ func (p Param) normalizeNumber(value json.RawMessage) (json.RawMessage, error) {
 func decimal(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
 
 func (p Param) normalizeArray(value json.RawMessage) (json.RawMessage, error) {
-	var items []json.RawMessage
-	if inner := unwrap(value); KindOf(inner) != '[' || json.Unmarshal(inner, &items) != nil {
+	inner := unwrap(value)
+	decoder, ok := enter(inner, '[')
+	if !ok {
 		// Text that starts like a list is a damaged list, not one item.
 		if KindOf(value) != '"' || p.items.kind != "string" || KindOf(inner) == '[' {
 			return nil, errors.New("must be a JSON array")
 		}
-		items = []json.RawMessage{value}
+		decoder, _ = enter(enclose("[", [][]byte{value}, "]"), '[')
 	}
-	normalized := make([][]byte, len(items))
-	for i, item := range items {
-		var err error
-		if normalized[i], err = p.items.normalize(item); err != nil {
-			return nil, fmt.Errorf("item %d %w", i, err)
+	var items [][]byte
+	for decoder.PeekKind() != ']' {
+		if len(items) == maxListItems {
+			return nil, fmt.Errorf("has over %d items", maxListItems)
 		}
+		written, _ := decoder.ReadValue() // The whole list is known to be valid.
+		item, err := p.items.normalize(bytes.Clone(written))
+		if err != nil {
+			return nil, fmt.Errorf("item %d %w", len(items), err)
+		}
+		items = append(items, item)
 	}
-	return enclose("[", normalized, "]"), nil
+	return enclose("[", items, "]"), nil
 }
 
 // KindOf returns the kind of a JSON value, by its first character.

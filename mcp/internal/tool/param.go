@@ -8,6 +8,8 @@ import "encoding/json"
 type Param struct {
 	name, kind, description string
 	required, verbatim      bool
+	keepBlank               bool
+	status                  int
 	minimum, maximum        *float64
 	choices                 []string
 	fallback                json.RawMessage
@@ -61,6 +63,13 @@ func (p Param) OneOf(choices ...string) Param { p.choices = choices; return p }
 
 // Default is the JSON that stands for an absent or null argument, such as `32`.
 func (p Param) Default(value string) Param { p.fallback = json.RawMessage(value); return p }
+
+// KeepBlank hands the handler an empty string, which for an optional argument otherwise counts as
+// absent. It is for an argument whose absence would turn a check off.
+func (p Param) KeepBlank() Param { p.keepBlank = true; return p }
+
+// RefusedWith gives a bad value this status, which is the one that a daemon would answer.
+func (p Param) RefusedWith(status int) Param { p.status = status; return p }
 
 // Verbatim hands the handler whatever JSON was sent, of any type.
 func (p Param) Verbatim() Param { p.verbatim = true; return p }

@@ -2,7 +2,9 @@ package tool
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/internal/hint"
@@ -28,10 +30,34 @@ const (
 	KindRefusedBySettings  = "refused_by_settings"
 )
 
-// InvalidArguments returns the failure for arguments that do not fit.
-func InvalidArguments(err error) error {
-	return Problem{Kind: KindInvalidArguments, Detail: Explain(err)}.Err()
+// VerificationPrefix opens the detail of every failed verification, as it does in the Python package.
+const VerificationPrefix = "verification failed: "
+
+type statusError struct {
+	error
+	status int
 }
+
+func (e statusError) Unwrap() error { return e.error }
+
+// WithStatus marks a bad argument with the HTTP status that a daemon would have answered. The
+// Python package left such checks to its daemon, so its callers branch on that status.
+func WithStatus(status int, err error) error { return statusError{err, status} }
+
+// ArgumentProblem words the error of arguments that do not fit. The error may quote
+// a value of any length, so its middle is dropped if need be.
+func ArgumentProblem(err error) Problem {
+	const keptAtEachEnd = 110
+	detail := Explain(err)
+	if len(detail) > 2*keptAtEachEnd {
+		detail = strings.ToValidUTF8(detail[:keptAtEachEnd]+"…"+detail[len(detail)-keptAtEachEnd:], "")
+	}
+	marked, _ := errors.AsType[statusError](err)
+	return Problem{Status: marked.status, Kind: KindInvalidArguments, Detail: detail}
+}
+
+// InvalidArguments returns the failure for arguments that do not fit.
+func InvalidArguments(err error) error { return ArgumentProblem(err).Err() }
 
 // ProblemOf words an error of Padlock's libraries, in the Python package's shape, with its next step.
 func ProblemOf(err error) Problem {
@@ -43,6 +69,7 @@ func ProblemOf(err error) Problem {
 	switch fault.Kind {
 	case task.Unverified:
 		problem.Kind, problem.Cause = KindVerificationFailed, fault.Cause
+		problem.Detail = VerificationPrefix + problem.Detail
 	case task.Answered:
 		problem.Status, problem.Challenge = fault.Answer.Status, fault.Answer.Challenge
 		if problem.Challenge != nil {

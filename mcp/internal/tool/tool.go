@@ -101,8 +101,8 @@ func (t Tool) Serve(ctx context.Context, request mcpgo.CallToolRequest) (*mcpgo.
 		body = json.RawMessage(reported)
 	}
 	text := body
-	if members := map[string]json.RawMessage(nil); err == nil && t.TextMember != "" &&
-		json.Unmarshal(body, &members) == nil {
+	var members map[string]json.RawMessage
+	if err == nil && t.TextMember != "" && json.Unmarshal(body, &members) == nil {
 		text = members[t.TextMember]
 	}
 	return &mcpgo.CallToolResult{
