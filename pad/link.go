@@ -33,16 +33,24 @@ func (l Link) String() string {
 	return text
 }
 
-// ParseLink reads a link, ignoring spaces, quotes and angle brackets around
-// it. It refuses one that is cut short. Its errors never quote the link.
+var errNotALink = errors.New("it must look like https://host/p/PAD#t=TICKET&h=HEAD")
+
+// ParseLink reads a link as people and models pass it on: inside a sentence, quotes or Markdown, broken
+// across lines, or with its "&" escaped. It refuses a link that is cut short, and text that holds two
+// different links. Its errors never quote the link.
 func ParseLink(text string) (Link, error) {
-	link, err := parseLink(strings.TrimFunc(text, func(r rune) bool {
-		return unicode.IsSpace(r) || strings.ContainsRune("\"'`<>“”‘’\ufeff", r)
-	}))
-	if err != nil {
-		return Link{}, fmt.Errorf("unusable link: %w; copy the whole link again, in quotes if a shell reads it", err)
+	link, err := findLink(text)
+	if err == nil {
+		return link, nil
 	}
-	return link, nil
+	// A link that stands alone may also have its fields in another order, or values of other forms.
+	text = strings.TrimFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune("\"'`<>“”‘’\ufeff", r)
+	})
+	if link, err := parseLink(text); err == nil && !strings.ContainsFunc(text, unicode.IsSpace) {
+		return link, nil
+	}
+	return Link{}, fmt.Errorf("unusable link: %w; copy the whole link again, in quotes if a shell reads it", err)
 }
 
 func parseLink(text string) (Link, error) {
@@ -51,7 +59,7 @@ func parseLink(text string) (Link, error) {
 	address, err := url.Parse(location)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" ||
 		address.User != nil || strings.Contains(location, "?") {
-		return Link{}, errors.New("it must look like https://host/p/PAD#t=TICKET&h=HEAD")
+		return Link{}, errNotALink
 	}
 	split := strings.LastIndex(address.EscapedPath(), "/p/")
 	if split < 0 || !IsID(address.EscapedPath()[split+3:]) {
@@ -85,7 +93,7 @@ func RedactLinks(text string) string {
 	parts := strings.Split(text, "#t=")
 	for i := 1; i < len(parts); i++ {
 		parts[i] = strings.TrimLeftFunc(parts[i], func(r rune) bool {
-			return r == '&' || r == '=' || r == '%' || IsID(string(r))
+			return strings.ContainsRune(`&=%;\`, r) || IsID(string(r))
 		})
 	}
 	return strings.Join(parts, "#…")
