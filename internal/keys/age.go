@@ -10,6 +10,8 @@ import (
 
 	"filippo.io/age"
 	"filippo.io/age/agessh"
+	"filippo.io/age/plugin"
+	"golang.org/x/crypto/ssh"
 )
 
 // ParseRecipients reads age or SSH public keys. Each value is a key, or a file
@@ -26,9 +28,16 @@ func ParseRecipients(values []string) ([]age.Recipient, error) {
 	return recipients, nil
 }
 
+// isWrittenOut reports whether a setting holds a key itself, and no file has that name.
+func isWrittenOut(value string) bool {
+	_, err := os.Stat(value)
+	return err != nil && (strings.HasPrefix(value, "age1") || strings.Contains(value, " AAAA") || looksSecret(value))
+}
+
+// recipientsOf passes over a file's SSH keys that cannot decrypt, as age does, since
+// a person's published keys often include one.
 func recipientsOf(value string) (recipients []age.Recipient, err error) {
-	if _, err := os.Stat(value); err != nil &&
-		(strings.HasPrefix(value, "age1") || strings.Contains(value, " AAAA") || looksSecret(value)) {
+	if isWrittenOut(value) {
 		recipient, err := parseRecipient(value)
 		return []age.Recipient{recipient}, err
 	}
@@ -38,16 +47,21 @@ func recipientsOf(value string) (recipients []age.Recipient, err error) {
 	}
 	for number, line := range entries(text) {
 		recipient, err := parseRecipient(line)
+		if errors.Is(err, errSignsOnly) {
+			continue
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s, line %d: %w", value, number, err)
 		}
 		recipients = append(recipients, recipient)
 	}
 	if len(recipients) == 0 {
-		return nil, fmt.Errorf("%s holds no public key", value)
+		return nil, fmt.Errorf("%s holds no public key of age, ssh-ed25519 or ssh-rsa", value)
 	}
 	return recipients, nil
 }
+
+var errSignsOnly = errors.New("this SSH key cannot decrypt; give an age1…, ssh-ed25519 or ssh-rsa public key")
 
 // parseRecipient drops the libraries' errors, which quote what may be a secret.
 func parseRecipient(line string) (age.Recipient, error) {
@@ -57,8 +71,16 @@ func parseRecipient(line string) (age.Recipient, error) {
 	if parsed, err := age.ParseRecipients(strings.NewReader(line)); err == nil {
 		return parsed[0], nil
 	}
+	if name, _, err := plugin.ParseRecipient(line); err == nil {
+		return nil, fmt.Errorf("this recipient needs the program age-plugin-%.32s, and Padlock runs no age plugin; "+
+			"ask the reader for a key from age-keygen, or an SSH key", name)
+	}
 	if recipient, err := agessh.ParseRecipient(line); err == nil {
 		return sshRecipient{recipient, line}, nil
+	}
+	if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil &&
+		key.Type() != ssh.KeyAlgoED25519 && key.Type() != ssh.KeyAlgoRSA {
+		return nil, errSignsOnly
 	}
 	return nil, errors.New("not a whole age1…, ssh-ed25519 or ssh-rsa (2048 bits or more) public key")
 }
@@ -93,6 +115,9 @@ func identitiesIn(path string, prompt Prompt) ([]age.Identity, error) {
 	if strings.Contains(text, "PRIVATE KEY-----") {
 		identity, err := sshIdentity(path, text, prompt)
 		return []age.Identity{identity}, err
+	}
+	if strings.Contains(text, "AGE-PLUGIN-") {
+		return nil, fmt.Errorf("%s needs an age plugin, and Padlock runs none; use a key from age-keygen", path)
 	}
 	identities, err := age.ParseIdentities(strings.NewReader(text))
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 type AllowedSigners struct {
 	source  string
 	entries []allowedSigner
+	// unknown holds the numbers of the lines whose type of key is not known.
+	unknown []int
 }
 
 type allowedSigner struct {
@@ -25,8 +27,8 @@ type allowedSigner struct {
 	key                     ssh.PublicKey
 }
 
-// LoadAllowedSigners reads a file. One bad line fails it, so that no
-// restriction is dropped unseen. An empty file allows nobody.
+// LoadAllowedSigners reads a file. A line with an unknown type of key grants nothing, and any other
+// bad line fails the file, so that a mistake is seen at once. An empty file allows nobody.
 func LoadAllowedSigners(path string) (*AllowedSigners, error) {
 	text, err := readText(path)
 	if err != nil {
@@ -39,6 +41,10 @@ func parseAllowedSigners(source, text string) (*AllowedSigners, error) {
 	allowed := &AllowedSigners{source: source}
 	for number, line := range entries(text) {
 		entry, err := parseAllowedSigner(line)
+		if err != nil && hasUnknownKey(line) {
+			allowed.unknown = append(allowed.unknown, number)
+			continue
+		}
 		if err != nil {
 			return nil, fmt.Errorf("allowed signers: %s, line %d: %w", source, number, err)
 		}
@@ -46,6 +52,14 @@ func parseAllowedSigners(source, text string) (*AllowedSigners, error) {
 		allowed.entries = append(allowed.entries, entry)
 	}
 	return allowed, nil
+}
+
+// hasUnknownKey reports whether a line has a name, a type and a key, and the library lacks that type.
+func hasUnknownKey(line string) bool {
+	fields := strings.Fields(line)
+	at := slices.IndexFunc(fields, func(field string) bool { return strings.HasPrefix(field, "AAAA") })
+	known := slices.Concat(ssh.SupportedAlgorithms().PublicKeyAuths, ssh.InsecureAlgorithms().PublicKeyAuths)
+	return at >= 2 && !slices.Contains(known, fields[at-1])
 }
 
 func parseAllowedSigner(line string) (allowedSigner, error) {
@@ -64,7 +78,8 @@ func parseAllowedSigner(line string) (allowedSigner, error) {
 	seen := map[string]bool{}
 	for _, option := range options {
 		name, value, _ := strings.Cut(option, "=")
-		if name = strings.ToLower(name); seen[name] {
+		name = strings.ToLower(name)
+		if seen[name] {
 			return entry, fmt.Errorf("the option %q is given twice", name)
 		}
 		seen[name] = true
@@ -82,7 +97,8 @@ func (e *allowedSigner) setOption(name, value string) (err error) {
 		e.authority = true
 	case value != `"`+unquoted+`"`:
 		err = fmt.Errorf(
-			`%.40q is not an option, or its value lacks quotes; separate names by commas alone, and put a name with spaces in quotes`, name)
+			"%.40q is not an option, or its value lacks quotes; separate names by commas alone, "+
+				"and put a name with spaces in quotes", name)
 	case name == "namespaces":
 		e.namespaces = unquoted
 	case name == "valid-after":
@@ -114,6 +130,9 @@ func parseTime(text string) (time.Time, error) {
 // Check returns nil if key may sign handoffs as principal at the time now.
 func (a *AllowedSigners) Check(principal string, key ssh.PublicKey, now time.Time) error {
 	reason := "the key is not listed there; if you know it to be theirs, add it"
+	if len(a.unknown) > 0 {
+		reason += fmt.Sprintf(" (line %d has an unknown type of key, and grants nothing)", a.unknown[0])
+	}
 	for _, entry := range a.entries {
 		if !entry.covers(key) {
 			continue

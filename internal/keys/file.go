@@ -7,6 +7,8 @@ import (
 	"iter"
 	"os"
 	"strings"
+
+	"filippo.io/age/armor"
 )
 
 const maxFileBytes = 16 << 20
@@ -28,6 +30,8 @@ func readText(path string) (string, error) {
 		return "", err
 	case len(data) > maxFileBytes:
 		return "", fmt.Errorf("%s is larger than %d bytes, so it is not a key file", path, maxFileBytes)
+	case strings.HasPrefix(string(data), "age-encryption.org/"), strings.HasPrefix(string(data), armor.Header):
+		return "", fmt.Errorf("%s is itself encrypted; give what 'age --decrypt' makes of it", path)
 	case strings.ContainsRune(string(data), 0):
 		return "", fmt.Errorf("%s is UTF-16 or binary; save it as UTF-8", path)
 	}

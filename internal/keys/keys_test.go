@@ -128,6 +128,8 @@ func TestAllowedSignersAgreeWithOpenSSH(t *testing.T) {
 		{true, `planner namespaces="git,padlock-*" KEY`, "planner"},
 		{true, `planner Valid-After="20200101",valid-before="299901011200Z" KEY`, "planner"},
 		{true, "planner valid-before=\"20200101\" KEY\nplanner KEY", "planner"},
+		{true, "worker ssh-mldsa-65 AAAADHNzaC1tbGRzYS02NQAAAAF4\nplanner KEY", "planner"},
+		{false, "planner ssh-mldsa-65 AAAADHNzaC1tbGRzYS02NQAAAAF4", "planner"},
 		{false, "", "planner"},
 		{false, "# planner KEY", "planner"},
 		{false, "KEY", "planner"},

@@ -46,9 +46,11 @@ func loadSigner(key string, prompt Prompt) (ssh.Signer, error) {
 
 func signerOfPrivateKey(path, text string, prompt Prompt) (ssh.Signer, error) {
 	_, err := ssh.ParseRawPrivateKey([]byte(text))
-	if locked := new(ssh.PassphraseMissingError); errors.As(err, &locked) && locked.PublicKey != nil {
-		if signer, err := findInAgent(Fingerprint(locked.PublicKey)); err == nil {
-			return signer, nil
+	if err != nil {
+		if public := publicHalf(path, err); public != nil {
+			if signer, err := findInAgent(Fingerprint(public)); err == nil {
+				return signer, nil
+			}
 		}
 	}
 	private, err := parsePrivateKey(path, text, prompt)
@@ -56,6 +58,17 @@ func signerOfPrivateKey(path, text string, prompt Prompt) (ssh.Signer, error) {
 		return nil, err
 	}
 	return ssh.NewSignerFromKey(private)
+}
+
+// publicHalf returns the public key of a private key file that failed to parse, or nil. A locked file in
+// OpenSSH's format shows that key. For a PEM file or a security key, the .pub file beside it does.
+func publicHalf(path string, failure error) ssh.PublicKey {
+	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](failure); ok && locked.PublicKey != nil {
+		return locked.PublicKey
+	}
+	text, _ := readText(path + ".pub") // A file that is missing holds no key.
+	public, _, _, _, _ := ssh.ParseAuthorizedKey([]byte(text))
+	return public
 }
 
 func signerOfPublicKey(path string, public ssh.PublicKey, prompt Prompt) (ssh.Signer, error) {
@@ -79,8 +92,17 @@ func signerOfPublicKey(path string, public ssh.PublicKey, prompt Prompt) (ssh.Si
 	return signer, nil
 }
 
+// NamesFile reports whether a setting names a file, rather than a key in ssh-agent or a public key itself.
+func NamesFile(value string) bool {
+	return value != "agent" && !strings.HasPrefix(value, "SHA256:") && !isWrittenOut(value)
+}
+
 // PrivateFile returns where ssh-keygen puts the private half of a key or certificate.
+// It returns "" for a key that is named by no file.
 func PrivateFile(path string) string {
+	if !NamesFile(path) {
+		return ""
+	}
 	return strings.TrimSuffix(strings.TrimSuffix(path, "-cert.pub"), ".pub")
 }
 
@@ -88,8 +110,8 @@ func parsePrivateKey(path, text string, prompt Prompt) (crypto.PrivateKey, error
 	private, err := ssh.ParseRawPrivateKey([]byte(text))
 	if !errors.As(err, new(*ssh.PassphraseMissingError)) {
 		if err != nil {
-			return nil, fmt.Errorf("%s is not a usable SSH private key (%w); make one with ssh-keygen -t ed25519",
-				path, err)
+			return nil, fmt.Errorf("%s is not a usable SSH private key (%w); to sign with it, load it with ssh-add "+
+				"and keep its .pub file beside it, or make one with ssh-keygen -t ed25519", path, err)
 		}
 		return private, nil
 	}

@@ -63,8 +63,11 @@ func Verify(message, armoured []byte) (ssh.PublicKey, error) {
 	if err := checkStrength(signature); err != nil {
 		return nil, err
 	}
-	if sshsig.Verify(bytes.NewReader(message), signature, signature.PublicKey, signature.HashAlgorithm,
-		Namespace) != nil {
+	key := signature.PublicKey
+	if isSecurityKey(key) {
+		key = securityKey{key}
+	}
+	if sshsig.Verify(bytes.NewReader(message), signature, key, signature.HashAlgorithm, Namespace) != nil {
 		return nil, errors.New("it does not match the content")
 	}
 	return signature.PublicKey, nil
@@ -81,7 +84,7 @@ func checkStrength(signature *sshsig.Signature) error {
 			return errors.New("the RSA key is too short; use an Ed25519 key")
 		}
 	}
-	if len(signature.Signature.Rest) > 0 && !strings.HasPrefix(key.Type(), "sk-") {
+	if len(signature.Signature.Rest) > 0 && !isSecurityKey(key) {
 		return errors.New("bytes follow the signature")
 	}
 	return nil
