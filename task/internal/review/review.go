@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/task/internal/attest"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
@@ -67,6 +68,7 @@ type Report struct {
 	Base         *Base                `json:"base"`
 	Changed      []string             `json:"changed_files"` // nil unless the task limits them
 	OutOfScope   []string             `json:"out_of_scope"`
+	LockSteps    []filelock.Item      `json:"lock_steps,omitempty"` // granted edits and lifted locks, in scope
 	Rerun        *attest.Verification `json:"rerun"`
 }
 

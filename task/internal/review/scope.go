@@ -65,6 +65,13 @@ func (r *reviewer) measure(ctx context.Context, base Base, allowed scope.Scope) 
 	if err != nil {
 		return Check{}, err
 	}
+	var steps []string
+	for _, step := range r.report.LockSteps {
+		steps = append(steps, fmt.Sprintf("%s (%s)", step.FilePath, step.Kind))
+	}
+	if steps != nil {
+		aside += "; the lock state records " + phrase.List(steps)
+	}
 	return pass("%s changed since %s, none outside allowed_paths%s", phrase.Count(len(changed), "file"), base, aside)
 }
 
@@ -121,7 +128,11 @@ func (r *reviewer) changedSince(
 			return nil, nil, cmp.Or(r.requireFiles(ctx, r.commit(), fork), err)
 		}
 		changed = append(changed, paths...)
-		outside = append(outside, slices.DeleteFunc(paths, allowed.Allows)...)
+		paths, err = r.excuseLockState(ctx, fork, slices.DeleteFunc(paths, allowed.Allows), allowed)
+		if err != nil {
+			return nil, nil, cmp.Or(r.requireFiles(ctx, r.commit(), fork), err)
+		}
+		outside = append(outside, paths...)
 	}
 	slices.Sort(changed)
 	slices.Sort(outside)

@@ -12,6 +12,7 @@ import (
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -50,10 +51,10 @@ A result that cannot be sent is saved. 'padlock attest --resend' sends it withou
 	a.out.Bind(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&a.replyTo, "reply-to", "", "the task's `link`, or - to read it from standard input")
-	flags.StringVar(&a.options.Command.JUnit, "junit", "",
+	flags.Var(setting.Path(&a.options.Command.JUnit), "junit",
 		"count tests in the JUnit reports that the command writes at this `path` or glob")
-	flags.StringArrayVar(&a.options.Outputs, "artifact", nil, "send the file or folder at this `path` too (repeatable)")
-	flags.StringVar(&a.options.Manifest, "manifest", "",
+	flags.Var(setting.Paths(&a.options.Outputs), "artifact", "send the file or folder at this `path` too (repeatable)")
+	flags.Var(setting.Path(&a.options.Manifest), "manifest",
 		"the committed `file` that pins dependencies (default: the nearest go.sum, uv.lock or the like)")
 	flags.StringVar(&a.options.Runtime, "runtime", "", "record this `text` in place of the platform and toolchain")
 	flags.StringVar(&a.options.From, "from", "", "the `agent` that the result is from (default: the task's to_agent)")

@@ -12,6 +12,7 @@ import (
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -45,7 +46,7 @@ that is no sandbox. --allowed-signers applies to both pads; --as and --max-age a
 	flags.StringVar(&r.base, "base", "",
 		"measure changes against this `revision` (default: from the task or the main branch)")
 	flags.BoolVar(&r.rerun, "rerun", false, "run the command after -- at the attested commit, and compare")
-	flags.StringVar(&r.junit, "junit", "",
+	flags.Var(setting.Path(&r.junit), "junit",
 		"with --rerun, also compare the counts in the JUnit reports at this `path` or glob")
 	flags.BoolVar(&r.asJSON, "json", false, "print the report as JSON")
 	return cmd
