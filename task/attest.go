@@ -73,13 +73,16 @@ func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options
 	if err := run.rehearse(ctx, sender, options, limits); err != nil {
 		return Attested{}, fmt.Errorf("the command was not run: %w", err)
 	}
-	if run.Attestation, err = attest.Record(ctx, options.Run); err != nil {
-		return Attested{}, err
+	attestation, uncounted := attest.Record(ctx, options.Run)
+	if uncounted != nil && !errors.Is(uncounted, attest.ErrUncounted) {
+		return Attested{}, uncounted
 	}
+	run.Attestation = attestation
 	run.Attestation.FromAgent, run.Attestation.ToAgent = options.From, options.To
 	artifacts, err := run.collect(ctx, options, limits)
-	if err != nil {
-		return Attested{}, run.keep(sender.State, place, artifacts.Items, &UnsentError{BadArtifact: true, Err: err})
+	if err != nil || uncounted != nil {
+		cause := &UnsentError{BadArtifact: err != nil, Err: errors.Join(err, uncounted)}
+		return Attested{}, run.keep(sender.State, place, artifacts.Items, cause)
 	}
 	attested, err := run.send(ctx, sender, artifacts, options)
 	if err != nil {

@@ -59,6 +59,15 @@ func TestAResultOutlastsAMistypedArtifact(t *testing.T) {
 	expectText(t, notes, "no unsent result")
 }
 
+func TestAResultOutlastsAMistypedReport(t *testing.T) {
+	t.Parallel()
+	agent := newTeam(t).hire("solo")
+	_, notes := agent.padlock(2, "attest", "--reply-to", agent.assignSelf(), "--junit", "reprot.xml", "--", "true")
+	expectText(t, notes, "reprot.xml", "--resend")
+	result, _ := agent.padlock(0, "attest", "--resend", "--json")
+	expectText(t, result, `"tests_passed": null`)
+}
+
 func TestAResultIsResentAsItWasToBeSent(t *testing.T) {
 	t.Parallel()
 	team := newTeam(t)

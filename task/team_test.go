@@ -33,7 +33,10 @@ func newTeam(t *testing.T, daemonSettings ...string) team {
 	if _, err := exec.LookPath("ssh-keygen"); err != nil {
 		testbin.Missing(t, "ssh-keygen")
 	}
-	return team{t, testdaemon.Start(t, daemonSettings...), gittest.New(t, "--bare"), filepath.Join(t.TempDir(), "allowed_signers")}
+	return team{
+		t, testdaemon.Start(t, daemonSettings...), gittest.New(t, "--bare"),
+		filepath.Join(t.TempDir(), "allowed_signers"),
+	}
 }
 
 // hire makes an agent whose key the allowed signers list under this name.

@@ -68,7 +68,7 @@ func (r result) keep(store *handoff.State, place []string, artifacts []handoff.I
 		return cause.Err
 	}
 	if err := r.save(store, place, artifacts); err != nil {
-		return fmt.Errorf("%w; the result could not be saved either: %v", cause.Err, err)
+		return fmt.Errorf("%w; the result could not be saved either: %w", cause.Err, err)
 	}
 	cause.Attestation = r.Attestation
 	return cause

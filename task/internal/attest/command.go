@@ -16,6 +16,10 @@ import (
 // the processes that it leaves behind may hold its output open.
 const stopGrace = 5 * time.Second
 
+// ErrUncounted means that a command succeeded, and that its JUnit report is missing or unreadable.
+// The outcome that comes with this error is sound, and has no counts.
+var ErrUncounted = errors.New("no tests were counted")
+
 // Command is a program to run and measure. It must come from the user, never from a pad.
 type Command struct {
 	Args   []string  // run directly, with no shell and no input
@@ -57,7 +61,7 @@ func (c Command) Run(ctx context.Context, dir string, env []string) (Verificatio
 	case err == nil:
 		outcome.TestsPassed, outcome.TestsFailed = &total.passed, new(total.failures(outcome.ExitCode))
 	case outcome.ExitCode == 0:
-		return Verification{}, err
+		return outcome, fmt.Errorf("%w: %w", ErrUncounted, err)
 	case c.Output != nil:
 		fmt.Fprintf(c.Output, "padlock: no tests were counted: %q\n", err)
 	}

@@ -3,6 +3,7 @@ package attest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -29,7 +30,7 @@ type Options struct {
 }
 
 // Record runs the command and returns an attestation that lacks only the task's
-// names and the artifacts: see [Attestation.Reply].
+// names and the artifacts: see [Attestation.Reply]. It also returns one with [ErrUncounted].
 func Record(ctx context.Context, options Options) (Attestation, error) {
 	repo, err := checkout.Open(ctx, options.Dir)
 	if err != nil {
@@ -48,9 +49,9 @@ func Record(ctx context.Context, options Options) (Attestation, error) {
 		return Attestation{}, err
 	}
 	environment.Runtime = cmp.Or(options.Runtime, environment.Runtime)
-	outcome, err := options.Command.Run(ctx, repo.Dir(), nil)
-	if err != nil {
-		return Attestation{}, err
+	outcome, runErr := options.Command.Run(ctx, repo.Dir(), nil)
+	if runErr != nil && !errors.Is(runErr, ErrUncounted) {
+		return Attestation{}, runErr
 	}
 	touched, err := dirtyAfter(ctx, repo, ref.CommitSHA)
 	if err != nil {
@@ -67,7 +68,7 @@ func Record(ctx context.Context, options Options) (Attestation, error) {
 	case !outcome.Passed():
 		a.Status = Failed
 	}
-	return a, nil
+	return a, runErr
 }
 
 func describeRef(ctx context.Context, repo checkout.Checkout) (Ref, error) {

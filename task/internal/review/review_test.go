@@ -132,7 +132,7 @@ func TestAnAttestationWrittenByHand(t *testing.T) {
 		j.editDraft = func(d *handoff.Draft) {
 			envelope, err := handoff.Envelope{TaskID: taskID, FromAgent: "worker", ToAgent: "planner"}.Encode()
 			j.must(err)
-			*d = handoff.Draft{Envelope: envelope, Items: []handoff.Item{{Data: []byte(attestation)}, {Data: []byte("x")}}}
+			d.Envelope, d.Items = envelope, []handoff.Item{{Data: []byte(attestation)}, {Data: []byte("x")}}
 		}
 	}
 	send("fix", written)
