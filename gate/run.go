@@ -87,17 +87,23 @@ func (g Gate) startConsole(ctx context.Context, child *exec.Cmd) (wait func() er
 
 // ServeConsole runs the console until ctx ends. It calls ready once agents can connect.
 func (g Gate) ServeConsole(ctx context.Context, ready func(socket string)) error {
-	c, err := console.Open(g.Store, g.socket())
+	socket, err := agent.SocketIn(string(g.Dir))
 	if err != nil {
 		return err
 	}
-	ready(g.socket())
+	c, err := console.Open(g.Store, socket)
+	if err != nil {
+		return err
+	}
+	ready(socket)
 	return c.Serve(ctx)
 }
 
 // ServeAttached runs the console as the child of a hub, until its input ends.
 func (g Gate) ServeAttached(ctx context.Context, input io.Reader, output io.Writer) error {
-	return console.ServeAttached(ctx, g.Store, g.socket(), input, output)
+	socket, err := agent.SocketIn(string(g.Dir))
+	if err != nil {
+		return err
+	}
+	return console.ServeAttached(ctx, g.Store, socket, input, output)
 }
-
-func (g Gate) socket() string { return agent.SocketIn(string(g.Dir)) }

@@ -2,7 +2,12 @@
 
 package gate
 
-import "testing"
+import (
+	"net/url"
+	"testing"
+
+	"github.com/padlock-kit/padlock/internal/test/testpg"
+)
 
 const sortByName = "SELECT id FROM users ORDER BY name"
 
@@ -74,11 +79,16 @@ func TestAllowingAndConfirmingHeadless(t *testing.T) {
 
 func TestAnUpdateSeesTheSlowInsertThatWasApprovedFirst(t *testing.T) {
 	g := newGate(t)
-	g.addSQLite()
+	server := testpg.Start(t)
+	testpg.Exec(t, server.URL, usersTable+"CREATE ROLE app LOGIN PASSWORD '"+password+"'; GRANT ALL ON users TO app;")
+	dsn, err := url.Parse(server.URL)
+	must(t, err)
+	dsn.User = url.UserPassword("app", password)
+	g.ok("add", "sql", "app", "--dsn", dsn.String())
 	g.start("run", "--headless")
 	a := g.connect()
-	insert := a.ask("sql_execute", statement(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n
-		WHERE i < 500000) INSERT INTO users (id, plan) SELECT max(i), 'new' FROM n`))
+	insert := a.ask("sql_execute", statement(
+		"INSERT INTO users (id, plan) SELECT max(i), 'new' FROM generate_series(1, 3000000) i"))
 	update := a.ask("sql_execute", statement("UPDATE users SET plan = 'pro' WHERE plan = 'new'"))
 	g.ok("approve", insert)
 	g.ok("approve", update)

@@ -41,8 +41,10 @@ const (
 var planted = []string{email, card, address, fullName, apiKey, password, hubToken}
 
 var usersTable = `CREATE TABLE users (id integer PRIMARY KEY, plan text, contact text, name text, note text);
-	INSERT INTO users VALUES (1, 'free', '` + email + `', '` + fullName + `', 'paid with ` + card + ` from ` + address + `'),
-		(2, 'pro', 'bob@example.org', 'Bob', 'key ` + apiKey + ` and ` + base64.StdEncoding.EncodeToString([]byte(email)) + `');`
+	INSERT INTO users VALUES (1, 'free', '` + email + `', '` + fullName + `',
+		'paid with ` + card + ` from ` + address + `'),
+	(2, 'pro', 'bob@example.org', 'Bob',
+		'key ` + apiKey + ` and ` + base64.StdEncoding.EncodeToString([]byte(email)) + `');`
 
 type args = mcptest.Args
 

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/padlock-kit/padlock/gate/internal/wire"
+	"github.com/padlock-kit/padlock/internal/setting"
 )
 
 // Status is where a request stands.
@@ -75,7 +75,7 @@ const (
 // DefaultDir is the gate's folder when no flag names one.
 func DefaultDir() (string, error) {
 	if dir := strings.TrimSpace(os.Getenv(DirVariable)); dir != "" {
-		return dir, nil
+		return setting.ExpandPath(dir)
 	}
 	base, err := os.UserConfigDir()
 	if err != nil {
@@ -85,8 +85,11 @@ func DefaultDir() (string, error) {
 }
 
 // SocketIn is the console's socket for the gate in dir, unless the environment moves it.
-func SocketIn(dir string) string {
-	return cmp.Or(strings.TrimSpace(os.Getenv(SocketVariable)), filepath.Join(dir, "agent", "gate.sock"))
+func SocketIn(dir string) (string, error) {
+	if socket := strings.TrimSpace(os.Getenv(SocketVariable)); socket != "" {
+		return setting.ExpandPath(socket)
+	}
+	return filepath.Join(dir, "agent", "gate.sock"), nil
 }
 
 // Client is one connection to the gate: a person approves its use of each

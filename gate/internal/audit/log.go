@@ -63,8 +63,8 @@ type Log struct {
 }
 
 // Open verifies the log at path, shows each entry to visit, and returns the log
-// ready to append. It drops a last line that a crash left unfinished: nothing
-// was done on the strength of that one.
+// ready to append. It drops a last line that a crash left unfinished: a plan
+// runs only once its decision is on disk, so none ran because of that line.
 func Open(path string, visit func(Record)) (*Log, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {

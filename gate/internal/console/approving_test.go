@@ -157,7 +157,7 @@ func TestAPseudonymServesOnlyTheAgentThatWasGivenIt(t *testing.T) {
 	f.connect()
 	pseudonym := f.column()
 	f.answer(f.submit(agent.Reveal, pseudonym), false, "read from staff.surname")
-	f.ends(f.submit(agent.SQLQuery, "find "+pseudonym), agent.Failed, "no row has "+pseudonym)
+	f.ends(f.submit(agent.SQLQuery, "find "+pseudonym), agent.Failed, "error is withheld")
 	if found := f.found.Load(); found == nil || *found != surname {
 		t.Error("the target was not given the value")
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/padlock-kit/padlock/gate/internal/profile"
 )
 
-// An attached console is the child of a hub. It says one of these on its output,
-// and stops when its input ends, so it goes even with a hub that is killed.
+// An attached console is the child of a hub, and prints one of these lines when it
+// starts. It stops when its input ends, which happens even if the hub is killed.
 const saidReady, saidNotNeeded = "ready\n", "not needed\n"
 
 // Attach starts child, which calls [ServeAttached], and returns once a console
@@ -60,7 +60,8 @@ func ServeAttached(ctx context.Context, store profile.Store, socket string, inpu
 		_, _ = io.Copy(io.Discard, input)
 		stop()
 	}()
-	// The child of a hub that has just died is on its way out, not one started apart.
+	// The console of a hub that has just died may still be stopping. Wait for it, or
+	// it would be taken for a console that a person started apart.
 	turn := flock.New(store.Dir.Path(folder.Console, "attached.lock"))
 	if _, err := turn.TryLockContext(ctx, hubRetry/10); err != nil {
 		return err

@@ -28,13 +28,14 @@ type checked struct {
 	planHash   pad.Hash
 	connection connectionKey
 	revealed   string // for [agent.Reveal]
-	// resolved holds the values that the plan uses in place of pseudonyms.
-	resolved map[string]string
+	// resolved holds the pseudonyms whose values the plan uses.
+	resolved map[string]bool
 }
 
 // brief masks text and then shortens it.
 func (r checked) brief(text string, limit int) string {
-	if text = r.env.Mask.Text(text); len(text) > limit {
+	text = r.env.Mask.Text(text)
+	if len(text) > limit {
 		return strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return text
@@ -81,7 +82,7 @@ func (c *Console) check(s agent.Submission) (r checked, err error) {
 	}
 	r.env.Secret, r.env.Sensitive, r.env.Limits = r.profile.Secret, r.profile.Rules.Sensitive, r.profile.Limits()
 	r.env.Marked, r.env.Cleared = r.profile.Marked, r.profile.Rules.Cleared
-	r.connection.session, r.resolved = pad.DigestOf(s.Session), map[string]string{}
+	r.connection.session, r.resolved = pad.DigestOf(s.Session), map[string]bool{}
 	r.env.Locate, r.env.Resolve = c.values.locator(r.profile.Name), c.resolver(r)
 	if err := c.makePlan(&r); err != nil {
 		return r, denial(err.Error())

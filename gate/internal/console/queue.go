@@ -81,7 +81,7 @@ func (c *Console) finish(j *job, result agent.Result, err error) {
 	j.reply = agent.Reply{Status: agent.Done, Ticket: j.id, Result: result}
 	if err != nil {
 		j.reply = agent.Reply{
-			Status: agent.Failed, Ticket: j.id, Message: j.brief(j.withoutResolved(err.Error()), 2000),
+			Status: agent.Failed, Ticket: j.id, Message: j.brief(err.Error(), 2000),
 		}
 		if errors.As(err, new(denial)) {
 			j.reply.Status = agent.Denied
@@ -97,7 +97,7 @@ func (c *Console) finish(j *job, result agent.Result, err error) {
 		outcome.Request = j.loggedRequest()
 	}
 	action := j.action()
-	if outcome.Status == agent.Failed && (action != j.plan.Action || len(j.resolved) > 0) {
+	if outcome.Status == agent.Failed && action != j.plan.Action {
 		outcome.Message = "the error went to the agent alone, since it could quote a masked value"
 	}
 	if anchor, err := c.log.Append(audit.Entry{Event: audit.Ended, ID: j.id, Outcome: &outcome}); err != nil {

@@ -36,7 +36,7 @@ func (c *Console) carryOut(ctx context.Context, j *job) (agent.Result, error) {
 	defer cancel()
 	out := source.NewOutput(j.env)
 	if err := j.plan.Run(ctx, out); err != nil {
-		return agent.Result{}, j.explainTimeout(ctx, err)
+		return agent.Result{}, j.explain(ctx, err)
 	}
 	if j.request.Op == agent.Reveal {
 		return agent.Result{Text: j.revealed}, nil
@@ -137,10 +137,14 @@ func (j *job) inspect(ctx context.Context) (ask string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, j.env.Limits.Time)
 	defer cancel()
 	ask, err = j.plan.Inspect(ctx)
-	return ask, j.explainTimeout(ctx, err)
+	return ask, j.explain(ctx, err)
 }
 
-func (j *job) explainTimeout(ctx context.Context, err error) error {
+// explain words an error of the target for the agent.
+func (j *job) explain(ctx context.Context, err error) error {
+	if err != nil && len(j.resolved) > 0 {
+		err = errWithheld
+	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("it was stopped at the profile's time limit of %s: %w", j.env.Limits.Time, err)
 	}

@@ -106,20 +106,16 @@ func (c *Console) resolver(r checked) func(string) (source.Given, error) {
 			return given, fmt.Errorf("the pseudonym %s is not from a recent result that %s gave you: "+
 				"read it again, or use an id; secrets and values over 1 KiB cannot be used", pseudonym, r.profile.Name)
 		}
-		r.resolved[pseudonym] = given.Value
+		r.resolved[pseudonym] = true
 		return given, nil
 	}
 }
 
-// withoutResolved puts the pseudonyms back into text that may quote their values.
-func (r checked) withoutResolved(text string) string {
-	for pseudonym, value := range r.resolved {
-		if value != "" {
-			text = strings.ReplaceAll(text, value, pseudonym)
-		}
-	}
-	return text
-}
+// errWithheld replaces every error of a target that was given the value behind a
+// pseudonym. Taking only the value out would not do: an agent can make an error
+// quote a list of guesses, and see which of them is taken out.
+var errWithheld = errors.New("the request failed, and the error is withheld since it could quote the value " +
+	"behind a pseudonym; to see the error, send the request with an id in place of the pseudonym")
 
 func (c *Console) planReveal(r *checked) error {
 	if r.profile.Rules.NeverReveal {

@@ -133,7 +133,7 @@ type Env struct {
 	// pseudonym that the kind will replace: the console refuses a request that
 	// holds any other. Keep the pseudonym in the plan's Action, and use the value
 	// only where it cannot come back in clear, such as in a test for equality.
-	// The console takes the value out of the request's errors.
+	// The console then withholds the errors of Inspect and Run, which could quote it.
 	Resolve func(pseudonym string) (Given, error)
 }
 

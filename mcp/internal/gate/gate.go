@@ -33,7 +33,9 @@ func (g *Toolset) Open(_ context.Context, settings tool.Settings) error {
 		if err != nil {
 			return err
 		}
-		socket = agent.SocketIn(dir)
+		if socket, err = agent.SocketIn(dir); err != nil {
+			return err
+		}
 	}
 	g.client = agent.NewClient(socket)
 	return nil
