@@ -27,7 +27,7 @@ type Challenge struct {
 func (v *Verifier) Challenge(units int64) Challenge {
 	c := Challenge{
 		Code: "payment_required", Network: v.network.Name, ChainID: v.network.ChainID,
-		Currency: "USDC", TokenContract: v.token.Hex(), Recipient: v.wallet.Hex(),
+		Currency: "USDC", TokenContract: v.tokenText, Recipient: v.walletText,
 		Amount: FormatUSDC(units), AmountUnits: units,
 		BoundAmount: FormatUSDC(units + boundMark), BoundAmountUnits: units + boundMark,
 		SignatureMessage:  message(v.network.ChainID, v.wallet, "{tx_hash}"),

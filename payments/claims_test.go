@@ -215,3 +215,15 @@ func TestABoundPaymentIsNeverRedeemedBare(t *testing.T) {
 		}
 	}
 }
+
+func TestTheChallengeNamesTheWalletAsItWasConfigured(t *testing.T) {
+	wallet := strings.ToLower(paytest.Wallet)
+	v, err := payments.NewVerifier(t.Context(), payments.Config{RPCURL: paytest.Start(t).URL, Wallet: wallet})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer v.Close()
+	if c := v.Challenge(2000); c.Recipient != wallet || !strings.Contains(c.Authenticate(), wallet) {
+		t.Errorf("got %+v", c)
+	}
+}

@@ -37,11 +37,12 @@ const (
 
 // policy is a checked [Config].
 type policy struct {
-	network          Network
-	wallet, token    common.Address
-	finality         finality
-	maxAge           time.Duration
-	requireSignature bool
+	network               Network
+	wallet, token         common.Address
+	walletText, tokenText string // as the operator wrote them
+	finality              finality
+	maxAge                time.Duration
+	requireSignature      bool
 }
 
 func (c Config) policy() (p policy, err error) {
@@ -53,10 +54,11 @@ func (c Config) policy() (p policy, err error) {
 		return p, errors.New("PAYMENT_WALLET_ADDRESS is not set; " +
 			"txid mode needs the address that receives the payments")
 	}
-	if p.wallet, err = ParseAddress(strings.TrimSpace(c.Wallet)); err != nil {
+	p.walletText, p.tokenText = strings.TrimSpace(c.Wallet), orDefault(c.Token, p.network.USDC)
+	if p.wallet, err = ParseAddress(p.walletText); err != nil {
 		return p, fmt.Errorf("PAYMENT_WALLET_ADDRESS %w", err)
 	}
-	if p.token, err = ParseAddress(orDefault(c.Token, p.network.USDC)); err != nil {
+	if p.token, err = ParseAddress(p.tokenText); err != nil {
 		return p, fmt.Errorf("USDC_CONTRACT %w", err)
 	}
 	if p.wallet == p.token {

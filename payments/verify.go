@@ -13,7 +13,7 @@ import (
 
 const (
 	patience   = 10 * time.Second
-	firstPause = 250 * time.Millisecond
+	firstPause = 200 * time.Millisecond // Base makes a block this often.
 	longPause  = 2 * time.Second
 	// maxWaiters bounds the polling that made-up hashes can cause. Beyond it a
 	// pending payment is answered at once.

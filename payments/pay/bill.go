@@ -55,11 +55,11 @@ func ReadBill(body []byte, trustedToken string) (Bill, error) {
 		return Bill{}, fmt.Errorf("the daemon's wallet address %w", err)
 	}
 	if bill.Token, err = payments.ParseAddress(cmp.Or(trustedToken, network.USDC)); err != nil {
-		return Bill{}, fmt.Errorf("--usdc-contract %w", err)
+		return Bill{}, fmt.Errorf("the trusted token's address %w", err)
 	}
 	if !strings.EqualFold(c.TokenContract, bill.Token.Hex()) {
-		return Bill{}, fmt.Errorf("the daemon asks for the token %.42q, not %s; if you trust it, "+
-			"name it with --usdc-contract", c.TokenContract, bill.Token)
+		return Bill{}, fmt.Errorf("the daemon asks for the token %.42q, not %s, and %w",
+			c.TokenContract, bill.Token, ErrOtherToken)
 	}
 	return bill, nil
 }

@@ -29,13 +29,24 @@ func (c Checkout) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = unlock() }() // the process's exit unlocks it too
-	transfer, fee, err := c.choose(ctx)
+	defer func() { _ = unlock() }() // The process's exit unlocks it too.
+	earlier, err := c.Journal.Unfinished(c.Wallet.Address, c.Wallet.bill)
+	if err != nil {
+		return err
+	}
+	transfer, fee, err := c.choose(ctx, earlier)
 	if err != nil {
 		return err
 	}
 	if err := c.Confirm(transfer, fee); err != nil {
 		return err
+	}
+	// The earlier payment is set aside only now, so that a buyer who declines can still finish it.
+	if earlier != nil && c.Afresh {
+		earlier.Status = SetAside
+		if err := c.Journal.Save(*earlier); err != nil {
+			return err
+		}
 	}
 	if err := c.Journal.Save(transfer); err != nil {
 		return fmt.Errorf("nothing was sent, because the proof could not be saved: %w", err)
@@ -46,32 +57,21 @@ func (c Checkout) Run(ctx context.Context) error {
 	transfer.Raw = nil
 	if errors.Is(err, ErrFailed) {
 		transfer.Status = Failed
-		return errors.Join(fmt.Errorf("transaction %s: %w; run the command again to pay", transfer.TxHash, err),
-			c.Journal.Save(transfer))
+		return errors.Join(fmt.Errorf("transaction %s: %w", transfer.TxHash, err), c.Journal.Save(transfer))
 	}
 	if err == nil {
 		transfer.Status = Paid
 		err = c.Deliver(transfer)
 	}
 	if err != nil {
-		return fmt.Errorf("transaction %s is unfinished: %w\nIts proof is saved ('padlock pay --list'). "+
-			"Run the same command again to finish it; that will not pay twice", transfer.TxHash, err)
+		return fmt.Errorf("transaction %s %w: %w", transfer.TxHash, ErrUnfinished, err)
 	}
 	return c.Journal.Save(transfer)
 }
 
-func (c Checkout) choose(ctx context.Context) (Transfer, *big.Int, error) {
-	earlier, err := c.Journal.Unfinished(c.Wallet.Address, c.Wallet.bill)
-	switch {
-	case err != nil:
-		return Transfer{}, nil, err
-	case earlier != nil && !c.Afresh:
+func (c Checkout) choose(ctx context.Context, earlier *Transfer) (Transfer, *big.Int, error) {
+	if earlier != nil && !c.Afresh {
 		return *earlier, nil, nil
-	case earlier != nil:
-		earlier.Status = SetAside
-		if err := c.Journal.Save(*earlier); err != nil {
-			return Transfer{}, nil, err
-		}
 	}
 	return c.Wallet.Prepare(ctx, c.MaxFee)
 }

@@ -50,13 +50,12 @@ type Journal struct{ Dir string }
 // would sign the same transaction and get one proof between them.
 func (j Journal) Lock() (unlock func() error, err error) {
 	if err := os.MkdirAll(j.Dir, 0o700); err != nil {
-		return nil, fmt.Errorf("there is nowhere to save the proof (%w); "+
-			"set PADLOCK_STATE_DIR to a folder that you can write", err)
+		return nil, fmt.Errorf("%w (%w)", ErrNoJournal, err)
 	}
 	lock := flock.New(filepath.Join(j.Dir, journalFile+".lock"))
 	locked, err := lock.TryLock()
 	if err == nil && !locked {
-		err = errors.New("another 'padlock pay' is running; let it finish first")
+		err = errors.New("another payment is under way; let it finish first")
 	}
 	return lock.Close, err
 }

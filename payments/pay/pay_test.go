@@ -34,7 +34,7 @@ func TestReadBill(t *testing.T) {
 		"names no price":      func(c challenge) { c.BoundAmountUnits = -1 },
 		"(chain 1)":           func(c challenge) { c.ChainID = 1 },
 		"is the zero address": func(c challenge) { c.Recipient = common.Address{}.Hex() },
-		"--usdc-contract":     func(c challenge) { c.TokenContract = paytest.Wallet },
+		"worth anything":      func(c challenge) { c.TokenContract = paytest.Wallet },
 	} {
 		c := payments.Challenge{
 			Network: "base", ChainID: 8453, TokenContract: strings.ToLower(base.USDC), Recipient: paytest.Wallet,

@@ -24,11 +24,7 @@ const (
 // ErrFailed means that a transfer moved no USDC and never will.
 var ErrFailed = errors.New("no USDC was paid")
 
-var (
-	errNotMined   = errors.New("it is not in a block yet")
-	errOtherTerms = errors.New("it is in no block, and is not sent again because the daemon's terms have changed; " +
-		"--new pays afresh")
-)
+var errNotMined = errors.New("it is not in a block yet")
 
 // Settle sends a saved transfer and waits until it is in a block, outlasting any
 // failure of the node until ctx ends. After an error other than [ErrFailed] the
@@ -44,7 +40,7 @@ func (w *Wallet) Settle(ctx context.Context, transfer Transfer) error {
 	var nonceUsedAt time.Time
 	unsent, waiting := true, errNotMined
 	if transfer.Bill != w.bill {
-		unsent, waiting = false, errOtherTerms
+		unsent, waiting = false, ErrOtherTerms
 	}
 	for trouble, pause := waiting, firstPause; ; pause = min(2*pause, longPause) {
 		if unsent {

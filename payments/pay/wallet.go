@@ -34,15 +34,15 @@ func Connect(ctx context.Context, rpcURL string, bill Bill, key *ecdsa.PrivateKe
 	network := bill.network()
 	client, err := node.New(cmp.Or(rpcURL, network.RPCURL))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrBadNode, err)
 	}
 	id, err := client.ChainID(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%w; check --rpc-url", err)
+		return nil, fmt.Errorf("%w: %w", ErrBadNode, err)
 	}
 	if id != network.ChainID {
-		return nil, fmt.Errorf("the node is on chain %d, and the daemon asks for payment on %s (%d); check --rpc-url",
-			id, network.Name, network.ChainID)
+		return nil, fmt.Errorf("%w: the node is on chain %d, and the daemon asks for payment on %s (%d)",
+			ErrBadNode, id, network.Name, network.ChainID)
 	}
 	return &Wallet{
 		Address: crypto.PubkeyToAddress(key.PublicKey), bill: bill, key: key, node: client,
@@ -75,7 +75,7 @@ func (w *Wallet) call(signature string, words ...common.Hash) tokenCall {
 }
 
 // Prepare signs a transfer and sends nothing. It also returns the most, in wei,
-// that the gas can cost, and fails if that is over maxFee.
+// that the gas and Base's L1 data fee can cost, and fails if that is over maxFee.
 func (w *Wallet) Prepare(ctx context.Context, maxFee *big.Int) (Transfer, *big.Int, error) {
 	if err := w.checkUSDC(ctx); err != nil {
 		return Transfer{}, nil, err
@@ -88,17 +88,39 @@ func (w *Wallet) Prepare(ctx context.Context, maxFee *big.Int) (Transfer, *big.I
 	if err != nil {
 		return Transfer{}, nil, err
 	}
-	if err := w.checkFee(ctx, tx.Cost(), maxFee); err != nil {
-		return Transfer{}, nil, err
-	}
 	transfer := Transfer{
 		Bill: w.bill, Payer: w.Address, TxHash: tx.Hash(), Status: Unfinished, CreatedAt: time.Now().Unix(),
 	}
 	if transfer.Raw, err = tx.MarshalBinary(); err != nil {
 		return Transfer{}, nil, err
 	}
+	fee, err := w.l1Fee(ctx, transfer.Raw)
+	if err != nil {
+		return Transfer{}, nil, err
+	}
+	fee.Add(fee, tx.Cost())
+	if err := w.checkFee(ctx, fee, maxFee); err != nil {
+		return Transfer{}, nil, err
+	}
 	transfer.Proof, err = Prove(w.key, w.bill, tx.Hash())
-	return transfer, tx.Cost(), err
+	return transfer, fee, err
+}
+
+// gasPriceOracle is the contract that every OP Stack chain has at this address.
+const gasPriceOracle = "0x420000000000000000000000000000000000000F"
+
+// l1Fee returns what Base charges, beside gas, to publish a transaction on Ethereum. The oracle
+// allows for a signature of its own, so a signed transaction gives a little to spare.
+func (w *Wallet) l1Fee(ctx context.Context, raw []byte) (*big.Int, error) {
+	const word = common.HashLength
+	call := w.call("getL1Fee(bytes)", common.BigToHash(big.NewInt(word)), common.BigToHash(big.NewInt(int64(len(raw)))))
+	call.To = common.HexToAddress(gasPriceOracle)
+	call.Data = append(call.Data, common.RightPadBytes(raw, (len(raw)+word-1)/word*word)...)
+	fee, err := node.Require[hexutil.Bytes](ctx, w.node, "eth_call", call, "latest")
+	if err != nil {
+		return nil, err
+	}
+	return new(big.Int).SetBytes(*fee), nil
 }
 
 func (w *Wallet) checkUSDC(ctx context.Context) error {
@@ -117,12 +139,12 @@ func (w *Wallet) checkUSDC(ctx context.Context) error {
 func (w *Wallet) checkFee(ctx context.Context, fee, maxFee *big.Int) error {
 	ether := func(wei *big.Int) string { return payments.FormatUnits(wei, EtherDecimals) }
 	if fee.Cmp(maxFee) > 0 {
-		return fmt.Errorf("gas could cost %s ETH, which is over the cap of %s; try later, or raise --max-fee",
-			ether(fee), ether(maxFee))
+		return fmt.Errorf("fees could cost %s ETH, which is over the cap of %s; %w",
+			ether(fee), ether(maxFee), ErrOverFee)
 	}
 	balance, err := node.Require[hexutil.Big](ctx, w.node, "eth_getBalance", w.Address, "latest")
 	if err == nil && balance.ToInt().Cmp(fee) < 0 {
-		err = fmt.Errorf("%s holds %s ETH on %s and needs %s for gas; fund it first",
+		err = fmt.Errorf("%s holds %s ETH on %s and needs %s for gas and the L1 data fee; fund it first",
 			w.Address, ether(balance.ToInt()), w.bill.Network, ether(fee))
 	}
 	return err

@@ -3,6 +3,7 @@
 package paytest
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"math/big"
@@ -53,8 +54,10 @@ type Block struct {
 
 // State is all that a node knows.
 type State struct {
-	ChainID  uint64
-	Nonce    uint64 // of every account
+	ChainID uint64
+	Nonce   uint64 // of every account
+	// Results are fixed answers, by method or, for eth_call, by the contract's address in lower case.
+	Results  map[string]string
 	Receipts map[common.Hash]*Receipt
 	Pool     map[common.Hash]bool // transactions that are known and not mined
 	Blocks   map[string]*Block    // by hexadecimal number or tag
@@ -136,11 +139,16 @@ func (n *Node) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	var subject string
 	_ = json.Unmarshal(call.Params[0], &subject) // eth_chainId has none
+	var contract struct{ To string }
+	_ = json.Unmarshal(call.Params[0], &contract) // Only a call to a contract has one.
 	var fault http.HandlerFunc
 	var result json.RawMessage
 	n.With(func(s *State) {
 		s.Calls[call.Method]++
 		fault, result = s.Fault, s.answer(call.Method, subject)
+		if fixed := cmp.Or(s.Results[call.Method], s.Results[contract.To]); fixed != "" {
+			result, _ = json.Marshal(fixed)
+		}
 	})
 	if fault != nil {
 		fault(w, r)

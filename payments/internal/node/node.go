@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -71,7 +72,7 @@ func (b boundedReplies) RoundTrip(request *http.Request) (*http.Response, error)
 }
 
 // Call returns the method's result, or nil for a null one. It fails with ctx's
-// error or with [Err].
+// error or with [Err], unless the node refuses a transaction for lack of ETH.
 func Call[Result any](ctx context.Context, c *Client, method string, params ...any) (*Result, error) {
 	limited, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -89,6 +90,11 @@ func Call[Result any](ctx context.Context, c *Client, method string, params ...a
 		return result, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
+	}
+	// Nodes give this refusal no code of its own.
+	if refusal, ok := errors.AsType[rpc.Error](err); ok && method == "eth_sendRawTransaction" &&
+		strings.Contains(refusal.Error(), "insufficient funds") {
+		return nil, errors.New("the account holds too little ETH for gas and the L1 data fee; fund it")
 	}
 	return nil, fmt.Errorf("%w: %s: %s", Err, method, describe(err))
 }

@@ -2,10 +2,10 @@
 package paycmd
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"errors"
 	"fmt"
-	"math/big"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,25 +42,26 @@ func Command() *cobra.Command {
 		Example: "  proof=$(padlock pay --keystore wallet.json)\n" +
 			"  padlock send --payment \"$proof\" --task fix-login --to worker plan.md",
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return p.run() },
+		RunE: func(*cobra.Command, []string) error { return withHint(p.run()) },
 	}
 	flags := p.cmd.Flags()
-	flags.StringVar(&p.keystore, "keystore", "", "encrypted key `file` of the paying account")
+	setting.Define(flags, setting.Path(&p.keystore), "keystore", "PADLOCK_KEYSTORE",
+		"encrypted key `file` of the paying account")
 	flags.StringVar(&p.passwordFile, "password-file", "", "`file` whose first line unlocks the keystore (default: ask)")
 	flags.StringVar(&p.max, "max", "0.05", "most `USDC` to pay")
-	flags.StringVar(&p.maxFee, "max-fee", "0.0001", "most `ETH` to spend on gas")
+	flags.StringVar(&p.maxFee, "max-fee", "0.0001", "most `ETH` to spend on fees")
 	flags.BoolVarP(&p.yes, "yes", "y", false, "pay without asking")
 	shared.BindCreateToken(flags)
 	flags.StringVar(&p.rpcURL, "rpc-url", "", "the node to send through (default: the network's public one)")
 	flags.StringVar(&p.token, "usdc-contract", "", "trust this token `address` in place of USDC")
-	flags.DurationVar(&p.timeout, "timeout", 2*time.Minute, "how long to wait for a block")
+	p.timeout = 2 * time.Minute
+	flags.Var(setting.Duration(&p.timeout), "timeout", "how long to wait for a block")
 	flags.BoolVar(&p.afresh, "new", false, "make a new payment although an earlier one is unfinished")
 	flags.StringVar(&p.tx, "tx", "", "pay nothing, and print the proof for the payment with this `hash`")
 	flags.BoolVar(&p.list, "list", false, "pay nothing, and list the saved proofs")
 	flags.BoolVar(&p.asJSON, "json", false, "print the result as JSON")
 	shared.BindDaemon(p.cmd.Flags())
 	shared.BindStateDir(flags, &p.stateDir)
-	setting.BindEnv(flags, "keystore", "PADLOCK_KEYSTORE")
 	setting.BindEnv(flags, "password-file", "PADLOCK_KEYSTORE_PASSWORD_FILE")
 	setting.BindEnv(flags, "max", "PADLOCK_PAY_MAX")
 	setting.BindEnv(flags, "rpc-url", "BASE_RPC_URL")
@@ -86,40 +87,22 @@ func (p *payRun) run() (err error) {
 	return p.pay(journal)
 }
 
-func (p *payRun) pay(journal pay.Journal) error {
-	most, err := pay.ParseUnits(p.max, payments.USDCDecimals)
-	if err != nil {
+func (p *payRun) order() pay.Order {
+	return pay.Order{Seller: seller{p.daemon}, TrustedToken: p.token, RPCURL: p.rpcURL, Show: p.showBill, Key: p.unlock}
+}
+
+func (p *payRun) pay(journal pay.Journal) (err error) {
+	order := p.order()
+	if order.MaxPrice, err = pay.ParseUnits(p.max, payments.USDCDecimals); err != nil {
 		return fmt.Errorf("--max %w", err)
 	}
-	checkout := pay.Checkout{Journal: journal, Timeout: p.timeout, Afresh: p.afresh, Deliver: p.printProof}
+	checkout := pay.Checkout{
+		Journal: journal, Timeout: p.timeout, Afresh: p.afresh, Confirm: p.confirm, Deliver: p.printProof,
+	}
 	if checkout.MaxFee, err = pay.ParseUnits(p.maxFee, pay.EtherDecimals); err != nil {
 		return fmt.Errorf("--max-fee %w", err)
 	}
-	if p.timeout <= 0 {
-		return errors.New("--timeout must be positive, such as 2m")
-	}
-	bill, err := p.bill()
-	if err != nil {
-		return err
-	}
-	p.showBill(bill)
-	if most.Cmp(big.NewInt(bill.Units)) < 0 {
-		return fmt.Errorf("that is over the cap of %s USDC, so nothing was paid; raise --max to accept it", p.max)
-	}
-	key, err := p.unlock()
-	if err != nil {
-		return err
-	}
-	if checkout.Wallet, err = pay.Connect(p.cmd.Context(), p.rpcURL, bill, key); err != nil {
-		return err
-	}
-	checkout.Confirm = func(transfer pay.Transfer, fee *big.Int) error {
-		if err := p.confirm(transfer, fee); err != nil {
-			return err
-		}
-		return p.stillSells(bill)
-	}
-	return checkout.Run(p.cmd.Context())
+	return order.Pay(p.cmd.Context(), checkout)
 }
 
 func (p *payRun) prove() error {
@@ -127,15 +110,7 @@ func (p *payRun) prove() error {
 	if err != nil {
 		return fmt.Errorf("--tx: %w", err)
 	}
-	bill, err := p.bill()
-	if err != nil {
-		return err
-	}
-	key, err := p.unlock()
-	if err != nil {
-		return err
-	}
-	proof, err := pay.Prove(key, bill, paid.TxHash)
+	proof, bill, err := p.order().Prove(p.cmd.Context(), paid.TxHash)
 	if err != nil {
 		return err
 	}
@@ -144,40 +119,35 @@ func (p *payRun) prove() error {
 	})
 }
 
-// bill asks for the least pad there is, since only a refusal names the price. The
-// daemon checks its create token and its quota first, so paying is not in vain.
-func (p *payRun) bill() (pay.Bill, error) {
-	_, err := p.daemon.Create(p.cmd.Context(), client.CreateOptions{TTLSeconds: 1, MaxBlocks: 1})
+// seller is a daemon as package pay sees it.
+type seller struct{ daemon *client.Client }
+
+// Challenge asks for the least pad there is, since only a refusal names the price.
+func (s seller) Challenge(ctx context.Context) ([]byte, error) {
+	_, err := s.daemon.Create(ctx, client.CreateOptions{TTLSeconds: 1, MaxBlocks: 1})
 	if err == nil {
-		return pay.Bill{}, fmt.Errorf("the daemon at %s does not charge, so there is nothing to pay", p.daemon.URL())
+		return nil, fmt.Errorf("the daemon at %s does not charge, so there is nothing to pay", s.daemon.URL())
 	}
 	if refusal, ok := errors.AsType[*client.APIError](err); ok && refusal.Challenge != nil {
-		return pay.ReadBill(refusal.Challenge, p.token)
+		return refusal.Challenge, nil
 	}
-	return pay.Bill{}, err
+	return nil, err
 }
 
-// stillSells looks again, as a person may take any time to answer.
-func (p *payRun) stillSells(shown pay.Bill) error {
-	bill, err := p.bill()
-	if err != nil {
-		return err
-	}
-	if bill != shown {
-		return errors.New("the daemon's terms have just changed, so nothing was sent; " +
-			"run the command again to see them")
-	}
-	health, err := p.daemon.Health(p.cmd.Context())
-	if err == nil && (health.RPC.Reachable == nil || !*health.RPC.Reachable) {
-		return errors.New("the daemon cannot check payments at the moment, so nothing was sent; try again later")
-	}
-	return err
+func (s seller) ChecksPayments(ctx context.Context) (bool, error) {
+	health, err := s.daemon.Health(ctx)
+	return health.RPC.Reachable != nil && *health.RPC.Reachable, err
 }
 
 func (p *payRun) unlock() (*ecdsa.PrivateKey, error) {
 	return pay.Unlock(p.keystore, func() (string, error) {
 		if p.passwordFile != "" {
-			return pay.ReadPassword(p.passwordFile)
+			// The flag is plain text, since an empty value asks for the prompt in spite of the variable.
+			path, err := setting.ExpandPath(p.passwordFile)
+			if err != nil {
+				return "", err
+			}
+			return pay.ReadPassword(path)
 		}
 		return p.askPassword()
 	})

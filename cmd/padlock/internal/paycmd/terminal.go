@@ -6,7 +6,6 @@ import (
 	"math/big"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/padlock-kit/padlock/internal/cli"
@@ -48,14 +47,15 @@ func (p *payRun) confirm(transfer pay.Transfer, fee *big.Int) error {
 			"and will be finished in place of a new one (see --new).\n",
 			payments.FormatUSDC(transfer.Units), time.Unix(transfer.CreatedAt, 0).Format(time.DateTime))
 	} else {
-		p.cmd.PrintErrf("%s pays that, at most %s ETH for gas, and Base's L1 data fee.\n",
+		p.cmd.PrintErrf("%s pays that, and at most %s ETH for gas and Base's L1 data fee.\n",
 			transfer.Payer, payments.FormatUnits(fee, pay.EtherDecimals))
 	}
 	if p.yes {
 		return nil
 	}
 	answer, err := p.prompt().Ask(p.cmd.Context(), "Pay? [y/N] ")
-	if answer = strings.ToLower(strings.TrimSpace(answer)); err == nil && answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if err == nil && answer != "y" && answer != "yes" {
 		return errors.New("not confirmed, so nothing was sent")
 	}
 	return unanswered(err, "--yes")
@@ -107,11 +107,37 @@ func (p *payRun) printTransfers(journal pay.Journal) error {
 	if p.asJSON {
 		return cli.PrintJSON(p.cmd, results)
 	}
-	table := tabwriter.NewWriter(p.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "TIME\tUSDC\tNETWORK\tRECIPIENT\tSTATUS\tPROOF")
+	rows := [][]string{{"TIME", "USDC", "NETWORK", "RECIPIENT", "STATUS", "PROOF"}}
 	for _, r := range results {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", time.Unix(r.CreatedAt, 0).Format(time.DateTime),
-			payments.FormatUSDC(r.Units), r.Network, r.Recipient, r.Status, r.Proof)
+		rows = append(rows, []string{
+			time.Unix(r.CreatedAt, 0).Format(time.DateTime), payments.FormatUSDC(r.Units), r.Network, r.Recipient,
+			string(r.Status), r.Proof,
+		})
 	}
-	return table.Flush()
+	return cli.PrintRows(p.cmd, rows)
+}
+
+// hints are the next steps for the errors of package pay. The first match counts.
+var hints = []struct {
+	err  error
+	next string
+}{
+	{pay.ErrOverPrice, "raise --max to accept it"},
+	{pay.ErrOverFee, "or raise --max-fee"},
+	{pay.ErrOtherToken, "if you trust it, name it with --usdc-contract"},
+	{pay.ErrBadNode, "check --rpc-url"},
+	{pay.ErrNoJournal, "set PADLOCK_STATE_DIR to a folder that you can write"},
+	{pay.ErrFailed, "run the command again to pay"},
+	{pay.ErrOtherTerms, "its proof is saved ('padlock pay --list'), and --new pays afresh"},
+	{pay.ErrUnfinished, "its proof is saved ('padlock pay --list'). " +
+		"Run the command again, without --new, to finish it; that will not pay twice"},
+}
+
+func withHint(err error) error {
+	for _, hint := range hints {
+		if errors.Is(err, hint.err) {
+			return fmt.Errorf("%w; %s", err, hint.next)
+		}
+	}
+	return err
 }
