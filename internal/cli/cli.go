@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -75,7 +76,11 @@ func Run(root *cobra.Command, describe func(error) Failure) int {
 
 	root.Version = release.Version
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return setting.ApplyEnvironment(cmd.Flags()) }
+	unparsed := true // An unknown command or a bad flag stops the parser before it meets a later --json.
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		unparsed = false
+		return setting.ApplyEnvironment(cmd.Flags())
+	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
@@ -87,7 +92,7 @@ func Run(root *cobra.Command, describe func(error) Failure) int {
 	if failure.ExitCode == ExitFinding {
 		failure.Verdict = "failed"
 	}
-	if WantsJSON(cmd) && cmd.Annotations[printedJSON] == "" {
+	if (WantsJSON(cmd) || unparsed && asksForJSON(os.Args[1:])) && cmd.Annotations[printedJSON] == "" {
 		_ = PrintJSON(cmd, failure) // The message below reaches the user even if this does not.
 	}
 	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), terminal.EscapeText(failure.Detail))
@@ -119,6 +124,14 @@ func Arguments(least, most int) cobra.PositionalArgs {
 func WantsJSON(cmd *cobra.Command) bool {
 	wanted, _ := cmd.Flags().GetBool("json") // A command with no such flag gives false.
 	return wanted
+}
+
+// asksForJSON looks for --json among arguments that could not be parsed.
+func asksForJSON(args []string) bool {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	return slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
 }
 
 // printedJSON annotates a command that has printed its result, so that a later

@@ -4,10 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"os/user"
-	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -110,66 +106,13 @@ type paths struct{ target *[]string }
 func (p paths) Type() string   { return "path" }
 func (p paths) String() string { return strings.Join(*p.target, ",") }
 
+// GetSlice returns each value, as pflag's own lists do.
+func (p paths) GetSlice() []string { return *p.target }
+
 func (p paths) Set(text string) error {
 	path, err := ExpandPath(text)
 	if err == nil {
 		*p.target = append(*p.target, path)
 	}
 	return err
-}
-
-// pathOpening matches what a shell would have expanded at the start of a path:
-// ~, ~user, $NAME, ${NAME} or %NAME%.
-var pathOpening = regexp.MustCompile(`^(?:~([\w.-]*)|\$(\w+)|\$\{([^}]+)\}|%(\w+)%)(?:[/\\]|$)`)
-
-// ExpandPath does for a path what a shell would have done. MCP hosts, systemd and
-// .env files pass settings on as written, and a folder named "~" inside a project
-// is never what was meant. A variable that is not set is an error.
-func ExpandPath(text string) (string, error) {
-	if _, err := filled(text); err != nil {
-		return "", err
-	}
-	if last := len(text) - 1; last > 1 && text[0] == text[last] && strings.ContainsRune(`"'`, rune(text[0])) {
-		text = text[1:last]
-	}
-	match := pathOpening.FindStringSubmatch(text)
-	if match == nil {
-		return text, nil
-	}
-	start, err := expandOpening(match[1], match[2]+match[3]+match[4])
-	if err != nil {
-		return "", fmt.Errorf("%q cannot be expanded (%w); write the full path", text, err)
-	}
-	return filepath.Join(start, text[len(match[0]):]), nil
-}
-
-func expandOpening(account, variable string) (string, error) {
-	variable = strings.TrimPrefix(variable, "env:") // This is how VS Code and Cursor name a variable.
-	switch {
-	case account != "":
-		found, err := user.Lookup(account)
-		if err != nil {
-			return "", err
-		}
-		return found.HomeDir, nil
-	case variable == "", variable == "userHome":
-		return homeDir()
-	case os.Getenv(variable) != "":
-		return os.Getenv(variable), nil
-	case variable == "HOME", variable == "USERPROFILE":
-		return homeDir()
-	}
-	return "", fmt.Errorf("%s is not set", variable)
-}
-
-// homeDir also works under a host that passes its servers no HOME.
-func homeDir() (string, error) {
-	if home, err := os.UserHomeDir(); err == nil {
-		return home, nil
-	}
-	account, err := user.Current()
-	if err != nil {
-		return "", err
-	}
-	return account.HomeDir, nil
 }

@@ -45,15 +45,15 @@ func Daemon(flags *pflag.FlagSet) (client.Config, error) {
 	if !flags.Changed("public-url") {
 		config.PublicURL = ""
 	}
-	if !flags.Changed("create-token") && !environmentNames(config.URL) {
+	if !flags.Changed("create-token") && !EnvironmentNames(config.URL) {
 		config.CreateToken = ""
 	}
 	return config, nil
 }
 
-// environmentNames reports whether the variables are about the daemon at url. With
+// EnvironmentNames reports whether the variables are about the daemon at url. With
 // no LOCKER_URL, they are about whichever daemon the user names.
-func environmentNames(url string) bool {
+func EnvironmentNames(url string) bool {
 	config, _ := client.ConfigFromEnv() // A bad retry setting still leaves the addresses.
 	own, err := client.New(client.Config{URL: config.URL, PublicURL: config.PublicURL})
 	return config.URL == "" || err == nil && own.Serves(url)

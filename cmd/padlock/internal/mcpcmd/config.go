@@ -14,42 +14,37 @@ import (
 	"github.com/spf13/cobra"
 
 	shared "github.com/padlock-kit/padlock/cmd/internal/flags"
-	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/mcp"
 )
 
 // Command returns "padlock mcp".
 func Command() *cobra.Command { return cli.Group("mcp", "Set up the MCP server", configCommand()) }
 
-// mcpServer is how a host starts lockermcp.
-type mcpServer struct {
-	Type    string            `json:"type"`
-	Command string            `json:"command"`
-	Args    []string          `json:"args"`
-	Env     map[string]string `json:"env"`
-}
-
 type mcpHost struct {
 	id, name, file string
 	// key holds the servers in the host's JSON. It is empty for Codex's TOML.
 	key string
+	// reference is the format in which the host's JSON names a variable of the host's own environment.
+	reference string
 	// workdir names the open project, for hosts that start servers elsewhere.
 	workdir string
 }
 
 var mcpHosts = []mcpHost{
-	{"claude-code", "Claude Code", ".mcp.json", "mcpServers", ""},
-	{"codex", "Codex", "~/.codex/config.toml", "", ""},
-	{"cursor", "Cursor", ".cursor/mcp.json", "mcpServers", "${workspaceFolder}"},
-	{"vscode", "VS Code", ".vscode/mcp.json", "servers", "${workspaceFolder}"},
+	{"claude-code", "Claude Code", ".mcp.json", "mcpServers", "${%s:-}", ""},
+	{"codex", "Codex", "~/.codex/config.toml", "", "", ""},
+	{"cursor", "Cursor", ".cursor/mcp.json", "mcpServers", "${env:%s}", "${workspaceFolder}"},
+	{"vscode", "VS Code", ".vscode/mcp.json", "servers", "${env:%s}", "${workspaceFolder}"},
 }
 
 func configCommand() *cobra.Command {
-	var tools string
+	var settings mcp.Settings
 	cmd := &cobra.Command{
-		Use:       "config [claude-code|codex|cursor|vscode]",
-		Short:     "Print the set-up for Claude Code, Codex, Cursor and VS Code",
-		Long:      "Print the set-up of lockermcp for each host. Given one host, print only the text for its file.",
+		Use:   "config [claude-code|codex|cursor|vscode]",
+		Short: "Print the set-up for Claude Code, Codex, Cursor and VS Code",
+		Long: "Print the set-up of lockermcp for each host. Given one host, print only the text for its file.\n" +
+			"It holds every setting that your variables and these flags give. Secrets are named, not printed.",
 		ValidArgs: []string{"claude-code", "codex", "cursor", "vscode"},
 		Args:      cli.Arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -57,7 +52,7 @@ func configCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			server, err := describeServer(cmd, tools)
+			server, err := describeServer(cmd, settings)
 			if err != nil {
 				return err
 			}
@@ -72,8 +67,7 @@ func configCommand() *cobra.Command {
 			return nil
 		},
 	}
-	shared.BindDaemon(cmd.Flags())
-	cmd.Flags().StringVar(&tools, "tools", "", "the `list` for lockermcp --tools, such as pads,files")
+	shared.BindServer(cmd.Flags(), new([]string), &settings)
 	return cmd
 }
 
@@ -86,27 +80,6 @@ func chooseHosts(args []string) ([]mcpHost, error) {
 		return mcpHosts[i : i+1], nil
 	}
 	return nil, fmt.Errorf("unknown host %q; choose claude-code, codex, cursor or vscode", args[0])
-}
-
-func describeServer(cmd *cobra.Command, tools string) (mcpServer, error) {
-	daemon, err := connect.Daemon(cmd)
-	if err != nil {
-		return mcpServer{}, err
-	}
-	server := mcpServer{
-		Type: "stdio", Command: findLockermcp(cmd), Args: []string{},
-		Env: map[string]string{"LOCKER_URL": daemon.URL()},
-	}
-	if daemon.PublicURL() != daemon.URL() {
-		server.Env["LOCKER_PUBLIC_URL"] = daemon.PublicURL()
-	}
-	if tools != "" {
-		server.Args = []string{"--tools", tools}
-	}
-	if os.Getenv("LOCKER_CREATE_TOKEN") != "" {
-		cli.Note(cmd, "LOCKER_CREATE_TOKEN is a secret and is not printed; add it to the server's environment yourself")
-	}
-	return server, nil
 }
 
 // findLockermcp gives a full path, since hosts started from a desktop have a short PATH.
@@ -123,25 +96,34 @@ func findLockermcp(cmd *cobra.Command) string {
 }
 
 func (h mcpHost) render(server mcpServer) string {
-	if h.workdir != "" {
-		server.Env = maps.Clone(server.Env)
+	server.Env = maps.Clone(server.Env)
+	if h.workdir != "" && server.Env["LOCKER_WORKDIR"] == "" {
 		server.Env["LOCKER_WORKDIR"] = h.workdir
 	}
-	if h.key != "" {
-		// always encodes
-		text, _ := json.MarshalIndent(map[string]map[string]mcpServer{h.key: {"padlock": server}}, "", "  ")
-		return string(text)
+	if h.key == "" {
+		return renderTOML(server)
 	}
-	text := fmt.Sprintf("[mcp_servers.padlock]\ncommand = %s\nargs = %s\n\n[mcp_servers.padlock.env]",
-		tomlValue(server.Command), tomlValue(server.Args))
+	for _, name := range server.borrowed {
+		server.Env[name] = fmt.Sprintf(h.reference, name)
+	}
+	servers := map[string]map[string]mcpServer{h.key: {"padlock": server}}
+	text, _ := json.MarshalIndent(servers, "", "  ") // Strings always encode.
+	return string(text)
+}
+
+// renderTOML writes Codex's form. Codex gives a server almost no variable that env_vars does not list.
+func renderTOML(server mcpServer) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "[mcp_servers.padlock]\ncommand = %s\nargs = %s\nenv_vars = %s\n\n[mcp_servers.padlock.env]",
+		tomlValue(server.Command), tomlValue(server.Args), tomlValue(slices.Concat(server.borrowed, server.unset)))
 	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
-		text += fmt.Sprintf("\n%s = %s", name, tomlValue(server.Env[name]))
+		fmt.Fprintf(&text, "\n%s = %s", name, tomlValue(server.Env[name]))
 	}
-	return text
+	return text.String()
 }
 
 // tomlValue relies on TOML reading JSON's strings and arrays.
 func tomlValue[T string | []string](value T) []byte {
-	text, _ := json.Marshal(value) // always encodes
+	text, _ := json.Marshal(value) // Strings always encode.
 	return text
 }

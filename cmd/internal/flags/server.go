@@ -1,0 +1,61 @@
+package flags
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/pflag"
+
+	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/gate/agent"
+	"github.com/padlock-kit/padlock/internal/setting"
+	"github.com/padlock-kit/padlock/mcp"
+)
+
+// BindServer defines every setting of lockermcp. "padlock mcp config" binds the same
+// flags and prints those in force, so a setting that is added here reaches every host.
+func BindServer(set *pflag.FlagSet, toolsets *[]string, s *mcp.Settings) {
+	set.StringSliceVar(toolsets, "tools", []string{"pads"},
+		"toolsets to serve, separated by commas: "+strings.Join(mcp.ToolsetNames(), ", "))
+	setting.BindEnv(set, "tools", "LOCKER_TOOLS")
+	BindDaemon(set)
+	BindCreateToken(set)
+	BindWriter(set, &s.Writer)
+	BindReader(set, &s.Reader)
+	setting.Define(set, setting.Text(&s.From), "from", "PADLOCK_FROM",
+		"the `agent` that locker_send names as the writer if the call names none")
+	setting.Define(set, (*linkHosts)(&s.AllowedHosts), "allowed-hosts", "LOCKER_ALLOWED_HOSTS",
+		"other daemons whose links may be followed, separated by commas")
+	setting.Define(set, setting.Path(&s.Workdir), "workdir", "LOCKER_WORKDIR",
+		"the only `folder` whose files may be sent, saved or locked (default: the host's project)")
+	setting.Define(set, setting.Path(&s.Project), "project", "PADLOCK_PROJECT", "files: a `folder` in the project")
+	setting.Define(set, setting.Text(&s.Actor), "actor", "PADLOCK_ACTOR",
+		"files: the agent's `name` in the history (default: the host's name and this process's id)")
+	setting.Define(set, setting.Path(&s.GateSocket), "gate-socket", agent.SocketVariable,
+		"the socket of the gate's console (default: the one in $"+agent.DirVariable+")")
+}
+
+// linkHosts is a flag that lists the base URLs of daemons.
+type linkHosts []string
+
+func (h *linkHosts) String() string { return strings.Join(*h, ",") }
+func (h *linkHosts) Type() string   { return "hosts" }
+
+// Set takes base URLs and bare hosts, which stand for HTTPS.
+func (h *linkHosts) Set(list string) error {
+	for entry := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		if strings.Contains(entry, "*") {
+			return fmt.Errorf("%q is a pattern; name each host", entry)
+		}
+		if !strings.Contains(entry, "://") {
+			entry = "https://" + entry
+		}
+		daemon, err := client.NormalizeURL(entry)
+		if err != nil {
+			return fmt.Errorf("each entry %w", err)
+		}
+		*h = append(*h, daemon)
+	}
+	return nil
+}
