@@ -1,9 +1,3 @@
-// Package edge is the Caddy module that guards Padlock's public sample. It
-// serves GET and HEAD of three paths from a short cache, and refuses all else.
-//
-// Caddy's own matchers decode and clean a path before they compare it, while
-// its proxy forwards the path as sent. This module compares the bytes as sent,
-// and no part of a client's request goes further than the module.
 package edge
 
 import (
