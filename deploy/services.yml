@@ -19,6 +19,8 @@ services:
     # The name of a stopped daemon must not resolve to some host in the search domain.
     dns_search: ["."]
     volumes: ["edge:/data"]
+    environment:
+      PADLOCK_CERTIFICATES: ${PADLOCK_CERTIFICATES:-acme}
 
   lockerd:
     extends: hardened

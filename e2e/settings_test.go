@@ -11,17 +11,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
-// Compose reads .env beside its first file. Without the link, a stack in deploy/
-// would ignore a private port or a create token, and say nothing.
-func TestEveryStackReadsTheTopEnvFile(t *testing.T) {
-	t.Parallel()
-	target, err := os.Readlink(filepath.Join(testbin.Root(), "deploy", ".env"))
-	must(t, err)
-	if want := filepath.Join("..", ".env"); target != want {
-		t.Errorf("deploy/.env links to %s, want %s", target, want)
-	}
-}
-
 func TestComposePassesEveryDaemonSetting(t *testing.T) {
 	t.Parallel()
 	fixedByTheImage := []string{"LOCKER_HOST", "LOCKER_PORT", "LOCKER_DB_PATH"}

@@ -1,8 +1,7 @@
-# Two daemons on one PostgreSQL: docker compose -f deploy/cluster.yml up
-name: padlock-cluster
+# The services of deploy/cluster.yml. Paths count from the top of the checkout.
 
 x-daemon: &daemon
-  extends: {file: ../docker-compose.yml, service: lockerd}
+  extends: {file: docker-compose.yml, service: lockerd}
   environment:
     LOCKER_DATABASE_URL: postgres://padlock@postgres/padlock?sslmode=disable
     # Outside the URL, a password needs no escaping.
@@ -14,7 +13,7 @@ x-daemon: &daemon
 
 services:
   edge:
-    extends: {file: services.yml, service: edge}
+    extends: {file: deploy/services.yml, service: edge}
     environment:
       PADLOCK_TOPOLOGY: cluster
       PADLOCK_UPSTREAMS: lockerd-1:8000 lockerd-2:8000
@@ -24,16 +23,21 @@ services:
       lockerd-2: {condition: service_healthy}
 
   lockerd-1: *daemon
-  lockerd-2: *daemon
+  lockerd-2:
+    <<: *daemon
+    # Two builds of one tag can collide, so this service uses the image that the first daemon builds.
+    build: !reset null
 
   postgres:
-    extends: {file: services.yml, service: hardened}
+    extends: {file: deploy/services.yml, service: hardened}
     image: ${POSTGRES_IMAGE:-postgres:17}
     user: postgres
     stop_signal: SIGINT
     mem_limit: 1g
     shm_size: 128m
     environment:
+      # From version 18 on, the image's own default lies outside the volume.
+      PGDATA: /var/lib/postgresql/data
       POSTGRES_USER: padlock
       POSTGRES_PASSWORD: *password
     volumes: ["postgres:/var/lib/postgresql/data"]

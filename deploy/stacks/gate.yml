@@ -1,22 +1,28 @@
-# The approval gate, with the console, the hub and an agent in separate containers.
-# docs/gate.md shows how to use it.
+# The services of deploy/gate.yml. Paths count from the top of the checkout.
 #
 #   volume   holds                        console  hub  agent
 #   console  credentials, policy, audit   yes
 #   hub      the signing key                       yes
 #   link     the hub's socket             yes      yes
 #   agent    the console's socket         yes           read-only
-name: padlock-gate
 
 x-tools: &tools
-  extends: {file: services.yml, service: hardened}
+  extends: {file: deploy/services.yml, service: hardened}
   image: padlock-tools:${PADLOCK_TAG:-local}
-  build: {context: .., dockerfile: deploy/Dockerfile, target: tools}
+  depends_on: [image]
   pull_policy: never
   mem_limit: 1g
   environment: {PADLOCK_GATE_DIR: /data/gate}
 
 services:
+  # Two builds of one tag can collide, so this service builds the image for the others. It runs nothing.
+  image:
+    image: padlock-tools:${PADLOCK_TAG:-local}
+    build: {context: ., dockerfile: deploy/Dockerfile, target: tools}
+    pull_policy: never
+    network_mode: none
+    scale: 0
+
   # For init and audit, which need both the console's and the hub's files.
   admin:
     <<: *tools

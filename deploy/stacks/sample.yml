@@ -1,9 +1,8 @@
-# The public read-only sample: docker compose -f deploy/sample.yml up
-name: padlock-sample
+# The services of deploy/sample.yml. Paths count from the top of the checkout.
 
 services:
   edge:
-    extends: {file: services.yml, service: edge}
+    extends: {file: deploy/services.yml, service: edge}
     environment:
       PADLOCK_TOPOLOGY: sample
     ports:
@@ -15,7 +14,7 @@ services:
 
   # It takes nothing from .env, so no setting can make it writable.
   lockerd:
-    extends: {file: services.yml, service: lockerd}
+    extends: {file: deploy/services.yml, service: lockerd}
     mem_limit: 128m
     environment:
       LOCKER_READ_ONLY: "true"
