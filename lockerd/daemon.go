@@ -95,6 +95,9 @@ func (d *Daemon) startService(ctx context.Context, c settled) (*rules.Service, e
 		return nil, err
 	}
 	d.stops = append(d.stops, backend.Close)
+	if file, ok := backend.(*sqlite.Store); ok && file.RecordedLoss() != "" {
+		c.Log.Error(file.RecordedLoss())
+	}
 	service, err := rules.New(ctx, cache.Wrap(backend), settings)
 	if err != nil {
 		return nil, err

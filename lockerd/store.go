@@ -19,22 +19,28 @@ import (
 type StoreConfig struct {
 	DBPath      string
 	DatabaseURL string
+	// DatabaseDurable vouches for a PostgreSQL server that runs with fsync off.
+	DatabaseDurable bool
 }
 
 // open opens the store. Access matters only to SQLite, which has one owner.
 func (c StoreConfig) open(ctx context.Context, access sqlite.Access) (store.Store, error) {
 	if c.DatabaseURL != "" {
-		return postgres.Open(ctx, c.DatabaseURL)
+		return postgres.Open(ctx, c.DatabaseURL, postgres.Options{Durable: c.DatabaseDurable})
 	}
-	return sqlite.Open(c.DBPath, sqlite.Options{Access: access})
+	opened, err := sqlite.Open(c.DBPath, sqlite.Options{Access: access})
+	if errors.Is(err, sqlite.ErrOlderFormat) {
+		return sqlite.Open(c.DBPath, sqlite.Options{Access: sqlite.Own}) // Only an owner migrates.
+	}
+	return opened, err
 }
 
 // The results of the operator's tools.
 type (
 	// CheckReport says how much a store holds, and what is wrong with it.
-	CheckReport = admin.Report
+	CheckReport = admin.CheckReport
 	// StoreProblem is one thing wrong with a pad or with the store's file.
-	StoreProblem = admin.Problem
+	StoreProblem = admin.StoreProblem
 	// Imported counts what an import copied.
 	Imported = admin.Imported
 	// RestoreOptions say what a restore may accept.
@@ -48,17 +54,26 @@ var ErrNeedsSQLite = errors.New("LOCKER_DATABASE_URL is set: use PostgreSQL's ow
 	"as docs/cluster.md describes")
 
 // IsDamage reports whether an error means that a store or a backup is damaged.
-func IsDamage(err error) bool { return errors.Is(err, admin.ErrDamaged) || sqlite.IsCorrupt(err) }
+func IsDamage(err error) bool {
+	return errors.Is(err, admin.ErrDamaged) || errors.Is(err, sqlite.ErrEmptied) || sqlite.IsCorrupt(err)
+}
 
 // using opens the store for the length of one call.
 func using[T any](
 	ctx context.Context, c StoreConfig, access sqlite.Access, work func(store.Store) (T, error),
-) (T, error) {
+) (result T, err error) {
+	if access == sqlite.Inspect && c.DatabaseURL == "" {
+		err = admin.Inspect(ctx, c.DBPath, func(s *sqlite.Store) (err error) {
+			result, err = work(s)
+			return err
+		})
+		return result, err
+	}
 	backend, err := c.open(ctx, access)
 	if err != nil {
-		return *new(T), err
+		return result, err
 	}
-	result, err := work(backend)
+	result, err = work(backend)
 	return result, errors.Join(err, backend.Close())
 }
 
@@ -75,9 +90,7 @@ func (c StoreConfig) Backup(ctx context.Context, path string, replace bool) (Che
 	if err := checkBackupTarget(path, replace); err != nil {
 		return CheckReport{}, err
 	}
-	return using(ctx, c, sqlite.Inspect, func(s store.Store) (CheckReport, error) {
-		return admin.Backup(ctx, s.(*sqlite.Store), path)
-	})
+	return admin.Backup(ctx, c.DBPath, path)
 }
 
 // BackupTo writes a checked copy of the store to out.
@@ -85,9 +98,7 @@ func (c StoreConfig) BackupTo(ctx context.Context, out io.Writer) (CheckReport, 
 	if c.DatabaseURL != "" {
 		return CheckReport{}, ErrNeedsSQLite
 	}
-	return using(ctx, c, sqlite.Inspect, func(s store.Store) (CheckReport, error) {
-		return admin.BackupTo(ctx, s.(*sqlite.Store), out)
-	})
+	return admin.BackupTo(ctx, c.DBPath, out)
 }
 
 func checkBackupTarget(path string, replace bool) error {
@@ -148,7 +159,7 @@ func (c StoreConfig) FindPads(ctx context.Context, ids []string, cutoff time.Tim
 	})
 }
 
-// Purge deletes the pads' blocks for good. It is safe to run again after a failure.
+// Purge deletes the pads for good. It is safe to run again after a failure.
 func (c StoreConfig) Purge(ctx context.Context, pads []StoredPad) error {
 	_, err := using(ctx, c, sqlite.Attach, func(s store.Store) (struct{}, error) {
 		return struct{}{}, admin.Purge(ctx, s, pads)

@@ -18,7 +18,7 @@ func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Write a checked copy of the store to FILE, or to standard output for -",
-		Args:  cobra.ExactArgs(1),
+		Args:  onePath,
 	}
 	config, force := storeCommand(cmd), cmd.Flags().Bool("force", false, "replace FILE if it is an earlier backup")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -57,7 +57,7 @@ func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Make a backup the store, from FILE or from standard input for -; stop the daemon first",
-		Args:  cobra.ExactArgs(1),
+		Args:  onePath,
 	}
 	config := storeCommand(cmd)
 	var options lockerd.RestoreOptions

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/lockerd"
 )
@@ -17,6 +18,15 @@ func storeCommand(cmd *cobra.Command) *lockerd.StoreConfig {
 	config := lockerd.DefaultConfig().StoreConfig
 	storeSettings(cmd.Flags(), &config)
 	return &config
+}
+
+// onePath accepts one argument, and expands it in place as a shell would have.
+func onePath(cmd *cobra.Command, args []string) (err error) {
+	if err := cobra.ExactArgs(1)(cmd, args); err != nil {
+		return err
+	}
+	args[0], err = setting.ExpandPath(args[0])
+	return err
 }
 
 func checkCommand() *cobra.Command {

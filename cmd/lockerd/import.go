@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,7 @@ func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import OLD.db",
 		Short: "Copy in the Python package's store, or a SQLite store of ours; stop both daemons first",
-		Args:  cobra.ExactArgs(1),
+		Args:  onePath,
 	}
 	config, asJSON := storeCommand(cmd), cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -21,17 +22,18 @@ func importCommand() *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			return cli.PrintJSON(cmd, result)
+			err = cli.PrintJSON(cmd, result)
+		} else {
+			printProblems(cmd.OutOrStdout(), result.Problems)
+			fmt.Fprintf(cmd.OutOrStdout(),
+				"imported %d pads, %d blocks, %d tickets and %d payments; %d pads were already present\n",
+				result.Pads, result.Blocks, result.Tickets, result.Payments, result.AlreadyPresent)
 		}
-		printProblems(cmd.OutOrStdout(), result.Problems)
-		fmt.Fprintf(cmd.OutOrStdout(),
-			"imported %d pads, %d blocks, %d tickets and %d payments; %d pads were already present\n",
-			result.Pads, result.Blocks, result.Tickets, result.Payments, result.AlreadyPresent)
 		if len(result.Problems) > 0 {
-			fmt.Fprintln(cmd.ErrOrStderr(),
-				"the pads named are inconsistent and were kept as they are; readers will refuse a broken chain")
+			return cli.Finding(errors.New("the import is complete, but the pads named are inconsistent " +
+				"and were kept as they are; readers will refuse a broken chain"))
 		}
-		return nil
+		return err
 	}
 	return cmd
 }

@@ -18,7 +18,7 @@ import (
 func purgeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "purge {PAD_ID... | --older-than AGE} [--yes]",
-		Short:   "Delete the blocks of pads for good; without --yes, only list them",
+		Short:   "Delete pads for good; without --yes, only list them",
 		Example: "  lockerd purge 0b8f90ade1e24ca0aee684fefced41ba --yes\n  lockerd purge --older-than 90d",
 	}
 	config := storeCommand(cmd)
@@ -26,7 +26,8 @@ func purgeCommand() *cobra.Command {
 	olderThan := cmd.Flags().String("older-than", "", "choose pads created at least this long ago, such as 90d or 12h")
 	confirmed := cmd.Flags().Bool("yes", false, "delete the pads listed")
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		if ids = append(ids, *named...); (len(ids) == 0) == (*olderThan == "") {
+		ids = append(ids, *named...)
+		if (len(ids) == 0) == (*olderThan == "") {
 			return errors.New("name pads or give --older-than, but not both")
 		}
 		age, err := setting.ParseDuration(cmp.Or(*olderThan, "0s"))

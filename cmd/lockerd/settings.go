@@ -17,6 +17,8 @@ func storeSettings(f *pflag.FlagSet, c *lockerd.StoreConfig) {
 	setting.Define(f, setting.Path(&c.DBPath), "db-path", "LOCKER_DB_PATH", "SQLite file")
 	define(f, f.StringVar, &c.DatabaseURL, "database-url", "LOCKER_DATABASE_URL",
 		"postgres:// URL, which wins over the SQLite file")
+	define(f, f.BoolVar, &c.DatabaseDurable, "database-durable", "LOCKER_DATABASE_DURABLE",
+		"accept a PostgreSQL with fsync off, whose provider keeps commits in another way")
 }
 
 func addressSettings(f *pflag.FlagSet, c *lockerd.Config) {

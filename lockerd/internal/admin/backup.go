@@ -18,48 +18,15 @@ import (
 // ErrDamaged means that a copy failed its check, and was not used.
 var ErrDamaged = errors.New("the check found damage")
 
-// staged is a store in a private folder, from which a rename can put it in place.
-type staged struct{ dir, path string }
-
-func stage(parent string) (staged, error) {
-	dir, err := os.MkdirTemp(parent, ".lockerd-")
-	return staged{dir, filepath.Join(dir, "store.db")}, err
-}
-
-func (s staged) discard() { _ = os.RemoveAll(s.dir) } // nothing depends on it
-
-func (s staged) fill(suffix string, from io.Reader) error {
-	file, err := os.OpenFile(s.path+suffix, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, from)
-	return errors.Join(err, file.Close())
-}
-
-// use opens the staged store for the length of one call.
-func (s staged) use(access sqlite.Access, work func(*sqlite.Store) error) error {
-	opened, err := sqlite.Open(s.path, sqlite.Options{Access: access})
-	if err != nil {
-		return err
-	}
-	return errors.Join(work(opened), opened.Close())
-}
-
 // snapshot copies a store and checks the copy. Inconsistent pads are only
 // reported, since a store that has one still needs its backups.
-func snapshot(
-	ctx context.Context, source *sqlite.Store, parent string, deliver func(staged) error,
-) (report Report, err error) {
-	copied, err := stage(parent)
+func snapshot(ctx context.Context, source, parent string, deliver func(staged) error) (report CheckReport, err error) {
+	copied, err := copyOf(ctx, source, parent)
 	if err != nil {
-		return report, err
-	}
-	defer copied.discard()
-	if err := source.CopyTo(ctx, copied.path); err != nil {
 		return report, fmt.Errorf("copy the store: %w", err)
 	}
-	err = copied.use(sqlite.Inspect, func(s *sqlite.Store) (err error) {
+	defer copied.discard()
+	err = Inspect(ctx, copied.path, func(s *sqlite.Store) (err error) {
 		report, err = Check(ctx, s)
 		return err
 	})
@@ -72,19 +39,21 @@ func snapshot(
 	return report, deliver(copied)
 }
 
-// Backup writes a checked snapshot to path, which appears whole or not at all.
-func Backup(ctx context.Context, source *sqlite.Store, path string) (Report, error) {
+// Backup writes a checked snapshot of the store at source to path, which appears whole or not at all.
+func Backup(ctx context.Context, source, path string) (CheckReport, error) {
 	return snapshot(ctx, source, filepath.Dir(path), func(s staged) error { return durable.Publish(s.path, path) })
 }
 
 // BackupTo writes a checked snapshot to out, by way of a temporary file.
-func BackupTo(ctx context.Context, source *sqlite.Store, out io.Writer) (Report, error) {
+func BackupTo(ctx context.Context, source string, out io.Writer) (CheckReport, error) {
 	return snapshot(ctx, source, "", func(s staged) error {
 		file, err := os.Open(s.path)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
+		// The open file outlives its name, so nothing stays behind if a closed pipe kills the process.
+		s.discard()
 		_, err = io.Copy(out, file)
 		return err
 	})
@@ -101,7 +70,7 @@ type RestoreOptions struct {
 // store that is replaced is kept, under the name returned.
 func Restore(
 	ctx context.Context, backup io.Reader, path string, options RestoreOptions,
-) (report Report, setAside string, err error) {
+) (report CheckReport, setAside string, err error) {
 	path, unlock, err := sqlite.Lock(path)
 	if err != nil {
 		return report, "", err
@@ -128,10 +97,13 @@ func Restore(
 			return report, "", err
 		}
 	}
+	if err := sqlite.ForgetHistory(path); err != nil {
+		return report, setAside, err
+	}
 	return report, setAside, durable.Publish(copied.path, path)
 }
 
-func prepareRestore(ctx context.Context, copied staged, options RestoreOptions) (report Report, err error) {
+func prepareRestore(ctx context.Context, copied staged, options RestoreOptions) (report CheckReport, err error) {
 	switch version, err := sqlite.Version(copied.path); {
 	case errors.Is(err, sqlite.ErrPythonStore):
 		return report, fmt.Errorf("this is not a backup: %w; use 'lockerd import'", sqlite.ErrPythonStore)
@@ -142,7 +114,7 @@ func prepareRestore(ctx context.Context, copied staged, options RestoreOptions) 
 	case version == 0:
 		return report, errors.New("this is not a backup: it is empty")
 	}
-	err = copied.use(sqlite.Own, func(s *sqlite.Store) (err error) {
+	err = use(copied.path, sqlite.Own, func(s *sqlite.Store) (err error) {
 		if report, err = Check(ctx, s); err != nil {
 			return err
 		}

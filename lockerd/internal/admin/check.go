@@ -14,27 +14,27 @@ import (
 // padsPerView keeps each snapshot short, so that a running daemon's log stays small.
 const padsPerView = 256
 
-// Problem is one thing wrong with a pad or, if PadID is empty, with the store's file.
-type Problem struct {
+// StoreProblem is one thing wrong with a pad or, if PadID is empty, with the store's file.
+type StoreProblem struct {
 	PadID  string `json:"pad_id,omitempty"`
 	Detail string `json:"detail"`
 }
 
-// Report is the result of [Check].
-type Report struct {
-	OK       bool      `json:"ok"`
-	Pads     int       `json:"pads"`
-	Blocks   int       `json:"blocks"`
-	Bytes    int64     `json:"bytes"`
-	Problems []Problem `json:"problems"`
+// CheckReport is the result of [Check].
+type CheckReport struct {
+	OK       bool           `json:"ok"`
+	Pads     int            `json:"pads"`
+	Blocks   int            `json:"blocks"`
+	Bytes    int64          `json:"bytes"`
+	Problems []StoreProblem `json:"problems"`
 }
 
 // fileDamaged reports whether more is wrong than the content of some pads.
-func (r Report) fileDamaged() bool { return len(r.Problems) > 0 && r.Problems[0].PadID == "" }
+func (r CheckReport) fileDamaged() bool { return len(r.Problems) > 0 && r.Problems[0].PadID == "" }
 
 // Check recomputes every chain, count and head. It writes nothing.
-func Check(ctx context.Context, backend store.Store) (Report, error) {
-	report := Report{Problems: []Problem{}}
+func Check(ctx context.Context, backend store.Store) (CheckReport, error) {
+	report := CheckReport{Problems: []StoreProblem{}}
 	// The file's structure and the chains are checked side by side.
 	var damage []string
 	damageDone := make(chan error, 1)
@@ -52,7 +52,7 @@ func Check(ctx context.Context, backend store.Store) (Report, error) {
 	if sqlite.IsCorrupt(err) {
 		damage, err = append(damage, "not every pad could be read: "+err.Error()), nil
 	}
-	fileProblems := make([]Problem, len(damage))
+	fileProblems := make([]StoreProblem, len(damage))
 	for i, detail := range damage {
 		fileProblems[i].Detail = detail
 	}
@@ -61,10 +61,10 @@ func Check(ctx context.Context, backend store.Store) (Report, error) {
 	return report, err
 }
 
-func (r *Report) audit(reader store.Reader, p store.Pad) error {
+func (r *CheckReport) audit(reader store.Reader, p store.Pad) error {
 	problems, err := rules.Audit(reader, p)
 	for _, detail := range problems {
-		r.Problems = append(r.Problems, Problem{p.ID, detail})
+		r.Problems = append(r.Problems, StoreProblem{p.ID, detail})
 	}
 	r.Pads++
 	if p.State != pad.Purged {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -19,8 +21,11 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-// parallelWrites lets a store commit many changes with one sync.
-const parallelWrites = 256
+const (
+	// parallelWrites lets a store commit many changes with one sync.
+	parallelWrites = 256
+	bytesInFlight  = 16 << 20
+)
 
 // Imported is the result of [Import].
 type Imported struct {
@@ -29,8 +34,8 @@ type Imported struct {
 	Tickets  int `json:"tickets"`
 	Payments int `json:"payments"`
 	// AlreadyPresent counts the pads that the store had, which are left as they are.
-	AlreadyPresent int       `json:"already_present"`
-	Problems       []Problem `json:"problems"`
+	AlreadyPresent int            `json:"already_present"`
+	Problems       []StoreProblem `json:"problems"`
 }
 
 // Import copies into target a store of the Python package, or a SQLite store of
@@ -46,7 +51,7 @@ func Import(ctx context.Context, sourcePath string, target store.Store) (Importe
 		return Imported{}, err
 	}
 	im := &importer{
-		target: target, result: Imported{Problems: []Problem{}}, room: semaphore.NewWeighted(pad.LargestMaxPadBytes),
+		target: target, result: Imported{Problems: []StoreProblem{}}, room: semaphore.NewWeighted(bytesInFlight),
 	}
 	im.group, im.ctx = errgroup.WithContext(ctx)
 	im.group.SetLimit(parallelWrites)
@@ -58,7 +63,7 @@ func Import(ctx context.Context, sourcePath string, target store.Store) (Importe
 		err = errors.Join(fmt.Errorf("%s is not a store that this lockerd or the Python package wrote", sourcePath),
 			versionErr)
 	default:
-		err = copied.use(sqlite.Own, func(source *sqlite.Store) error { return readOwnStore(im.ctx, source, im.add) })
+		err = use(copied.path, sqlite.Own, im.readOwnStore)
 	}
 	if writeErr := im.group.Wait(); writeErr != nil {
 		err = writeErr
@@ -91,23 +96,85 @@ func copyIdle(path string, to staged) error {
 	return nil
 }
 
-func readOwnStore(ctx context.Context, source *sqlite.Store, add func(store.Change) bool) error {
-	if err := source.Ledger(ctx, add); err != nil {
+func (im *importer) readOwnStore(source *sqlite.Store) error {
+	// The copy may hold records of purged pads that were still to be deleted.
+	if err := rules.Sweep(im.ctx, source, time.Now()); err != nil {
 		return err
 	}
-	return eachPad(ctx, source, func(r store.Reader, p store.Pad) (err error) {
+	if err := source.Ledger(im.ctx, im.add); err != nil {
+		return err
+	}
+	return eachPad(im.ctx, source, func(r store.Reader, p store.Pad) (err error) {
 		change := store.Change{Pad: &p}
 		if change.Tickets, err = r.Tickets(p, math.MaxInt32); err != nil {
 			return err
+		}
+		if p.Bytes > rules.BatchBytes && p.State != pad.Purged {
+			return im.addLargePad(r, change)
 		}
 		err = r.Blocks(p, math.MinInt32, math.MaxInt32, func(block store.Block) bool {
 			change.Blocks = append(change.Blocks, block)
 			return true
 		})
-		if err == nil && !add(change) {
-			return ctx.Err()
+		if err == nil && !im.add(change) {
+			return im.ctx.Err()
 		}
 		return err
+	})
+}
+
+// addLargePad copies a pad's blocks from source in batches, as a deposit stores them.
+func (im *importer) addLargePad(source store.Reader, change store.Change) error {
+	p := *change.Pad
+	problems, err := rules.Audit(source, p)
+	if err != nil {
+		return err
+	}
+	// An import that was cut short may have left an upload of this pad.
+	var present bool
+	err = im.target.Update(im.ctx, func(r store.Reader) (store.Change, error) {
+		_, err := r.Pad(p.ID)
+		present = err == nil
+		if left, err := r.Upload(p.ID); err == nil {
+			left.KeepUntil = 0
+			return store.Change{Upload: &left}, nil
+		}
+		return store.Change{}, nil
+	})
+	if err := cmp.Or(err, rules.Sweep(im.ctx, im.target, time.Now())); err != nil {
+		return err
+	}
+	const batchBlocks = 4 * rules.BatchBytes / pad.MaxBlockBytes
+	for from := 0; !present; {
+		var blocks []store.Block
+		err := source.Blocks(p, from, math.MaxInt32, func(block store.Block) bool {
+			blocks, from = append(blocks, block), block.Seq+1
+			return len(blocks) < batchBlocks
+		})
+		if err != nil {
+			return err
+		} else if len(blocks) == 0 {
+			break
+		}
+		if err := im.upload(p.ID, blocks, change.Upload == nil); err != nil {
+			return fmt.Errorf("import pad %s: %w", p.ID, err)
+		}
+		change.Upload = new(store.Upload) // addPad reads it.
+	}
+	return im.addPad(change, problems)
+}
+
+func (im *importer) upload(padID string, blocks []store.Block, first bool) error {
+	return im.target.Update(im.ctx, func(r store.Reader) (_ store.Change, err error) {
+		upload := store.Upload{PadID: padID}
+		if !first {
+			upload, err = r.Upload(padID)
+		}
+		upload.KeepUntil = time.Now().Add(rules.UploadHold).Unix()
+		for _, block := range blocks {
+			upload.Bytes += int64(len(block.Payload))
+		}
+		return store.Change{Upload: &upload, Blocks: blocks}, err
 	})
 }
 
@@ -125,7 +192,7 @@ type importer struct {
 func (im *importer) add(change store.Change) bool {
 	var size int64
 	for _, block := range change.Blocks {
-		size = min(size+int64(len(block.Payload)), pad.LargestMaxPadBytes)
+		size = min(size+int64(len(block.Payload)), bytesInFlight)
 	}
 	if im.room.Acquire(im.ctx, size) != nil {
 		return false
@@ -133,32 +200,44 @@ func (im *importer) add(change store.Change) bool {
 	im.group.Go(func() error {
 		defer im.room.Release(size)
 		if change.Pad != nil {
-			return im.addPad(change)
+			return im.addPad(change, rules.AuditBlocks(*change.Pad, change.Blocks))
 		}
 		return im.addRecord(change)
 	})
 	return true
 }
 
-func (im *importer) addPad(change store.Change) error {
+// addPad stores a pad unless the target has it, and reports the problems that its audit found.
+func (im *importer) addPad(change store.Change, problems []string) error {
 	incoming := change.Pad
 	incoming.Row = 0
 	var existing store.Pad
 	err := im.target.Update(im.ctx, func(r store.Reader) (_ store.Change, err error) {
-		if existing, err = r.Pad(incoming.ID); errors.Is(err, store.ErrNotFound) {
-			return change, nil
+		existing, err = r.Pad(incoming.ID)
+		if !errors.Is(err, store.ErrNotFound) {
+			return store.Change{}, err
 		}
-		return store.Change{}, err
+		if change.Upload != nil {
+			upload, err := r.Upload(incoming.ID)
+			change.Upload = &upload
+			return change, err
+		}
+		return change, nil
 	})
 	if err != nil {
 		return fmt.Errorf("import pad %s: %w", incoming.ID, err)
 	}
-	problems := rules.AuditBlocks(*incoming, change.Blocks)
+	if incoming.WriteKey == (pad.Digest{}) {
+		problems = append(problems, "the hash of its write key is malformed, so no key opens it; its tickets work")
+	}
 	im.mu.Lock()
 	defer im.mu.Unlock()
 	if existing.Row == 0 {
 		im.result.Pads++
 		im.result.Blocks += len(change.Blocks)
+		if change.Upload != nil {
+			im.result.Blocks += incoming.Blocks
+		}
 		im.result.Tickets += len(change.Tickets)
 	} else {
 		im.result.AlreadyPresent++
@@ -167,7 +246,7 @@ func (im *importer) addPad(change store.Change) error {
 		}
 	}
 	for _, detail := range problems {
-		im.result.Problems = append(im.result.Problems, Problem{incoming.ID, detail})
+		im.result.Problems = append(im.result.Problems, StoreProblem{incoming.ID, detail})
 	}
 	return nil
 }
@@ -175,7 +254,8 @@ func (im *importer) addPad(change store.Change) error {
 func (im *importer) addRecord(change store.Change) error {
 	var known bool
 	err := im.target.Update(im.ctx, func(r store.Reader) (_ store.Change, err error) {
-		if known, err = isKnown(r, change); known || err != nil {
+		known, err = isKnown(r, change)
+		if known || err != nil {
 			return store.Change{}, err
 		}
 		return change, nil

@@ -169,8 +169,8 @@ func TestHistoriesOnSQLite(t *testing.T) {
 
 func TestHistoriesAcrossDaemonsOnPostgreSQL(t *testing.T) {
 	url := testpg.Start(t).Schema(t)
-	first, firstErr := postgres.Open(t.Context(), url)
-	second, secondErr := postgres.Open(t.Context(), url)
+	first, firstErr := postgres.Open(t.Context(), url, postgres.Options{})
+	second, secondErr := postgres.Open(t.Context(), url, postgres.Options{})
 	if err := errors.Join(firstErr, secondErr); err != nil {
 		t.Fatal(err)
 	}

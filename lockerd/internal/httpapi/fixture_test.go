@@ -92,7 +92,9 @@ func TestOnSQLite(t *testing.T) {
 
 func TestOnPostgreSQL(t *testing.T) {
 	server := testpg.Start(t)
-	runScenarios(t, func(t *testing.T) (store.Store, error) { return postgres.Open(t.Context(), server.Schema(t)) })
+	runScenarios(t, func(t *testing.T) (store.Store, error) {
+		return postgres.Open(t.Context(), server.Schema(t), postgres.Options{})
+	})
 }
 
 // site is the API on one store, with a clock that the test moves.

@@ -13,23 +13,26 @@ import (
 )
 
 const (
-	// batchBytes is the size at which a deposit's blocks are written out. A smaller deposit
+	// BatchBytes is the size at which a deposit's blocks are written out. A smaller deposit
 	// takes one commit.
-	batchBytes = 512 << 10
+	BatchBytes = 512 << 10
 	// bulkBytes is the size above which a write waits its turn among the large ones.
 	bulkBytes = 128 << 10
 	// maxContentTypesBytes is how much of a deposit's content types is kept as text.
 	maxContentTypesBytes = 128 << 10
-	// uploadHold is how long an upload is kept after its latest batch. It matters only if the
+	// diskReserve is the disk that an upload must leave free. Deleting the upload needs some of
+	// it, and small writes go on in the rest.
+	diskReserve = 32 << 20
+	// UploadHold is how long an upload is kept after its latest batch. It matters only if the
 	// daemon dies, and it outlasts a batch from the slowest sender that the API allows.
-	uploadHold = 5 * time.Minute
+	UploadHold = 5 * time.Minute
 )
 
 // DepositMemory bounds the memory that [Service.Deposit] holds for a deposit of so many
 // blocks and at most so many bytes of payload.
 func DepositMemory(blocks int, payloadBytes int64) int64 {
 	frames := int64(blocks) * frameBytes
-	return min(payloadBytes+frames, batchBytes+pad.MaxBlockBytes+frameBytes) + min(frames, maxContentTypesBytes)
+	return min(payloadBytes+frames, BatchBytes+pad.MaxBlockBytes+frameBytes) + min(frames, maxContentTypesBytes)
 }
 
 // BlockSource gives a deposit's blocks, and then [io.EOF]. A payload is valid until the next call.
@@ -81,7 +84,7 @@ func (s *Service) Deposit(
 
 // receive checks each block, and stores all but the last batch.
 func (c *creation) receive(ctx context.Context, source BlockSource) error {
-	if c.declaredBytes > min(batchBytes, c.plan.maxBytes) {
+	if c.declaredBytes > min(BatchBytes, c.plan.maxBytes) {
 		if err := c.clear(ctx); err != nil {
 			return err
 		}
@@ -96,7 +99,7 @@ func (c *creation) receive(ctx context.Context, source BlockSource) error {
 		if err := c.add(block); err != nil {
 			return err
 		}
-		if c.pendingBytes >= batchBytes {
+		if c.pendingBytes >= BatchBytes {
 			if err := c.stage(ctx); err != nil {
 				return err
 			}
@@ -158,6 +161,10 @@ func (c *creation) stage(ctx context.Context) error {
 	if err := c.checkSize(); err != nil {
 		return err
 	}
+	coming := max(c.pendingBytes, c.declaredBytes-c.plan.chain.Bytes)
+	if disk := c.service.diskBytes.Load(); disk > 0 && c.service.usedBytes.Load()+coming+diskReserve > disk {
+		return errDiskFull
+	}
 	defer func() { c.staged = true }() // A write that fails may still have been kept.
 	return c.write(ctx, func(r store.Reader) (store.Change, error) {
 		upload, err := c.storedUpload(r)
@@ -167,7 +174,7 @@ func (c *creation) stage(ctx context.Context) error {
 			upload = &store.Upload{PadID: c.padID}
 		}
 		now := c.service.now()
-		upload.KeepUntil, upload.Bytes = now+int64(uploadHold.Seconds()), c.plan.chain.Bytes
+		upload.KeepUntil, upload.Bytes = now+int64(UploadHold.Seconds()), c.plan.chain.Bytes
 		return store.Change{Upload: upload, Blocks: c.pendingAt(now)}, c.admit(0)
 	})
 }

@@ -19,6 +19,7 @@ func (s *Service) Stats(ctx context.Context) (store.Stats, error) {
 	stats, err := s.store.Stats(ctx, s.settings.Now())
 	if err == nil {
 		s.usedBytes.Store(stats.Bytes)
+		s.diskBytes.Store(stats.DiskBytes)
 		s.watchQuota(stats.Bytes)
 	}
 	return stats, err
@@ -36,10 +37,28 @@ func (s *Service) watchQuota(usedBytes int64) {
 	}
 }
 
+// statsInTime is [Service.Stats] that also gives up on a call which is stuck on the disk, where
+// no context can reach it. The store's few connections bound how many can be stuck.
+func (s *Service) statsInTime(ctx context.Context) (store.Stats, error) {
+	var stats store.Stats
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		stats, err = s.Stats(ctx)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return stats, err
+	case <-time.After(storeTimeout):
+		return store.Stats{}, context.DeadlineExceeded
+	}
+}
+
 // Health reports on the store and the payment node, at a cost that does not grow
 // with the store. Database.Writable is false while writes fail.
 func (s *Service) Health(ctx context.Context) pad.Health {
-	stats, err := s.Stats(ctx)
+	stats, err := s.statsInTime(ctx)
 	health := pad.Health{
 		Status: "ok", Pads: stats.Pads,
 		Database: pad.DatabaseHealth{Writable: true, WALMode: true},
@@ -73,7 +92,7 @@ func (s *Service) Maintain(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if err := s.Tend(ctx); err != nil && ctx.Err() == nil {
+			if err := s.Tend(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrBusy) {
 				s.settings.Log.Error("the store is failing", "error", err)
 			}
 		}

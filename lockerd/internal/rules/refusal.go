@@ -35,6 +35,7 @@ var (
 
 	errTooManyTickets = Refuse(pad.TooManyTickets,
 		"ticket quota exceeded: a pad has at most %d tickets; share one that exists", pad.MaxTickets)
+	errDiskFull   = Refuse(pad.StoreFull, "the store's disk is nearly full; the operator can purge pads or add room")
 	errUploadLost = Refuse(pad.Overloaded, "the deposit was interrupted and nothing was stored; send it again")
 	errStoreFull  = Refuse(pad.StoreFull,
 		"the store has reached its quota; the operator can purge pads or raise LOCKER_STORE_QUOTA_BYTES")

@@ -52,6 +52,8 @@ type Service struct {
 	bulk *semaphore.Weighted
 	// usedBytes is the last measured size of the store, plus what was admitted since.
 	usedBytes atomic.Int64
+	// diskBytes is the last measured [store.Stats.DiskBytes].
+	diskBytes atomic.Int64
 	// failing is set by a failed write and cleared by a successful probe.
 	failing atomic.Bool
 	// nearQuota is set once the log has warned that the store is filling up.

@@ -132,4 +132,6 @@ type Stats struct {
 	Pads pad.PadCounts
 	// Bytes is the space in use, which the store quota limits.
 	Bytes int64
+	// DiskBytes is the size at which the store would fill its disk, or zero if that is unknown.
+	DiskBytes int64
 }

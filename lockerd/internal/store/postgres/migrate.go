@@ -21,7 +21,7 @@ const beginMigration = `
 	SELECT pg_advisory_xact_lock(x'7061646c6f636b'::bigint);
 	CREATE TABLE IF NOT EXISTS padlock_schema (version integer PRIMARY KEY)`
 
-func migrate(ctx context.Context, tx pgx.Tx) error {
+func migrate(ctx context.Context, tx pgx.Tx, options Options) error {
 	if _, err := tx.Exec(ctx, beginMigration); err != nil {
 		return err
 	}
@@ -31,9 +31,10 @@ func migrate(ctx context.Context, tx pgx.Tx) error {
 	if err := tx.QueryRow(ctx, inspect).Scan(&version, &syncs); err != nil {
 		return err
 	}
-	if !syncs {
+	if !syncs && !options.Durable {
 		return errors.New("the server has fsync off, so it could lose acknowledged writes; " +
-			"turn it on in postgresql.conf")
+			"turn it on in postgresql.conf or, if its provider makes commits durable in another way, " +
+			"set LOCKER_DATABASE_DURABLE=true")
 	}
 	names, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {

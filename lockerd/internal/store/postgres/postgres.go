@@ -30,7 +30,6 @@ const (
 const sessionSettings = `
 	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 	SET default_transaction_isolation = 'read committed';
-	SET lock_timeout = '3s';
 	SET idle_in_transaction_session_timeout = '15s';
 	SET plan_cache_mode = force_generic_plan;
 	SET enable_seqscan = off;
@@ -42,20 +41,29 @@ type Store struct {
 	pool *pgxpool.Pool
 	// upkeep serves health checks, which must not queue behind a burst of requests.
 	upkeep *pgxpool.Pool
+	turns  turns
 }
 
 var _ store.Store = (*Store)(nil)
 
+// Options are the choices for [Open].
+type Options struct {
+	// Durable is the operator's word that the server keeps its commits even with fsync off,
+	// as some managed services do.
+	Durable bool
+}
+
 // Open connects to a postgres:// URL and creates or upgrades the tables. The PG*
 // environment variables supply what the URL leaves out. No error holds the password.
-func Open(ctx context.Context, url string) (*Store, error) {
+func Open(ctx context.Context, url string, options Options) (*Store, error) {
 	config, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
 	upkeep := config.Copy()
 	upkeep.MaxConns, upkeep.MinConns, upkeep.MinIdleConns = upkeepConnections, 0, 0
-	s := new(Store)
+	config.AfterConnect, upkeep.AfterConnect = prepareSession(lockTurn), prepareSession(lockPatience)
+	s := &Store{turns: turns{queues: map[string]*queue{}}}
 	// The pools outlive ctx.
 	if s.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, err
@@ -64,7 +72,8 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		s.pool.Close()
 		return nil, err
 	}
-	if err := pgx.BeginFunc(ctx, s.upkeep, func(tx pgx.Tx) error { return migrate(ctx, tx) }); err != nil {
+	err = pgx.BeginFunc(ctx, s.upkeep, func(tx pgx.Tx) error { return migrate(ctx, tx, options) })
+	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("open the database at LOCKER_DATABASE_URL: %w", err)
 	}
@@ -97,13 +106,16 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "lockerd"
 	}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+	return config, nil
+}
+
+func prepareSession(lockTimeout time.Duration) func(context.Context, *pgx.Conn) error {
+	return func(ctx context.Context, conn *pgx.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 		defer cancel()
-		_, err := conn.Exec(ctx, sessionSettings)
+		_, err := conn.Exec(ctx, fmt.Sprintf("%s; SET lock_timeout = %d", sessionSettings, lockTimeout.Milliseconds()))
 		return err
 	}
-	return config, nil
 }
 
 // Epoch is never known: learning of another daemon's revocation would cost as

@@ -30,7 +30,7 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, url string) *postgres.Store {
 	t.Helper()
-	s, err := postgres.Open(t.Context(), url)
+	s, err := postgres.Open(t.Context(), url, postgres.Options{})
 	must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
@@ -90,7 +90,7 @@ func daemonsStartTogether(t *testing.T, url string) {
 	var group sync.WaitGroup
 	for i := range int64(daemons) {
 		group.Go(func() {
-			s, err := postgres.Open(t.Context(), url)
+			s, err := postgres.Open(t.Context(), url, postgres.Options{})
 			if err == nil {
 				defer s.Close()
 				err = s.Update(t.Context(), func(r store.Reader) (store.Change, error) {
@@ -116,7 +116,7 @@ func daemonsStartTogether(t *testing.T, url string) {
 func newerSchemaIsRefused(t *testing.T, url string) {
 	open(t, url)
 	testpg.Exec(t, url, "INSERT INTO padlock_schema VALUES (999)")
-	if _, err := postgres.Open(t.Context(), url); err == nil || !strings.Contains(err.Error(), "upgrade lockerd") {
+	if _, err := postgres.Open(t.Context(), url, postgres.Options{}); err == nil || !strings.Contains(err.Error(), "upgrade lockerd") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -216,7 +216,7 @@ func TestWritesOutliveACrashAndTheStoreRecovers(t *testing.T) {
 
 	testpg.Exec(t, server.URL, "ALTER SYSTEM SET fsync = off")
 	server.Restart()
-	if _, err := postgres.Open(t.Context(), server.URL); err == nil || !strings.Contains(err.Error(), "fsync") {
+	if _, err := postgres.Open(t.Context(), server.URL, postgres.Options{}); err == nil || !strings.Contains(err.Error(), "fsync") {
 		t.Errorf("with fsync off: %v", err)
 	}
 }
@@ -231,7 +231,7 @@ func TestErrorsNeverHoldThePassword(t *testing.T) {
 		"postgres://u:hunter2@%s/db?sslmode=disable", "postgres://u:x@hunter2@%s/db", "postgres://u:1/hunter2@%s/db",
 		"postgres://u:hunter2%%zz@%s/db", "postgres://%s/db?password=hunter2&sslmode=maybe", "mysql://u:hunter2@%s/db",
 	} {
-		_, err := postgres.Open(t.Context(), fmt.Sprintf(form, silent.Addr()))
+		_, err := postgres.Open(t.Context(), fmt.Sprintf(form, silent.Addr()), postgres.Options{})
 		if err == nil || strings.Contains(err.Error(), "hunter2") ||
 			!strings.Contains(err.Error(), "LOCKER_DATABASE_URL") {
 			t.Errorf("%s: got %v", form, err)

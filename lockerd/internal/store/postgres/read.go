@@ -90,7 +90,13 @@ func (tx *transaction) pads(condition string, args ...any) ([]store.Pad, error) 
 	return pads, err
 }
 
-func (tx *transaction) Pad(id string) (store.Pad, error) { return first(tx.pads(`WHERE id = $1`, id)) }
+func (tx *transaction) Pad(id string) (store.Pad, error) {
+	// A transaction that has a connection may hold locks, so it must not wait for a turn.
+	if tx.turns != nil && tx.conn == nil && tx.failure == nil {
+		tx.endTurn, tx.failure = tx.turns.take(tx.ctx, id)
+	}
+	return first(tx.pads(`WHERE id = $1`, id))
+}
 
 func (tx *transaction) Pads(afterRow int64, limit int) ([]store.Pad, error) {
 	return tx.pads(`WHERE key > $1 ORDER BY key LIMIT $2`, afterRow, limit)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,8 +17,12 @@ import (
 const (
 	// queueTimeout is longer than connectTimeout, so that a dead server is reported as such.
 	queueTimeout = 3 * time.Second
-	// exchangeTimeout bounds one round trip. It is longer than the session's lock_timeout.
+	// exchangeTimeout bounds one round trip. It is longer than any lock_timeout.
 	exchangeTimeout = 5 * time.Second
+	// An Update waits lockPatience in all for a lock, but only lockTurn at a time. In between it
+	// gives its connection back for a while, so locked rows cannot use up the pool.
+	lockPatience = 3 * time.Second
+	lockTurn     = 100 * time.Millisecond
 	// maxAttempts bounds the reruns of an Update. Each one means that another Update won.
 	maxAttempts = 64
 )
@@ -37,7 +42,10 @@ type transaction struct {
 	pool     *pgxpool.Pool
 	conn     *pgxpool.Conn // nil until the first exchange
 	writable bool
-	locked   []store.Pad // as they were read
+	// turns is nil outside an Update, and endTurn is nil until a turn is taken.
+	turns   *turns
+	endTurn func()
+	locked  []store.Pad // as they were read
 	// failure is the first failed exchange. Nothing is sent after it, even if the
 	// caller of a read ignored the error.
 	failure error
@@ -60,11 +68,15 @@ func (s *Store) ViewPad(ctx context.Context, _ string, read func(store.PadReader
 
 // Update implements [store.Store].
 func (s *Store) Update(ctx context.Context, decide func(store.Reader) (store.Change, error)) (err error) {
+	start := time.Now()
 	for range maxAttempts {
-		tx := &transaction{ctx: ctx, pool: s.pool, writable: true}
+		tx := &transaction{ctx: ctx, pool: s.pool, writable: true, turns: &s.turns}
 		err = tx.update(decide)
-		if code := codeOf(tx.failure); code != uniqueViolation && code != deadlockDetected {
-			break
+		switch code := codeOf(tx.failure); {
+		case code == lockNotAvailable && time.Since(start) < lockPatience:
+			time.Sleep(lockTurn + rand.N(2*lockTurn))
+		case code != uniqueViolation && code != deadlockDetected:
+			return err
 		}
 	}
 	return err
@@ -134,6 +146,9 @@ func acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn, error) {
 // nothing that will last, so its caller need not wait for the rollback.
 func (tx *transaction) end() {
 	const idle = 'I'
+	if tx.endTurn != nil {
+		tx.endTurn()
+	}
 	switch {
 	case tx.conn == nil:
 	case tx.conn.Conn().IsClosed() || tx.conn.Conn().PgConn().TxStatus() == idle:

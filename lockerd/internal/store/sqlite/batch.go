@@ -11,10 +11,12 @@ const maxCachedPads = 8192
 // batch is the writer's view of the file. Only the writing goroutine uses it.
 type batch struct {
 	*conn
-	// pads mirrors rows of the open transaction. It is dropped when a transaction
-	// fails, and when dataVersion shows that another process has written.
+	// pads mirrors rows of the open transaction. It is dropped when dataVersion
+	// changes, which means that another process has written or a transaction has failed.
 	pads        map[string]store.Pad
 	dataVersion int64
+	// commits mirrors totals.commits, on the same terms as pads.
+	commits int64
 	// These describe the open transaction.
 	added     totals
 	withdraws bool // it revokes or purges something
@@ -35,18 +37,22 @@ func (t *totals) count(state pad.State, n int64) {
 }
 
 func (b *batch) begin() {
-	b.added, b.withdraws, b.bytes = totals{}, false, 0
+	b.added, b.withdraws, b.bytes, b.executed = totals{}, false, 0, 0
 	previous := b.dataVersion
 	if err := b.scan(`PRAGMA data_version`, nil, &b.dataVersion); err != nil || b.dataVersion != previous {
 		clear(b.pads)
+		_ = b.note(b.scan(`SELECT commits FROM totals`, nil, &b.commits))
 	}
 }
 
+// finish records the transaction in the totals, if it wrote anything.
 func (b *batch) finish() {
-	if b.added != (totals{}) {
-		b.exec(`UPDATE totals SET pads = pads + ?, open = open + ?, sealed = sealed + ?, purged = purged + ?`,
-			args{b.added.pads, b.added.open, b.added.sealed, b.added.purged})
+	if b.executed == 0 || b.failure != nil {
+		return
 	}
+	b.exec(`UPDATE totals SET pads = pads + ?, open = open + ?, sealed = sealed + ?, purged = purged + ?, commits = ?`,
+		args{b.added.pads, b.added.open, b.added.sealed, b.added.purged, b.commits + 1})
+	b.commits++
 }
 
 func (b *batch) Pad(id string) (store.Pad, error) {

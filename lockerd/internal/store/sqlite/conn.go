@@ -17,6 +17,8 @@ type conn struct {
 	// failure is the first error from SQLite since the transaction began. SQLite
 	// may have rolled back by itself, so nothing more may be written.
 	failure error
+	// executed counts the calls of exec.
+	executed int
 }
 
 // args are a statement's parameters, in the type that database/sql demands.
@@ -66,6 +68,7 @@ func (c *conn) exec(query string, params args) (result sql.Result) {
 	if c.failure != nil {
 		return nil
 	}
+	c.executed++
 	statement, err := c.prepared(query)
 	if err == nil {
 		result, err = statement.Exec(params...)

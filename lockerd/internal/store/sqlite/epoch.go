@@ -11,6 +11,7 @@ const epochBytes = 8
 // epochFile tells every process on a store that something was revoked or purged.
 // It holds a random number, so two processes that change it at once need no
 // lock. A daemon starts with nothing cached, so it need not survive a crash.
+// After the number comes the store's count of commits: see witness.go.
 type epochFile struct {
 	file *os.File
 	read func() (epoch int64, known bool)

@@ -28,6 +28,9 @@ func migrationNames() []string {
 // ErrPythonStore marks a file that was written by the Python package.
 var ErrPythonStore = errors.New("it was written by the Python package lockermcp")
 
+// ErrOlderFormat marks a store that only its owner, who migrates it, can open.
+var ErrOlderFormat = errors.New("start lockerd on it once to bring it up to date")
+
 // DSN names a file to the driver, whatever characters its path holds.
 func DSN(path, query string) string {
 	return "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + query
@@ -88,7 +91,7 @@ func createPrivate(path string) error {
 }
 
 // migrate brings the file to the latest format in one transaction, and into WAL mode.
-func (c *conn) migrate() error {
+func (c *conn) migrate(path string) error {
 	var version int
 	if err := c.scan(`PRAGMA user_version`, nil, &version); err != nil {
 		return err
@@ -97,6 +100,9 @@ func (c *conn) migrate() error {
 	if version < len(names) {
 		script := "BEGIN IMMEDIATE;"
 		if version == 0 {
+			if err := ForgetHistory(path); err != nil {
+				return err
+			}
 			// The vacuum applies the two settings to a file that has a header already.
 			script = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; VACUUM;" + script
 		}

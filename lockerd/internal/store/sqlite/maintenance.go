@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,9 +22,13 @@ func IsCorrupt(err error) bool {
 }
 
 // Damage lists what is wrong with the file beneath its pads: pages, indexes,
-// totals and blocks that belong to no pad.
+// totals, blocks that belong to no pad, and commits that are lost.
 func (s *Store) Damage(ctx context.Context) (problems []string, err error) {
 	err = s.view(ctx, func(c *conn) error {
+		missing, err := s.missingCommits(c)
+		if err != nil {
+			return err
+		}
 		problems, err = all(c, func(line *string) args { return args{line} }, `
 			SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check != 'ok'
 			UNION ALL SELECT 'the totals disagree with the pads' WHERE NOT EXISTS (
@@ -32,6 +37,9 @@ func (s *Store) Damage(ctx context.Context) (problems []string, err error) {
 						count(*) FILTER (WHERE state = 'purged') FROM pads))
 			UNION ALL SELECT 'some blocks belong to no pad' WHERE EXISTS (
 				SELECT 1 FROM blocks WHERE pad NOT IN (SELECT row FROM pads UNION ALL SELECT row FROM hidden))`, nil)
+		if loss := cmp.Or(missing, s.RecordedLoss()); loss != "" {
+			problems = append(problems, loss)
+		}
 		return err
 	})
 	if IsCorrupt(err) {

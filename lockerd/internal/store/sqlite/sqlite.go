@@ -4,6 +4,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -40,6 +41,8 @@ const (
 	Attach
 	// Inspect is Attach without writing.
 	Inspect
+	// Copy is Inspect for a store of any format up to ours. Only [Store.CopyTo] may be used.
+	Copy
 )
 
 // Options are the choices for [Open].
@@ -83,10 +86,10 @@ func Open(path string, options Options) (*Store, error) {
 }
 
 func (s *Store) start(path string, options Options) error {
-	if err := s.claim(path, options.Access); err != nil {
+	if err := s.claim(path, options); err != nil {
 		return err
 	}
-	if options.Access == Inspect {
+	if options.Access == Inspect || options.Access == Copy {
 		s.queue = nil // refuses every write
 		return s.connect(s.readers, readerSettings)
 	}
@@ -102,7 +105,7 @@ func (s *Store) start(path string, options Options) error {
 	s.writer <- writer
 	err := writer.script(writerPragmas)
 	if err == nil {
-		err = writer.migrate()
+		err = writer.migrate(s.path)
 	}
 	if err == nil && options.Access == Own {
 		// Only the owner takes deposits, so any upload was cut off when the last owner ended.
@@ -111,10 +114,13 @@ func (s *Store) start(path string, options Options) error {
 	if err != nil {
 		return fmt.Errorf("prepare %s: %w", path, err)
 	}
-	if s.epoch, err = openEpoch(s.path + ".epoch"); err != nil {
+	if s.epoch, err = openEpoch(s.path + epochSuffix); err != nil {
 		return err
 	}
 	s.release = append(s.release, s.epoch.file.Close)
+	if err := s.recordLoss(writer); err != nil {
+		return err
+	}
 	if options.VFS == "" {
 		if err := s.connect(s.readers, readerSettings); err != nil {
 			return err
@@ -130,9 +136,11 @@ func (s *Store) start(path string, options Options) error {
 }
 
 // claim checks what the file is and, for its owner, creates and locks it.
-func (s *Store) claim(path string, access Access) (err error) {
-	if access == Own {
-		if err := createPrivate(path); err != nil && !errors.Is(err, fs.ErrExist) {
+func (s *Store) claim(path string, options Options) (err error) {
+	access := options.Access
+	if access == Own && !exists(path) {
+		// Deleting the file is how an operator asks for a new store.
+		if err := cmp.Or(ForgetHistory(path), createPrivate(path)); err != nil && !errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%w; set LOCKER_DB_PATH to a file in a folder that exists and is writable", err)
 		}
 	}
@@ -140,15 +148,22 @@ func (s *Store) claim(path string, access Access) (err error) {
 	if s.path, err = filepath.EvalSymlinks(path); err != nil {
 		return fmt.Errorf("no store at %s (set LOCKER_DB_PATH): %w", path, err)
 	}
+	if options.VFS == "" { // Another file layer keeps the content elsewhere.
+		if err := refuseEmptied(s.path); err != nil {
+			return err
+		}
+	}
 	version, err := Version(s.path)
 	if err != nil {
 		return err
 	}
-	if access != Own {
-		if version != len(migrationNames()) {
-			return fmt.Errorf("%s has format version %d; start lockerd on it once to bring it up to date",
-				path, version)
-		}
+	switch {
+	case access == Own:
+	case version == 0:
+		return fmt.Errorf("no store at %s (set LOCKER_DB_PATH): the file is empty", path)
+	case version < len(migrationNames()) && access != Copy:
+		return fmt.Errorf("%s has format version %d: %w", path, version, ErrOlderFormat)
+	default:
 		return nil
 	}
 	unlock, err := lockOwner(s.path)
@@ -210,9 +225,13 @@ func (s *Store) borrow(ctx context.Context, pool chan *conn, use func(*conn) err
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c := <-pool
-	defer func() { pool <- c }()
-	return use(c)
+	select {
+	case c := <-pool:
+		defer func() { pool <- c }()
+		return use(c)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (s *Store) view(ctx context.Context, read func(*conn) error) error {
@@ -239,12 +258,17 @@ const purgedPadBytes = 200
 
 // Stats implements [store.Store].
 func (s *Store) Stats(ctx context.Context, now time.Time) (stats store.Stats, err error) {
+	var freeInFile int64
 	err = s.view(ctx, func(c *conn) error {
 		return c.scan(`SELECT pads, open - (SELECT count(*) FROM pads WHERE state = 'open' AND expires_at <= ?),
-				sealed, (page_count - freelist_count) * page_size - purged * ?
+				sealed, (page_count - freelist_count) * page_size - purged * ?, freelist_count * page_size
 			FROM totals, pragma_page_count, pragma_freelist_count, pragma_page_size`,
-			args{now.Unix(), purgedPadBytes}, &stats.Pads.Total, &stats.Pads.Unsealed, &stats.Pads.Sealed, &stats.Bytes)
+			args{now.Unix(), purgedPadBytes}, &stats.Pads.Total, &stats.Pads.Unsealed, &stats.Pads.Sealed, &stats.Bytes,
+			&freeInFile)
 	})
+	if free, known := freeDisk(s.path); known {
+		stats.DiskBytes = stats.Bytes + freeInFile + free
+	}
 	return stats, err
 }
 

@@ -88,7 +88,9 @@ func (s *Store) submit(ctx context.Context, run func(*batch) error) error {
 // a refusal waits for the commit, since it may rest on a write in its batch.
 func (s *Store) writeLoop() {
 	defer close(s.stopped)
-	b := &batch{pads: map[string]store.Pad{}}
+	const unknownVersion = -1
+	b := &batch{pads: map[string]store.Pad{}, dataVersion: unknownVersion}
+	var witnessed int64
 	var writes []*write
 	for first := range s.queue {
 		contended := len(writes) > 1
@@ -101,8 +103,11 @@ func (s *Store) writeLoop() {
 			err = errors.Join(err, s.epoch.advance())
 		}
 		if err != nil {
-			clear(b.pads)
+			b.dataVersion = unknownVersion
 			err = fmt.Errorf("commit: %w", err)
+		} else if b.commits != witnessed {
+			witnessed = b.commits
+			s.epoch.witness(witnessed)
 		}
 		for _, w := range writes {
 			if err != nil {

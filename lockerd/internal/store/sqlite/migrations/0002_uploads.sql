@@ -18,3 +18,6 @@ INSERT INTO hidden SELECT row, id, 0, 0 FROM pads WHERE state = 'purged';
 
 ALTER TABLE totals ADD COLUMN purged INTEGER NOT NULL DEFAULT 0;
 UPDATE totals SET purged = (SELECT count(*) FROM pads WHERE state = 'purged');
+
+-- The count of commits is also kept outside the file, which shows if the file has lost some.
+ALTER TABLE totals ADD COLUMN commits INTEGER NOT NULL DEFAULT 0;
