@@ -94,7 +94,9 @@ func (c *Console) newMasker(p profile.Profile) *mask.Masker {
 	return mask.New(c.maskKey, mask.Options{
 		Credentials: append(c.store.Credentials(), p.Target.Credentials...),
 		Names:       p.Rules.Sensitive,
+		Cleared:     p.Rules.Cleared,
 		Remember:    c.values.recorder(p.Name),
+		Locate:      c.values.locator(p.Name),
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"html"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -19,68 +20,99 @@ func (s *scan) addEncoded(start, end, padded int) bool {
 		return false
 	}
 	word := s.text[start:end]
-	for from, to := range runs(word, 14, isHex) {
-		decoded, _ := hex.DecodeString(word[from:to]) // an odd digit at the end is dropped
+	var buffer [96]byte // most words fit, and then cost no allocation
+	for from, to := range runs(word, 14, hexDigits) {
+		decoded, _ := hex.AppendDecode(buffer[:0], []byte(word[from:to])) // an odd digit at the end is dropped
 		s.addDecoded(start+from, start+to, decoded)
 	}
-	if s.addDecoded(start, padded, decodeBase64(word)) {
+	if s.addDecoded(start, padded, decodeBase64(buffer[:0], word)) {
 		return true
 	}
 	// The word may be a path or a name with an encoded part.
-	for from, to := range runs(word, 10, isAlnum) {
+	for from, to := range runs(word, 10, alnums) {
 		if to-from < len(word) {
-			s.addDecoded(start+from, start+to, decodeBase64(word[from:to]))
+			s.addDecoded(start+from, start+to, decodeBase64(buffer[:0], word[from:to]))
 		}
 	}
 	return false
 }
 
-func decodeBase64(word string) []byte {
+func decodeBase64(buffer []byte, word string) []byte {
 	encoding := base64.RawStdEncoding
-	if strings.ContainsAny(word, "-_") {
+	if strings.Contains(word, "-") || strings.Contains(word, "_") {
 		encoding = base64.RawURLEncoding
 	}
-	decoded, _ := encoding.DecodeString(word) // what precedes a fault is still worth a look
+	decoded, _ := encoding.AppendDecode(buffer, []byte(word)) // what precedes a fault is still worth a look
 	return decoded
 }
 
 func (s *scan) addDecoded(start, end int, decoded []byte) bool {
 	// Most words decode to noise, in which a short address turns up by chance.
-	text := strings.ToValidUTF8(string(decoded), "")
-	if len(text) < 6 || len(text)*10 < len(decoded)*9 {
+	noise := 0
+	for rest := decoded; len(rest) > 0; {
+		r, size := utf8.DecodeRune(rest)
+		if r == utf8.RuneError && size == 1 {
+			noise++
+		}
+		if noise*10 > len(decoded) {
+			return false
+		}
+		rest = rest[size:]
+	}
+	if len(decoded)-noise < 6 {
 		return false
 	}
-	inner := s.find(text, s.depth+1)
+	text := strings.ToValidUTF8(string(decoded), "")
+	inner := s.findDecoded(text)
 	if len(inner) == 0 {
 		return false
 	}
-	whole := merge(text, append(inner, span{0, len(text), field, text}))[0]
-	s.found = append(s.found, span{start, end, whole.class, whole.value})
+	whole := merge(text, append(inner, span{end: len(text), class: field, value: text}))[0]
+	whole.start, whole.end = start, end
+	s.found = append(s.found, whole)
 	return true
+}
+
+func (s *scan) findDecoded(text string) []span {
+	inner := scan{Masker: s.Masker, text: text, around: text, depth: s.depth + 1, above: s.above}
+	return inner.run()
 }
 
 // findEscaped looks at the text again with its escapes undone.
 func (s *scan) findEscaped() {
-	if s.depth == maxDepth || !strings.ContainsAny(s.text, "%\\&\x00") {
+	if s.depth == maxDepth || !s.holds(escapes) {
 		return
 	}
-	plain := make([]byte, 0, len(s.text))
-	origins := make([]int32, 0, len(s.text)+1) // for each byte of plain, its offset in the text
-	for at := 0; at < len(s.text); {
+	// A shift says that the plain text and the text are in step from these offsets on.
+	type shift struct{ plain, text int }
+	var plain strings.Builder
+	var shifts []shift
+	done := 0
+	for at := next(s.text, 0, escapes); at < len(s.text); at = next(s.text, at, escapes) {
 		piece, size := unescape(s.text[at:])
-		plain = append(plain, piece...)
-		for range len(piece) {
-			origins = append(origins, int32(at))
+		if piece != s.text[at:at+size] {
+			plain.Grow(len(s.text) - done)
+			plain.WriteString(s.text[done:at])
+			plain.WriteString(piece)
+			done = at + size
+			shifts = append(shifts, shift{plain.Len(), done})
 		}
 		at += size
 	}
-	if string(plain) == s.text {
+	if done == 0 {
 		return
 	}
-	origins = append(origins, int32(len(s.text)))
-	inner := s.find(string(plain), s.depth+1)
+	plain.WriteString(s.text[done:])
+	origin := func(at int) int {
+		i := sort.Search(len(shifts), func(i int) bool { return shifts[i].plain > at })
+		if i == 0 {
+			return at
+		}
+		return min(shifts[i-1].text+at-shifts[i-1].plain, len(s.text))
+	}
+	inner := s.findDecoded(plain.String())
 	for i, found := range inner {
-		inner[i].start, inner[i].end = int(origins[found.start]), int(origins[found.end])
+		inner[i].start, inner[i].end = origin(found.start), origin(found.end)
 	}
 	// Of two findings with one extent, merge keeps the first: the decoded one.
 	s.found = append(inner, s.found...)
@@ -101,7 +133,7 @@ func unescape(text string) (piece string, size int) {
 		}
 		// PostgreSQL puts one \x before a whole run of hex.
 		if r, _, rest, err := strconv.UnquoteChar(text, '"'); err == nil &&
-			(text[1] != 'x' || skip(rest[:min(12, len(rest))], 0, isHex) < 12) {
+			(text[1] != 'x' || skip(rest[:min(12, len(rest))], 0, hexDigits) < 12) {
 			return string(utf8.AppendRune(nil, r)), len(text) - len(rest)
 		}
 	case '&':

@@ -4,103 +4,165 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
-// Names are compared by their ending, once folded: user_email and userEmail are
-// sensitive, while email_verified and token_count are not.
-var (
-	secretEndings = []string{
-		"password", "passwd", "passphrase", "passwordhash", "passworddigest", "secret", "token", "tokenhash", "apikey",
-		"accesskey", "secretkey", "privatekey", "signingkey", "encryptionkey", "credential", "credentials",
-		"authorization", "cookie", "sessionid",
-	}
-	personalEndings = []string{
-		"email", "emailaddress", "phone", "phonenumber", "mobile", "ipaddress", "ipaddr", "cardnumber", "creditcard",
-		"socialsecuritynumber", "nationalid", "taxid", "passport", "passportnumber", "accountnumber",
-		"birthdate", "dateofbirth", "birthday",
-	}
-	// These count only as a whole last word, or zip would pass for ip.
-	secretWords   = []string{"pwd", "pass", "cvv", "cvc", "otp"}
-	personalWords = []string{"ip", "ssn", "iban", "dob", "card", "tel", "fax"}
-)
-
-func endsIn(name string, endings, words []string) bool {
-	folded := foldName(name)
-	lastWord := strings.ToLower(name[strings.LastIndexAny(name, "_-. ")+1:])
-	return slices.Contains(words, lastWord) ||
-		slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(folded, ending) })
+// label is the name of a field in text, and the separator that follows it.
+type label struct {
+	name      string
+	start     int // of the name
+	separator int
 }
 
-func foldName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == ' ' {
-			return -1
+// labelBefore returns the label whose separator is text[at], which is one of "=:>".
+// Its name is blank if there is none.
+func labelBefore(text string, at int) label {
+	if text[at] == '>' {
+		start := skipBack(text, at, nameBytes)
+		if tag := skipBack(text, start, alnums|colons); tag > 0 && text[tag-1] == '<' { // perhaps with a namespace
+			return label{text[start:at], start, at}
 		}
-		return unicode.ToLower(r)
-	}, name)
+		return label{}
+	}
+	end := skipBack(text, at, blanks)
+	if end > 0 && text[end-1] == ']' { // user[password], user["password"]
+		end--
+	}
+	if end > 0 && is(text[end-1], quotes) {
+		end--
+		from := max(end-64, 0)
+		// Quotes show where a name of several words starts.
+		if start := from + strings.LastIndexByte(text[from:end], text[end]) + 1; start > from &&
+			next(text[:end], start, separators|commas|newlines) == end {
+			return label{text[start:end], start, at}
+		}
+	}
+	start := skipBack(text, end, nameBytes)
+	if start > 0 && text[start-1] >= utf8.RuneSelf {
+		start = len(strings.TrimRightFunc(text[:start], inName))
+	}
+	if start < end && isDigit(text[start]) && !strings.HasPrefix(text[start+1:], "fa") {
+		return label{} // a time or a number, but not 2fa_code
+	}
+	return label{text[start:end], start, at}
 }
 
-// classOf says whether a field with this name is sensitive, and of which class.
-func (m *Masker) classOf(name string) (c class, sensitive bool) {
-	switch {
-	case name == "" || !isLetter(name[len(name)-1]) && len(m.names) == 0:
-		return field, false
-	case endsIn(name, secretEndings, secretWords) && name != "PASS" && name != "PWD": // a test's verdict; a folder
-		return secret, true
-	}
-	return field, m.names[foldName(name)] || endsIn(name, personalEndings, personalWords)
+func inName(r rune) bool {
+	return r == '_' || r == '-' || unicode.In(r, unicode.L, unicode.N, unicode.M)
 }
 
 // findFields finds the value in name=value, name: value, "name": "value",
 // <name>value and --name value.
 func (s *scan) findFields() {
-	for at := 0; at < len(s.text); at++ {
-		name := s.fieldName(at)
-		c, sensitive := s.classOf(name)
-		if !sensitive {
+	for at := next(s.text, 0, separators); at < len(s.text); at = next(s.text, at+1, separators) {
+		if l := labelBefore(s.text, at); l.name != "" {
+			at = max(at, s.addField(l)-1)
+		}
+	}
+	for start := range occurrences(s.text, "--") {
+		if start > 0 && !s.isAt(start-1, blanks|newlines) {
 			continue
 		}
-		start, end := s.fieldValue(at, name)
-		if value := s.text[start:end]; !slices.Contains([]string{"null", "NULL", "true", "false"}, value) {
-			s.add(start, end, c)
-		}
-		at = max(at, end-1)
-	}
-}
-
-// fieldName returns the name that ends at a separator, or "" if there is none at that offset.
-func (s *scan) fieldName(at int) string {
-	switch before := s.text[:at]; s.text[at] {
-	case '=', ':':
-		return nameBefore(before)
-	case '>':
-		if name := nameBefore(before); strings.HasSuffix(before[:max(at-len(name), 0)], "<") &&
-			strings.HasSuffix(before, name) {
-			return name
-		}
-	case ' ':
-		if word := before[strings.LastIndexByte(before, ' ')+1:]; strings.HasPrefix(word, "--") &&
-			!strings.HasPrefix(s.text[at:], " -") && nameBefore(word) == word {
-			return word
+		if end := skip(s.text, start, nameBytes); s.isAt(end, blanks) && !s.isAt(end+1, dashes) {
+			s.addField(label{s.text[start:end], start, end})
 		}
 	}
-	return ""
 }
 
-func nameBefore(text string) string {
-	text = strings.TrimRight(text, "\"' \t")
-	return text[len(strings.TrimRightFunc(text, func(r rune) bool {
-		return r == '_' || r == '-' || unicode.IsLetter(r) || unicode.IsDigit(r)
-	})):]
+// addField adds the value after a label if it is sensitive, and then returns its end.
+func (s *scan) addField(l label) (end int) {
+	m := meaningOf(l.name)
+	if m.topic == nil && !m.vague && m.lists != aPerson && !m.holdsValues() && len(s.names) == 0 {
+		return 0
+	}
+	t := s.fieldTopic(l, m)
+	if t == nil && m.topic != aPage && m.lists != aPerson {
+		return 0
+	}
+	if t == nil && m.topic == aPage {
+		if start, end := s.fieldValue(l, aPage); start < end && !s.isAt(start, brackets) {
+			s.pages = append(s.pages, span{start, end, cursor, s.text[start:end], l.name})
+		}
+		return 0
+	}
+	if t == nil { // "customer": "Ann Lee"
+		if value := skip(s.text, l.separator+1, blanks|quotes); value == len(s.text) || s.isAt(value, brackets|digits) {
+			return 0
+		}
+		t = aRole
+	}
+	start, end := s.fieldValue(l, t)
+	if !t.covers(s.text[start:end]) {
+		return 0
+	}
+	s.found = append(s.found, span{start, end, t.class, s.text[start:end], l.name})
+	return end
 }
 
-// fieldValue returns the bounds of the value after a separator.
-func (s *scan) fieldValue(separator int, name string) (start, end int) {
+// fieldTopic judges a label by all that surrounds it.
+func (s *scan) fieldTopic(l label, m *meaning) *topic {
+	if l.name == "PASS" || l.name == "PWD" && s.isAt(l.separator+1, base64Bytes) && s.text[l.separator+1] == '/' {
+		return nil // a test's verdict; a folder
+	}
+	var parents []string
+	if m.topic != nil && m.when != always || m.vague && m.last != "id" || len(s.cleared) > 0 {
+		parents = s.parentsAt(l.start)
+	}
+	if t := s.topicOf(m, parents, func() []string { return s.siblingNames(l) }); t != nil || s.isCleared(m, parents) {
+		return t
+	}
+	if m.holdsValues() {
+		if t := s.topicOf(meaningOf(s.keyBeside(l)), parents, noSiblings); t != nil {
+			return t
+		}
+	}
+	// The words before it may belong to the name: "First name: Ann", user.name=Ann.
+	for start, words := l.start, 0; m.vague && words < 2 && start > 1 &&
+		strings.IndexByte(" .[", s.text[start-1]) >= 0; words++ {
+		from := skipBack(s.text, start-1, letters)
+		if from == start-1 || s.isAt(from-1, separators|nameBytes) {
+			break
+		}
+		start = from
+		if t := s.topicOf(meaningOf(s.text[start:l.start+len(l.name)]), nil, noSiblings); t != nil {
+			return t
+		}
+	}
+	return nil
+}
+
+// covers reports whether a value is of the kind that its name promised.
+func (t *topic) covers(value string) bool {
+	switch value {
+	case "", "null", "NULL", `\N`, "true", "false":
+		return false
+	}
+	switch t {
+	case aSession: // a short number is a counter, which opens nothing
+		return !strings.HasPrefix(value, "0x") && (len(value) > 12 || skip(value, 0, digits) < len(value))
+	case anAddress: // of memory, or of a server
+		return strings.ContainsAny(value, " {[") || !strings.HasPrefix(value, "0x") && !strings.ContainsAny(value, ":/")
+	case anUnknown:
+		return len(value) > 4 || skip(value, 0, digits|dots|dashes) < len(value)
+	case aRole:
+		words := strings.Fields(value)
+		return len(words) >= 2 && len(words) <= 4 && capitalised(words[0]) && capitalised(words[len(words)-1])
+	}
+	return true
+}
+
+func capitalised(word string) bool {
+	first, _ := utf8.DecodeRuneInString(word)
+	return unicode.IsUpper(first)
+}
+
+// fieldValue returns the bounds of the value after a label.
+func (s *scan) fieldValue(l label, t *topic) (start, end int) {
 	text := s.text
-	if text[separator] == '>' {
-		return separator + 1, skip(text, separator+1, func(c byte) bool { return c != '<' && c != '\n' })
+	if text[l.separator] == '>' {
+		return l.separator + 1, s.elementEnd(l)
 	}
-	start = skip(text, separator+1, func(c byte) bool { return c == ' ' || c == '\t' || c == '=' || c == '>' })
+	start = len(text) - len(strings.TrimLeft(text[l.separator+1:], " \t=>"))
 	if start == len(text) || text[start] == ':' || text[start] == '\\' { // a cast; escaped text, which has its own pass
 		return start, start
 	}
@@ -113,26 +175,62 @@ func (s *scan) fieldValue(separator int, name string) (start, end int) {
 	}
 	// A bare password may hold any mark, so only its setting can say which ones end it.
 	stops := " \t\r\n\"'"
-	switch before := strings.TrimSuffix(text[:separator], name); {
-	case endsIn(name, []string{"authorization", "cookie"}, nil):
+	before := text[:l.start]
+	indented := skipBack(before, len(before), blanks)
+	switch {
+	case t == aHeader:
 		stops = "\r\n\"'"
-	case start > separator+1 && startsLine(strings.TrimSuffix(strings.TrimRight(text[:separator], " \t"), name)):
+	case start > l.separator+1 && (indented == 0 || before[indented-1] == '\n'):
 		stops = "\r\n" // a line of a configuration file
 	case strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&"):
-		stops += "&"
-	case strings.HasSuffix(before, `"`) || !endsIn(name, secretEndings, secretWords):
+		stops += "&>"
+	case t.spaced && !strings.HasSuffix(before, `"`) && text[l.separator] != ' ':
+		return start, s.phraseEnd(start, t)
+	case strings.HasSuffix(before, `"`) || t.class != secret:
 		stops += ",;&)}]"
 	}
-	length := strings.IndexAny(text[start:], stops+opening+closing)
-	if length < 0 {
-		return start, len(text)
-	}
-	return start, start + length
+	return start, s.stopAt(start, stops)
 }
 
-func startsLine(before string) bool {
-	before = strings.TrimRight(before, " \t")
-	return before == "" || strings.HasSuffix(before, "\n")
+// stopAt returns the offset of the first stop or pseudonym from start on.
+func (s *scan) stopAt(start int, stops string) int {
+	for at := start; at < len(s.text); at++ {
+		if c := s.text[at]; !is(c, alnums) && (strings.IndexByte(stops, c) >= 0 ||
+			strings.HasPrefix(s.text[at:], opening) || strings.HasPrefix(s.text[at:], closing)) {
+			return at
+		}
+	}
+	return len(s.text)
+}
+
+// phraseEnd returns the end of a bare value of several words. It stops before the
+// next field, and a name also stops before the rest of the sentence.
+func (s *scan) phraseEnd(start int, t *topic) int {
+	const stops = " \t\r\n\";&|)}]"
+	end := s.stopAt(start, stops)
+	for words := 0; words < 16 && end > start && end < len(s.text) && s.text[end] == ' '; words++ {
+		to := s.stopAt(end+1, stops)
+		word := s.text[end+1 : to]
+		particle := slices.Contains([]string{"van", "von", "de", "der", "den", "da", "di", "la", "bin", "al"}, word)
+		if word == "" || strings.ContainsAny(word, "=:") ||
+			(t == aName || t == aRole) && !capitalised(word) && !particle {
+			break
+		}
+		end = to
+	}
+	return start + len(strings.TrimRight(s.text[start:end], ","))
+}
+
+// elementEnd returns the end of an XML element's content on this line.
+func (s *scan) elementEnd(l label) int {
+	rest := s.text[l.separator+1 : min(l.separator+1+reach, len(s.text))]
+	if strings.HasPrefix(rest, "<") { // it holds other elements, or CDATA
+		line, _, _ := strings.Cut(rest, "\n")
+		if at := strings.Index(line, "</"+l.name+">"); at >= 0 {
+			return l.separator + 1 + at
+		}
+	}
+	return s.stopAt(l.separator+1, "<\n")
 }
 
 // quotedEnd returns the offset of the quote that closes the one at start, or
@@ -159,7 +257,8 @@ func bracketedEnd(text string, start, depth int) (end, open int) {
 		case '[', '{':
 			depth++
 		case ']', '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return at + 1, 0
 			}
 		}

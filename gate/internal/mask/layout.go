@@ -1,204 +1,191 @@
 package mask
 
-import (
-	"bufio"
-	"io"
-	"strings"
-)
+import "strings"
 
-// headerLines is how far down a table's header may be: a title can precede it.
-const headerLines = 5
-
-// table follows delimited text whose header names a sensitive column. It does
-// not use encoding/csv, since every line must keep its place and spelling.
-type table struct {
-	delimiter byte
-	classes   map[int]class // of the sensitive columns
-	width     int
-	column    int
-	quoted    bool // the last line ended inside a cell
-}
-
-// HasSensitiveColumns reports whether r starts as a table of which
-// [Masker.Lines] hides columns. Such a text must be masked from its start.
-func (m *Masker) HasSensitiveColumns(r io.Reader) bool {
-	reader := bufio.NewReader(r)
-	for range headerLines {
-		line, _ := readLine(reader) // reading the text itself reports the error
-		if m.tableUnder(line) != nil {
-			return true
-		}
-	}
-	return false
-}
-
-// tableUnder returns nil unless header lists names, of which one is sensitive.
-func (m *Masker) tableUnder(header string) *table {
-	if strings.ContainsAny(header, "={}") || strings.Contains(header, `":`) ||
-		strings.Count(header, ":") > 1 && strings.IndexAny(header, "[0123456789") == 0 {
-		return nil // fields, or a log's line that starts with its time
-	}
-	t := &table{delimiter: ',', classes: map[int]class{}}
-	for _, other := range []byte(";\t|") {
-		if strings.Count(header, string(other)) > strings.Count(header, string(t.delimiter)) {
-			t.delimiter = other
-		}
-	}
-	t.rewrite(header, func(name string) string {
-		name = strings.Trim(name, "\uFEFF\" \t\r\n")
-		if name != "" {
-			t.width++
-		}
-		// The end of a sentence names no column.
-		if c, sensitive := m.classOf(name); sensitive && (m.names[foldName(name)] || strings.Count(name, " ") < 3) {
-			t.classes[t.column] = c
-		}
-		return ""
-	})
-	if t.width < 2 || len(t.classes) == 0 {
-		return nil
-	}
-	return t
-}
-
-// rewrite replaces each cell of line, or the part of it that lies on this line.
-func (t *table) rewrite(line string, replace func(cell string) string) string {
-	if !t.quoted {
-		t.column = 0
-	}
-	var out strings.Builder
-	start, hasQuotes := 0, t.quoted
-	for at := range len(line) {
-		switch {
-		case line[at] == '"' && (hasQuotes || strings.TrimRight(line[start:at], " ") == ""):
-			t.quoted, hasQuotes = !t.quoted, true
-		case line[at] == t.delimiter && !t.quoted:
-			out.WriteString(replace(line[start:at]))
-			out.WriteByte(t.delimiter)
-			start, hasQuotes = at+1, false
-			t.column++
-		}
-	}
-	return out.String() + replace(line[start:])
-}
-
-func (m *Masker) hideColumns(t *table, line string) string {
-	hidden := t.rewrite(line, func(cell string) string {
-		if c, sensitive := t.classes[t.column]; sensitive {
-			return m.hide(c, cell)
-		}
-		return cell
-	})
-	if len(line) > MaxText {
-		return m.pseudonym(secret, line) // its last cell may have been cut
-	}
-	return hidden
-}
-
-// hide replaces text, but for the spaces and quotes around it, by one pseudonym.
-func (m *Masker) hide(c class, text string) string {
-	const padding = "\" \t"
-	value := strings.Trim(text, padding)
-	if value == "" {
-		return text
-	}
-	start := len(text) - len(strings.TrimLeft(text, padding))
-	return text[:start] + m.whole(c, value) + text[start+len(value):]
-}
-
-// block is the value of a sensitive field that lies indented under its name, as
-// in JSON, YAML and XML.
-type block struct {
-	class  class
-	indent int
-}
-
-// blockUnder returns nil unless line is a sensitive name with its value to come.
-func (m *Masker) blockUnder(line string) *block {
-	name := strings.TrimRight(line, " \t[{|>+-")
-	if !strings.HasSuffix(name, ":") && !strings.HasSuffix(name, "=") &&
-		!strings.HasPrefix(line[indentOf(line):], "<") {
-		return nil
-	}
-	name = strings.Trim(name, " \t\"':=<[{-")
-	if c, sensitive := m.classOf(name); sensitive && (nameBefore(name) == name || m.names[foldName(name)]) {
-		return &block{c, indentOf(line)}
-	}
-	return nil
-}
-
-func (b *block) holds(line string) bool {
-	indent := indentOf(line)
-	return indent > b.indent || indent == len(line) || indent == b.indent && strings.HasPrefix(line[indent:], "- ")
-}
-
-func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
-
-// wrapped is the array or object of a sensitive field that a line left open.
-type wrapped struct {
-	class class
-	depth int
-}
-
-func (m *Masker) wrappedAfter(line string) wrapped {
-	for at := 0; at < len(line); at++ {
-		if line[at] != '[' && line[at] != '{' {
-			continue
-		}
-		name := strings.TrimRight(line[:at], " \t:=>")
-		if !strings.ContainsAny(line[len(name):at], ":=") {
-			continue
-		}
-		if c, sensitive := m.classOf(nameBefore(name)); sensitive {
-			end, open := bracketedEnd(line, at, 0)
-			if open > 0 {
-				return wrapped{c, open}
-			}
-			at = end - 1
-		}
-	}
-	return wrapped{}
-}
-
-// layout hides the values whose names stand on an earlier line.
+// layout follows what earlier lines say about later ones. It sees every line of
+// a text, also those that are never masked, so ordinary lines must cost it little.
 type layout struct {
 	*Masker
-	lines   int
-	table   *table
-	block   *block
+	seen  bool // a table or a dump
+	inKey bool
+	above *parent
+
+	lines      int // not counting blank lines and comments
+	afterBlank bool
+	table      *table
+	dump       dump
+
+	block   block
 	wrapped wrapped
 }
 
-func (l *layout) next(line string) string {
-	l.lines++
-	var below *table
-	if l.lines <= headerLines {
-		below = l.tableUnder(line)
+// follow records in line what is hidden for the sake of earlier lines.
+func (l *layout) follow(line *Line) {
+	line.hidden, line.labels = nil, nil
+	if l.inKey {
+		line.hidden = []span{{end: len(line.text), class: secret, value: line.text}}
 	}
-	if l.table != nil {
-		line = l.hideColumns(l.table, line)
+	l.inKey = keyStaysOpen(line.text, l.inKey)
+	if !l.followDump(line) {
+		l.followTable(line)
 	}
-	// A title can pass for a header, but the real one is wider.
-	if below != nil && (l.table == nil || below.width > l.table.width) {
-		l.table = below
-	}
-	c := l.wrapped.class
-	inside := l.followBrackets(line)
-	if l.block != nil && l.block.holds(line) {
-		return l.hide(l.block.class, line)
-	}
-	l.block = l.blockUnder(line)
-	return l.hide(c, line[:inside]) + line[inside:]
+	l.followBrackets(line)
+	l.followIndents(line)
 }
 
-// followBrackets returns how much of line lies in a value that an earlier one opened.
-func (l *layout) followBrackets(line string) (inside int) {
-	if l.wrapped.depth > 0 {
-		if inside, l.wrapped.depth = bracketedEnd(line, 0, l.wrapped.depth); l.wrapped.depth > 0 {
-			return inside
-		}
-		inside-- // the closing bracket stays
+// hide covers text[start:end], but for the spaces and quotes around it, if it holds a value.
+func (l *Line) hide(start, end int, t *topic, name string) {
+	const padding = "\" \t"
+	start = end - len(strings.TrimLeft(l.text[start:end], padding))
+	if value := strings.TrimRight(l.text[start:end], padding); t.covers(value) {
+		l.hidden = append(l.hidden, span{start, start + len(value), t.class, value, name})
 	}
-	l.wrapped = l.wrappedAfter(line[inside:])
-	return inside
+}
+
+// keyStaysOpen reports whether a private key is unfinished after line.
+func keyStaysOpen(line string, open bool) bool {
+	if !strings.Contains(line, keyLabel) {
+		return open
+	}
+	at := strings.LastIndex(line, keyLabel)
+	begin, end := strings.LastIndex(line[:at], keyBegin), strings.LastIndex(line[:at], keyEnd)
+	return begin > end || begin == end && open
+}
+
+// block is the value of a sensitive field that goes on below its name: indented
+// as in JSON, YAML and XML, within quotes, or after a backslash.
+type block struct {
+	topic  *topic // nil outside a block
+	name   string
+	indent int
+	quote  byte // that is still open
+	joined bool // the last line ended in a backslash
+}
+
+// indentOf counts the dash of a YAML item as indentation.
+func indentOf(line string) int {
+	at := skip(line, 0, blanks)
+	for strings.HasPrefix(line[at:], "- ") {
+		at = skip(line, at+1, blanks)
+	}
+	return at
+}
+
+func (l *layout) followIndents(line *Line) {
+	text := line.text
+	indent := indentOf(text)
+	if indent == len(text) {
+		return
+	}
+	if b := &l.block; b.topic != nil {
+		end := len(text)
+		held := indent > b.indent || b.joined || b.quote != 0
+		if at := strings.IndexByte(text, b.quote); b.quote != 0 && at >= 0 {
+			end, b.quote = at, 0
+		}
+		if held {
+			b.joined = strings.HasSuffix(text, `\`)
+			line.hide(0, end, b.topic, b.name)
+			return
+		}
+		b.topic = nil
+	}
+	for l.above != nil && l.above.indent >= indent {
+		l.above = l.above.outer
+	}
+	line.above = l.above
+	first, column := leadingLabel(text, indent)
+	if first.name == "" {
+		return
+	}
+	value := skip(text, first.separator+1, blanks)
+	b := block{name: first.name, indent: column, joined: strings.HasSuffix(text, `\`)}
+	if value < len(text) && is(text[value], quotes) && quotedEnd(text, value) == len(text) {
+		b.quote = text[value]
+	}
+	below := line.after()
+	deeper := indentOf(below[skip(below, 0, newlines):]) > column
+	if !deeper && !b.joined && b.quote == 0 {
+		return
+	}
+	s := scan{Masker: l.Masker, text: text, around: line.around, offset: line.offset, above: l.above}
+	if t := s.fieldTopic(first, meaningOf(first.name)); t != nil {
+		b.topic = &topic{class: t.class} // its lines are parts, which need not look like the whole
+		l.block = b
+	} else if deeper {
+		l.above = &parent{first.name, column, l.above}
+	}
+}
+
+// leadingLabel returns the label that starts a line, if any, and its column.
+func leadingLabel(text string, indent int) (first label, column int) {
+	column = indent
+	for column < len(text) && (text[column] == '{' || text[column] == '[') {
+		column++
+	}
+	start := column
+	if strings.HasPrefix(text[start:], "export ") {
+		start += len("export ")
+	}
+	if start == len(text) || isDigit(text[start]) {
+		return label{}, column
+	}
+	end := skip(text, start, nameBytes|dots)
+	switch {
+	case text[start] == '<':
+		end = skip(text, start+1, nameBytes)
+		return label{text[start+1 : end], start + 1, min(end, len(text)-1)}, column
+	case is(text[start], quotes):
+		end = quotedEnd(text, start)
+		start++
+	case isUpper(text[start]): // "Home address:", but not "if not token:"
+		end = skipBack(text, skip(text[:min(start+32, len(text))], end, letters|blanks), blanks)
+	}
+	separator := skip(text, end, blanks|quotes)
+	if separator == len(text) || text[separator] != ':' && text[separator] != '=' || end < start {
+		return label{}, column
+	}
+	return label{text[start:end], start, separator}, column
+}
+
+// wrapped is the array or object of a sensitive field that a line left open.
+type wrapped struct {
+	topic *topic
+	name  string
+	depth int
+}
+
+func (l *layout) followBrackets(line *Line) {
+	text, from := line.text, 0
+	if w := &l.wrapped; w.depth > 0 {
+		from, w.depth = bracketedEnd(text, 0, w.depth)
+		if w.depth > 0 {
+			line.hide(0, from, w.topic, w.name)
+			return
+		}
+		line.hide(0, from-1, w.topic, w.name) // the closing bracket stays
+	}
+	// Of the values that the line leaves open, the outermost counts.
+	outermost := len(text)
+	for _, bracket := range []string{"[", "{"} {
+		done := from
+		for at := range occurrences(text, bracket) {
+			before := skipBack(text, at, blanks)
+			if at < done || at > outermost || before == 0 || !is(text[before-1], separators) {
+				continue
+			}
+			name := labelBefore(text, skipBack(text, before, separators)).name
+			m := meaningOf(name)
+			if m.topic == nil && len(l.names) == 0 {
+				continue
+			}
+			if t := l.topicOf(m, l.path(l.above), noSiblings); t != nil {
+				var open int
+				done, open = bracketedEnd(text, at, 0)
+				if open > 0 {
+					outermost, l.wrapped = at, wrapped{&topic{class: t.class}, name, open}
+				}
+			}
+		}
+	}
 }

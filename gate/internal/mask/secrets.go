@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -45,7 +46,7 @@ func (s *scan) findCredentials() {
 	for _, form := range s.credentials {
 		for at := range occurrences(s.text, form) {
 			if end := at + len(form); len(form) >= shortCredential || !s.alnumAt(at-1) && !s.alnumAt(end) {
-				s.add(at, end, secret)
+				s.add(at, end, credential)
 			}
 		}
 	}
@@ -58,25 +59,111 @@ var tokenPattern = sync.OnceValue(func() *regexp.Regexp {
 		`|eyJ[\w-]{6,}\.[\w-]{2,}\.[\w-]*)`)
 })
 
-func isBase64(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '-' || c == '_' }
+// tokenHints spare tokenPattern, which is slow, the words that hold none of its prefixes.
+var tokenHints = []string{
+	"IA", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "pat", "xox", "k_live", "k_test", "whsec_", "AGE-", "sk-", "AIza",
+	"ya29", "hvs.", "npm_", "hf_", "SG.", "eyJ",
+}
+
+func mayHoldToken(word string) bool {
+	for at := range len(word) - 2 {
+		if is(word[at], hintStarts) && slices.ContainsFunc(tokenHints, func(hint string) bool {
+			return hint[0] == word[at] && hint[1] == word[at+1] && strings.HasPrefix(word[at:], hint)
+		}) {
+			return true
+		}
+	}
+	return false
+}
 
 // findWords finds tokens by their prefix or their randomness, and encoded findings.
 func (s *scan) findWords() {
-	for start, end := range runs(s.text, 12, func(c byte) bool { return isBase64(c) || c == '.' }) {
-		s.addMatches(tokenPattern(), start, end, secret)
-	}
-	for start, end := range runs(s.text, 10, isBase64) {
-		padded := skip(s.text[:min(end+2, len(s.text))], end, func(c byte) bool { return c == '=' })
-		if !s.addEncoded(start, end, padded) && looksRandom(s.text[start:end]) {
-			s.add(start, padded, secret)
+	for from, to := range runs(s.text, 10, base64Bytes|dots) {
+		if to-from < 14 && next(s.text[:to], from, letters) == to {
+			continue // a date, a version or a number
+		}
+		if mayHoldToken(s.text[from:to]) {
+			s.addMatches(tokenPattern(), from, to, secret)
+		}
+		for start, end := range runs(s.text[from:to], 10, base64Bytes) {
+			s.addWord(from+start, from+end)
 		}
 	}
-	for _, scheme := range []string{"Bearer ", "bearer "} {
-		for at := range occurrences(s.text, scheme) {
-			start := at + len(scheme)
-			if end := skip(s.text, start,
-				func(c byte) bool { return isBase64(c) || c == '.' || c == '=' || c == '~' }); end-start >= 8 {
-				s.add(start, end, secret)
+	for at := range occurrences(s.text, "earer ") {
+		start := at + len("earer ")
+		end := skip(s.text, start, base64Bytes|dots|tokenMarks)
+		if at > 0 && s.text[at-1]|0x20 == 'b' && end-start >= 8 {
+			s.add(start, end, secret)
+		}
+	}
+}
+
+func (s *scan) addWord(start, end int) {
+	padded := end
+	for padded < min(end+2, len(s.text)) && s.text[padded] == '=' {
+		padded++
+	}
+	word := s.text[start:end]
+	if s.addEncoded(start, end, padded) {
+		return
+	}
+	// PostgreSQL and MySQL store a password as md5… and *… followed by its hash.
+	isHash := len(word) == 35 && strings.HasPrefix(word, "md5") && skip(word, 3, hexDigits) == 35 ||
+		len(word) == 40 && strings.HasSuffix(s.text[:start], "*") && strings.Trim(word, "0123456789ABCDEF") == ""
+	if isHash || looksRandom(word) && !s.labelAt(start).namesAnID() {
+		s.add(start, padded, secret)
+	}
+}
+
+// namesAnID reports whether a random word under this name is an id or a paging
+// token, which the agent needs, and not a key.
+func (m *meaning) namesAnID() bool {
+	if m.last != "id" || m.topic != nil {
+		return m.topic == aPage
+	}
+	subject, _ := known().ending(m.words[:len(m.words)-1])
+	return subject.topic == nil
+}
+
+var hashPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:\$(?:2[abxy]?|[1567yPHS]|gy|apr1|argon2(?:id|i|d)|scrypt|pbkdf2[\w-]*|sha1|md5)` +
+		`|\b(?:pbkdf2[_:][\w:]+|scrypt[\d:]*|argon2|bcrypt(?:_sha256)?|SCRAM-SHA-\d+))` +
+		`\$[\w$./+=,:-]{19,}[\w./+=]`)
+})
+
+// findHashes finds password hashes in the forms of crypt, Django and PostgreSQL.
+func (s *scan) findHashes() {
+	if !s.holds(dollars) {
+		return
+	}
+	for start, end := range runs(s.text, 22, base64Bytes|dots|tokenMarks|dollars|colons|commas) {
+		if strings.Count(s.text[start:end], "$") >= 2 {
+			s.addMatches(hashPattern(), start, end, secret)
+		}
+	}
+}
+
+// findSpokenPasswords finds them in "the password is hunter2", PASSWORD 'x' and IDENTIFIED BY 'x'.
+func (s *scan) findSpokenPasswords() {
+	for _, phrase := range []string{"word ", "WORD ", "FIED BY ", "fied by '"} {
+		for at := range occurrences(s.text, phrase) {
+			lead := s.text[max(at-len("identi"), 0):at]
+			if !strings.EqualFold(lead, "identi") && !strings.HasSuffix(strings.ToLower(lead), "pass") {
+				continue
+			}
+			start := at + strings.LastIndexByte(phrase, ' ') + 1
+			spoken := false
+			for _, verb := range []string{"is ", "is: ", "was ", "to "} {
+				if strings.HasPrefix(s.text[start:], verb) {
+					start, spoken = start+len(verb), true
+				}
+			}
+			end := next(s.text, start, blanks|newlines)
+			word := strings.TrimRight(s.text[start:end], ".,;:)")
+			if strings.HasPrefix(word, "'") || spoken && strings.HasPrefix(word, `"`) {
+				s.add(start+1, quotedEnd(s.text, start), secret)
+			} else if spoken && skip(word, 0, letters) < len(word) && !strings.Contains(word, opening) {
+				s.add(start, start+len(word), secret) // a plain word is more often "wrong" or "required"
 			}
 		}
 	}
@@ -86,6 +173,9 @@ func (s *scan) findWords() {
 // of letter, and changes often between them and digits. Hashes and UUIDs, which
 // have one case, are left alone.
 func looksRandom(word string) bool {
+	if len(word) < 24 {
+		return false
+	}
 	var upper, lower, digits, changes int
 	previous := &digits
 	for i := range len(word) {
@@ -105,7 +195,7 @@ func looksRandom(word string) bool {
 		*counter++
 		previous = counter
 	}
-	return len(word) >= 24 && min(upper, lower)*6 >= len(word) && changes*4 >= len(word) &&
+	return min(upper, lower)*6 >= len(word) && changes*4 >= len(word) &&
 		(digits > 0 || upper*3 >= len(word))
 }
 
@@ -120,7 +210,7 @@ func (s *scan) findPrivateKeys() {
 		}
 		done = len(s.text)
 		if at := strings.Index(s.text[start:], keyEnd); at >= 0 {
-			done = skip(s.text, start+at, func(c byte) bool { return c-'A' < 26 || c == ' ' || c == '-' })
+			done = len(s.text) - len(strings.TrimLeft(s.text[start+at:], "ABCDEFGHIJKLMNOPQRSTUVWXYZ -"))
 		}
 		s.add(start, done, secret)
 	}
@@ -129,7 +219,7 @@ func (s *scan) findPrivateKeys() {
 func (s *scan) findURLPasswords() {
 	for at := range occurrences(s.text, "://") {
 		start := at + len("://")
-		authority := s.text[start:skip(s.text, start, func(c byte) bool { return c > ' ' && c != '/' && c != '"' })]
+		authority := s.text[start:next(s.text, start, authorityEnds)]
 		if colon := strings.IndexByte(authority, ':'); colon >= 0 {
 			s.add(start+colon+1, start+strings.LastIndexByte(authority, '@'), secret)
 		}

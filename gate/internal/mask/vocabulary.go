@@ -1,8 +1,10 @@
 package mask
 
 import (
+	"hash/maphash"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // topic is what a name says that its value is.
@@ -19,6 +21,7 @@ var (
 	aSession    = &topic{noun: "a session's key", class: secret}
 	aCode       = &topic{noun: "a one-time code or its seed", class: secret}
 	aName       = &topic{noun: "a person's name", class: field, spaced: true}
+	aRole       = &topic{noun: "a person", class: field, spaced: true} // sensitive if its value reads as a name
 	aLogin      = &topic{noun: "a person's login", class: field}
 	anAddress   = &topic{noun: "a postal address", class: field, spaced: true}
 	aPlace      = &topic{noun: "a person's location", class: field}
@@ -31,6 +34,8 @@ var (
 	anAccount   = &topic{noun: "a bank or card number", class: field}
 	anIncome    = &topic{noun: "a person's pay", class: field}
 	aTrait      = &topic{noun: "a private trait", class: field, spaced: true}
+	aListedName = &topic{noun: "a field that the profile lists", class: field}
+	anUnknown   = &topic{noun: "nothing, since its table has no header", class: field}
 	aPage       = &topic{noun: "a place in a listing"} // harmless, although it ends like a token
 )
 
@@ -64,6 +69,11 @@ type vocabulary struct {
 	traits set
 	// A container may end a table's name without saying what it lists: customer_details.
 	containers set
+	// A vague word says nothing alone, but may complete a term: passports.number, "API key".
+	vague set
+
+	recent [4096]atomic.Pointer[meaning] // by the hash of the name
+	seed   maphash.Seed
 }
 
 type set map[string]bool
@@ -85,7 +95,7 @@ var known = sync.OnceValue(func() *vocabulary {
 			sha base b hex last four digit home work personal json data blob pem bcrypt masked eur usd gbp chf amount
 			annual monthly gross net one two e v list history`),
 		modifiers: setOf(`display short legal preferred real primary secondary home work office business cell day
-			evening night main alt other current previous old new default sort search normalized the last first`),
+			evening night main alt other current previous old new default sort search normalized the last first full`),
 		switches: setOf(
 			`is has can should use show hide allow enable disable require requires max min avg total count`),
 		people: setOf(`user customer client person people employee staff member patient student pupil teacher contact
@@ -101,10 +111,13 @@ var known = sync.OnceValue(func() *vocabulary {
 			department store shop warehouse airport station hotel restaurant school university venue branch course
 			role group tag event plan memory contract base bind listen virtual physicalmemory return start end load
 			fault instruction web url node cluster pod container queue topic job task bucket recipe food ingredient
-			commit block content git font domain class method function module metric test image device network`),
+			commit block content git font domain class method function module metric test image device network
+			type`),
+		seed:   maphash.MakeSeed(),
+		vague:  setOf(`number value hash line key code id`),
 		traits: setOf(`gender sex age hiredate nationality maritalstatus jobtitle`),
 		containers: setOf(`info information detail details record records master dim tbl export backup archive
-			account accounts csv tsv gz`),
+			account accounts csv tsv gz txt jsonl ndjson xml yaml yml`),
 	}
 	for long, shorts := range map[string]string{
 		"number": "no nr num nbr", "account": "acct acc", "address": "addr adr adress adresse", "name": "nm",
@@ -134,7 +147,7 @@ func (v *vocabulary) addSecrets() {
 	v.add(aPassword, onlyOfPerson, `hash`)
 	v.add(aKey, always, `secret token apikey accesskey secretkey privatekey privkey signingkey encryptionkey masterkey
 		authkey appkey clientkey licensekey activationkey resetkey hmackey sshkey sharedkey accountkey secretkeybase
-		keyhash credential creds jwt bearer psk connectionstring rememberdigest resetdigest activationdigest`)
+		keyhash secretid credential creds jwt bearer psk connectionstring rememberdigest resetdigest activationdigest`)
 	v.add(aHeader, always, `authorization cookie`)
 	v.add(aSession, always, `sessionid sessionkey sessid phpsessid jsessionid`)
 	v.add(aCode, always, `otp totp hotp otpcode totpcode otpseed totpseed otpkey totpkey mfacode mfaseed mfakey faseed

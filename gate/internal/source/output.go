@@ -19,16 +19,27 @@ type Cell struct {
 	present bool
 	literal bool // a JSON number or boolean
 	hidden  bool
+	secret  bool
+	masked  bool // text is masked already
 	origin  string
 }
 
 // Text is a string, or the bytes of a blob. What is not UTF-8 becomes a pseudonym.
 func Text(text string) Cell { return Cell{text: text, present: true, hidden: !utf8.ValidString(text)} }
 
+// MaskedLine is a line of a text, masked with what the lines around it say.
+func MaskedLine(line *mask.Line) Cell { return Cell{text: line.Masked(), present: true, masked: true} }
+
 // Number is a number in decimal. One that JSON cannot hold, such as NaN, is text.
+// So is a whole number beyond 2^53, which a JavaScript host would round.
 func Number(decimal string) Cell {
 	value := jsontext.Value(decimal)
-	return Cell{text: decimal, present: true, literal: value.Kind() == '0' && value.IsValid()}
+	literal := value.Kind() == '0' && value.IsValid()
+	if literal && !strings.ContainsAny(decimal, ".eE") {
+		n, err := strconv.ParseInt(decimal, 10, 64)
+		literal = err == nil && -1<<53 <= n && n <= 1<<53
+	}
+	return Cell{text: decimal, present: true, literal: literal}
 }
 
 // Int is a whole number.
@@ -44,8 +55,15 @@ func (c Cell) Hidden() Cell {
 	return c
 }
 
-// From names the stored column or field that a hidden cell was read from, such as
+// Secret is [Cell.Hidden] for a password or key, which can never be revealed.
+func (c Cell) Secret() Cell {
+	c.hidden, c.secret = true, true
+	return c
+}
+
+// From names the stored column or field that a cell was read from, such as
 // "users.email". It is never an alias, which the agent could choose to mislead.
+// For a cell that is not hidden, it is the context of the fields inside it.
 func (c Cell) From(origin string) Cell {
 	c.origin = origin
 	return c
@@ -60,7 +78,8 @@ type Output struct {
 	limits Limits
 	result agent.Result
 	text   strings.Builder
-	used   int
+	used   int // bytes of rows and text, as JSON spells them
+	facts  int // bytes of facts
 }
 
 // NewOutput returns an empty output that masks with env.Mask within env.Limits.
@@ -69,12 +88,14 @@ func NewOutput(env Env) *Output {
 }
 
 // Fact sets a single short value, such as http_status, exit_code, stderr,
-// rows_affected or next_line. Facts lie outside the bounds, up to 4 KiB each.
+// rows_affected or next_line. Facts lie outside the bounds. They are cut at 4 KiB
+// each, and kept short once together they have that much.
 func (o *Output) Fact(name string, value Cell) {
 	if o.result.Facts == nil {
 		o.result.Facts = map[string]json.RawMessage{}
 	}
-	o.result.Facts[name], _ = o.encode(value, 4<<10)
+	o.result.Facts[name], _ = o.encode(value, max(4<<10-o.facts, 512))
+	o.facts += len(o.result.Facts[name])
 }
 
 // Columns starts the table.
@@ -82,6 +103,7 @@ func (o *Output) Columns(names ...string) {
 	o.result.Rows = [][]json.RawMessage{}
 	for _, name := range names {
 		o.result.Columns = append(o.result.Columns, o.mask.Text(name))
+		o.used += JSONSize(name) + len(`"",`)
 	}
 }
 
@@ -110,14 +132,19 @@ func (o *Output) Row(cells ...Cell) bool {
 // and returns false. A first line that is too long is cut to fit.
 func (o *Output) Line(line string) bool { return o.addLine(o.mask.Text(line)) }
 
-// Copy adds r to the text until r ends or the output is full.
-func (o *Output) Copy(r io.Reader) error {
-	for line, err := range o.mask.Lines(r) {
-		if err != nil || !o.addLine(line) {
-			return err
+// MaskedLine is [Output.Line] for a line that [mask.Lines] has read.
+func (o *Output) MaskedLine(line *mask.Line) bool { return o.addLine(line.Masked()) }
+
+// Copy adds r to the text until r ends or the output is full. Parents say what
+// the text is about, as for [mask.Masker.Within].
+func (o *Output) Copy(r io.Reader, parents ...string) error {
+	lines := o.mask.Within(parents...).Lines(r)
+	for lines.Next() {
+		if !o.MaskedLine(lines.Line()) {
+			return nil
 		}
 	}
-	return nil
+	return lines.Err()
 }
 
 // Truncate records that the kind itself left something out.
@@ -131,7 +158,8 @@ func (o *Output) Result() agent.Result {
 
 func (o *Output) addLine(masked string) bool {
 	room := o.limits.Bytes - o.used
-	if len(masked) >= room {
+	size := JSONSize(masked) + len(`\n`)
+	if size > room {
 		if o.text.Len() == 0 {
 			o.text.WriteString(cut(masked, room))
 		}
@@ -139,7 +167,7 @@ func (o *Output) addLine(masked string) bool {
 		o.Truncate()
 		return false
 	}
-	o.used += len(masked) + 1
+	o.used += size
 	o.text.WriteString(masked + "\n")
 	return true
 }
@@ -157,16 +185,8 @@ func (o *Output) encode(cell Cell, limit int) (value json.RawMessage, whole bool
 	if !cell.present {
 		return json.RawMessage("null"), true
 	}
-	var masked string
-	if cell.hidden {
-		masked = o.mask.Value(cell.text)
-		if cell.origin != "" && o.locate != nil {
-			o.locate(masked, cell.origin)
-		}
-	} else {
-		masked = o.mask.Text(cell.text)
-	}
-	whole = len(masked) <= limit
+	masked := o.maskCell(cell)
+	whole = JSONSize(masked) <= limit
 	if cell.literal && whole && masked == cell.text {
 		return json.RawMessage(masked), true
 	}
@@ -174,9 +194,50 @@ func (o *Output) encode(cell Cell, limit int) (value json.RawMessage, whole bool
 	return value, whole
 }
 
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
+func (o *Output) maskCell(cell Cell) string {
+	switch {
+	case cell.masked:
+		return cell.text
+	case cell.secret:
+		return o.mask.Secret(cell.text)
+	case cell.hidden:
+		masked := o.mask.Value(cell.text)
+		if cell.origin != "" && o.locate != nil {
+			o.locate(masked, cell.origin)
+		}
+		return masked
+	case cell.origin != "":
+		return o.mask.Within(strings.Split(cell.origin, ".")...).Document(cell.text)
 	}
-	return strings.ToValidUTF8(text[:max(limit, 0)], "")
+	return o.mask.Document(cell.text)
+}
+
+// JSONSize is how many bytes text takes up inside a JSON string. The bounds count
+// these, since they are what an agent's host has to take in.
+func JSONSize(text string) (size int) {
+	for i := range len(text) {
+		size += escapedSize(text[i])
+	}
+	return size
+}
+
+func escapedSize(c byte) int {
+	switch {
+	case c == '"' || c == '\\' || c == '\n' || c == '\r' || c == '\t':
+		return len(`\n`)
+	case c < ' ':
+		return len(`\u001b`)
+	}
+	return 1
+}
+
+// cut returns as much of text as has a [JSONSize] within limit.
+func cut(text string, limit int) string {
+	for i := range len(text) {
+		limit -= escapedSize(text[i])
+		if limit < 0 {
+			return strings.ToValidUTF8(text[:i], "")
+		}
+	}
+	return text
 }

@@ -7,15 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
-	"regexp"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/internal/source"
+	"github.com/padlock-kit/padlock/gate/internal/source/internal/tree"
 )
 
 // Kind returns the kind "file".
@@ -31,7 +29,7 @@ func LogKind() source.Kind {
 func kind(name, summary, example string) source.Kind {
 	return source.Kind{
 		Name: name, Summary: summary, Example: example,
-		Ops: []agent.Op{agent.FileList, agent.FileRead, agent.FileSearch, agent.FileTail},
+		Ops: tree.Ops(),
 		New: func() source.Source { return &settings{} },
 	}
 }
@@ -48,7 +46,8 @@ func (s *settings) Probe(context.Context) (findings source.Findings, err error) 
 	if s.Root == "" {
 		return findings, errors.New("give the folder with --root")
 	}
-	if s.Root, err = filepath.Abs(s.Root); err != nil {
+	s.Root, err = filepath.Abs(s.Root)
+	if err != nil {
 		return findings, err
 	}
 	root, err := os.OpenRoot(s.Root)
@@ -65,47 +64,9 @@ func (s *settings) Check(string) (source.Target, error) {
 	return source.Target{Label: s.Root}, nil
 }
 
-const (
-	defaultTail = 50
-	maxPattern  = 1 << 10
-)
-
 func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, error) {
-	name := path.Clean(request.Path)
-	if !filepath.IsLocal(name) {
-		return source.Plan{},
-			fmt.Errorf("the path %q is outside the root; give one relative to it, as file_list shows", request.Path)
-	}
-	j := &job{mask: env.Mask, name: name, limit: env.Limits.Rows, room: env.Limits.Bytes}
-	if request.Limit > 0 {
-		j.limit = min(j.limit, request.Limit)
-	} else if request.Op == agent.FileTail {
-		j.limit = min(j.limit, defaultTail)
-	}
-	action := fmt.Sprintf("%s %q", strings.TrimPrefix(string(request.Op), "file_"), name)
-	work := j.list
-	switch request.Op {
-	case agent.FileRead:
-		j.firstLine = max(request.Line, 1)
-		work, action = j.read, fmt.Sprintf("%s, %d lines from line %d", action, j.limit, j.firstLine)
-	case agent.FileTail:
-		work, action = j.tail, fmt.Sprintf("%s, %d lines", action, j.limit)
-	case agent.FileSearch:
-		if request.Pattern == "" || len(request.Pattern) > maxPattern {
-			return source.Plan{}, fmt.Errorf("pattern must be a regular expression of 1 to %d bytes", maxPattern)
-		}
-		var err error
-		if j.pattern, err = regexp.Compile(request.Pattern); err != nil {
-			return source.Plan{}, fmt.Errorf("pattern is not valid RE2: %w", err)
-		}
-		work, action = j.search, action+" for "+request.Pattern
-	}
-	return source.Plan{Risk: source.Read, Action: action,
-		Run: func(ctx context.Context, out *source.Output) (err error) {
-			if j.root, err = os.OpenRoot(s.Root); err != nil {
-				return err
-			}
-			defer j.root.Close()
-			return work(ctx, out)
-		}}, nil
+	return tree.Plan(env, request, func() (tree.Tree, error) {
+		root, err := os.OpenRoot(s.Root)
+		return localTree{root}, err
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +15,11 @@ import (
 	"github.com/padlock-kit/padlock/gate/internal/source/internal/sourcetest"
 )
 
-const token = "plain-words-only"
+const (
+	token      = "plain-words-only"
+	randomPage = "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"
+	keysetPage = "YWZ0ZXIgYW5uQGV4YW1wbGUub3JnPw==" // after ann@example.org?
+)
 
 func serve(t *testing.T) string {
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
@@ -40,6 +45,11 @@ func serve(t *testing.T) string {
 		for r.Context().Err() == nil {
 			fmt.Fprintln(w, "more and more")
 		}
+	})
+	mux.HandleFunc("/v1/customers", func(w http.ResponseWriter, r *http.Request) {
+		following := map[string]string{"": randomPage, randomPage: keysetPage, keysetPage: "end"}
+		fmt.Fprintf(w, `{"data": [{"id": 1, "name": "Ann Lee"}], "next_page_token": %q}`,
+			following[r.URL.Query().Get("page_token")])
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
@@ -83,4 +93,20 @@ func TestRequestsStayWithinThePolicy(t *testing.T) {
 	get("/open/endless").Has(t, `"truncated":true`)
 	api.Env.Limits.Time = 50 * time.Millisecond
 	get("/open/slow").Has(t, "deadline")
+}
+
+func TestAnAgentCanPage(t *testing.T) {
+	api := sourcetest.Add(t, Kind(), "--url", serve(t))
+	get := func(query string) sourcetest.Outcome { return api.Do(agent.Request{Path: "/customers?" + query}) }
+	get("").Has(t, randomPage, "⟦field:").Lacks(t, "Ann")
+	second := get("page_token="+randomPage).Lacks(t, keysetPage[:20])
+	cursor := regexp.MustCompile(`⟦cursor:\w+⟧`).FindString(second.Text)
+	if !get("page_token="+cursor).Has(t, `\"end\"`).ByRule() {
+		t.Error("a further page was asked")
+	}
+	for _, guess := range []string{"name=Ann", "filter[last_name]=L", "email=a"} {
+		if get(guess).ByRule() {
+			t.Errorf("the filter %s was approved by rule", guess)
+		}
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/padlock-kit/padlock/gate/agent"
+	"github.com/padlock-kit/padlock/gate/internal/mask"
 	"github.com/padlock-kit/padlock/gate/internal/source"
 	"github.com/padlock-kit/padlock/gate/internal/source/internal/sniff"
 )
@@ -44,6 +45,9 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 		if request.Body != "" {
 			return source.Plan{}, fmt.Errorf("a %s request takes no body", request.Method)
 		}
+		if names := filteredFields(env, target); len(names) > 0 {
+			plan.Ask = "it filters by the sensitive field " + strings.Join(names, ", ")
+		}
 		if target.Query().Has("_method") {
 			plan.Risk, plan.Ask = source.Write, "some servers take _method as the real method"
 		}
@@ -59,6 +63,9 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 		}
 		plan.Action += "\nContent-Type: " + request.ContentType + "\n\n" + request.Body
 	}
+	if err := resolveCursors(env, target); err != nil {
+		return source.Plan{}, err
+	}
 	plan.Run = func(ctx context.Context, out *source.Output) error {
 		response, err := s.send(ctx, env.Secret, request, target)
 		if err != nil {
@@ -69,6 +76,31 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 		return nil
 	}
 	return plan, nil
+}
+
+// resolveCursors puts back the paging tokens in a query that were masked, because
+// they hold an address or the like.
+func resolveCursors(env source.Env, target *url.URL) error {
+	for pseudonym := range mask.Cursors(target.RawQuery) {
+		given, err := env.Resolve(pseudonym)
+		if err != nil {
+			return err
+		}
+		target.RawQuery = strings.ReplaceAll(target.RawQuery, pseudonym, url.QueryEscape(given.Value))
+	}
+	return nil
+}
+
+// filteredFields lists the sensitive fields that a query gives a value for. The
+// answer to such a query says whether the agent's guess is right.
+func filteredFields(env source.Env, target *url.URL) (names []string) {
+	for name, values := range target.Query() {
+		if env.Mask.Within(strings.Split(target.Path, "/")...).HidesField(name) && strings.Join(values, "") != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func isRead(method string) bool { return method == http.MethodGet || method == http.MethodHead }
@@ -132,12 +164,12 @@ func report(response *http.Response, out *source.Output) {
 		}
 	}
 	body, isText := sniff.Text(response.Body)
-	// Masks cannot see into compressed, UTF-16 or other binary data.
+	// Masks cannot see into compressed or other binary data.
 	if !isText || response.Header.Get("Content-Encoding") != "" {
 		out.Fact("body", source.Text("left out, since it is not text"))
 		return
 	}
-	if err := out.Copy(body); err != nil {
+	if err := out.Copy(body, strings.Split(response.Request.URL.Path, "/")...); err != nil {
 		// The server has acted, so its status must reach the agent.
 		out.Fact("body", source.Text("cut short: "+err.Error()))
 		out.Truncate()

@@ -51,19 +51,27 @@ func (s *settings) planPeek(name string, limit int) (source.Plan, error) {
 	}, nil
 }
 
-// peek acknowledges nothing, so closing the channel returns every message.
-func peek(channel *amqp.Channel, name string, limit int, out *source.Output) error {
+// peek returns the messages with a nack. Closing the channel would return them too,
+// but every version of RabbitMQ counts that as a failed delivery.
+func peek(channel *amqp.Channel, name string, limit int, out *source.Output) (err error) {
+	var lastTag uint64
+	defer func() {
+		if lastTag > 0 && err == nil {
+			err = channel.Nack(lastTag, true, true)
+		}
+	}()
 	out.Columns("exchange", "routing_key", "content_type", "redelivered", "headers", "body")
 	for range limit {
 		message, found, err := channel.Get(name, false)
 		if err != nil || !found {
 			return err
 		}
+		lastTag = message.DeliveryTag
 		var headers source.Cell
 		if encoded, err := json.Marshal(message.Headers); err == nil && len(message.Headers) > 0 {
 			headers = source.Text(string(encoded))
 		}
-		body := source.Text(string(message.Body))
+		body := source.Text(string(message.Body)).From(name)
 		if bytes.IndexByte(message.Body, 0) >= 0 {
 			body = body.Hidden() // masks cannot see into binary data
 		}

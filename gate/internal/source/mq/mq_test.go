@@ -43,8 +43,12 @@ func TestBroker(t *testing.T) {
 	}
 	broker.Do(agent.Request{Op: agent.MQPeek, Queue: "jobs"}).Has(t, `true,null,"first`, "second ⟦secret:")
 	broker.Do(agent.Request{Op: agent.MQPeek, Queue: "missing"}).Has(t, "no queue")
-	if broker.Do(agent.Request{Op: agent.MQPeek, Queue: "votes"}).Has(t, `"rows":[]`).ByRule() {
-		t.Error("a peek at a quorum queue was approved by rule")
+	broker.Do(agent.Request{Op: agent.MQPublish, RoutingKey: "votes", Body: "id,surname\n1,Lee"})
+	for range 2 {
+		o := broker.Do(agent.Request{Op: agent.MQPeek, Queue: "votes"}).Has(t, `1,⟦field:`)
+		if !strings.Contains(o.Ask, "can lose messages") {
+			t.Errorf("the ticket for a quorum queue says %q", o.Ask)
+		}
 	}
 
 	named := sourcetest.Add(t, Kind(), "--url", url, "--queue", "missing", "--queue", "jobs")

@@ -95,7 +95,8 @@ func (s *settings) list(ctx context.Context, out *source.Output) error {
 // inspectPeek asks unless the queue is known to be a classic one. Other types
 // count each return of a message, and may drop it at a delivery limit.
 func (s *settings) inspectPeek(ctx context.Context, name string) (ask string, err error) {
-	const risk = "a peek counts towards the delivery limit of a quorum queue"
+	const risk = "a peek at a quorum queue can lose messages: before RabbitMQ 4.3 it spends one of each message's " +
+		"deliveries (20 by default since 4.0), and the broker drops or dead-letters a message that has none left"
 	if s.Management == "" {
 		return "the queue's type is not known, and " + risk, nil
 	}

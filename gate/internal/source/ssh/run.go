@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 			return err
 		}
 		defer client.Close()
-		if err = run(client, command, out); err != nil && ctx.Err() != nil {
+		err = run(client, command, out)
+		if err != nil && ctx.Err() != nil {
 			return fmt.Errorf("the command did not end in time, and may still be running on the host: %w", ctx.Err())
 		}
 		return err
@@ -71,7 +73,7 @@ func run(client *ssh.Client, command string, out *source.Output) error {
 	}
 	out.Fact("exit_code", source.Int(int64(status)))
 	if len(stderr) > 0 {
-		out.Fact("stderr", source.Text(string(stderr)))
+		out.Fact("stderr", stderr.cell())
 	}
 	return err
 }
@@ -82,4 +84,14 @@ type head []byte
 func (h *head) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), maxStderr-len(*h))]...)
 	return len(p), nil
+}
+
+// cell treats standard error as [source.Output.Copy] treats standard output.
+func (h *head) cell() source.Cell {
+	text, isText := sniff.Text(bytes.NewReader(*h))
+	if !isText {
+		return source.Text("left out, since it is not text")
+	}
+	decoded, _ := io.ReadAll(text) // it reads from memory
+	return source.Text(strings.ToValidUTF8(string(decoded), "\uFFFD"))
 }

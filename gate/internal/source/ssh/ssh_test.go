@@ -27,6 +27,8 @@ func TestCommands(t *testing.T) {
 		t.Error("another command was approved by rule")
 	}
 	run("cat", keyFile).Has(t, "⟦secret:").Lacks(t, strings.Split(host.Env.Secret, "\n")[3])
+	run("sh", "-c", `printf 'id,pin\n1,x4321\n\npassword:\n  sesame\n' >&2`).Has(t, `"stderr":"id,pin\n1,⟦secret:`).
+		Lacks(t, "x4321", "sesame")
 	run().Has(t, "argv")
 
 	host.Env.Limits.Time = 500 * time.Millisecond

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,22 +31,55 @@ func TryAdd(t testing.TB, kind source.Kind, args ...string) (*Profile, error) {
 	p := &Profile{Source: kind.New()}
 	flags := pflag.NewFlagSet(kind.Name, pflag.ContinueOnError)
 	named := flags.StringSlice("sensitive", nil, "")
+	cleared := flags.StringSlice("clear", nil, "")
 	p.Source.Flags(flags)
 	err := flags.Parse(args)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if p.Findings, err = p.Source.Probe(t.Context()); err != nil {
+	p.Findings, err = p.Source.Probe(t.Context())
+	if err != nil {
 		return nil, err
 	}
 	target, err := p.Source.Check(p.Findings.Secret)
 	sensitive := append(*named, p.Findings.Sensitive...)
+	for _, mark := range p.Findings.Marked {
+		if !slices.Contains(*cleared, mark.Name) {
+			sensitive = append(sensitive, mark.Name)
+		}
+	}
+	values := memory{}
 	p.Env = source.Env{
-		Secret: p.Findings.Secret, Sensitive: sensitive,
+		Secret: p.Findings.Secret, Sensitive: sensitive, Cleared: *cleared,
 		Limits: source.Limits{Rows: 200, Bytes: 64 << 10, Time: time.Minute},
-		Mask:   mask.New([]byte("test key"), mask.Options{Credentials: target.Credentials, Names: sensitive}),
+		Mask: mask.New([]byte("test key"), mask.Options{
+			Credentials: target.Credentials, Names: sensitive, Cleared: *cleared,
+			Remember: values.remember, Locate: values.locate,
+		}),
+		Locate: values.locate, Resolve: values.resolve,
 	}
 	return p, err
+}
+
+// memory holds the value behind every pseudonym.
+type memory map[string]source.Given
+
+func (m memory) remember(pseudonym, value string) {
+	m[pseudonym] = source.Given{Value: value, Origins: m[pseudonym].Origins}
+}
+
+func (m memory) locate(pseudonym, origin string) {
+	if given, ok := m[pseudonym]; ok && !slices.Contains(given.Origins, origin) {
+		m[pseudonym] = source.Given{Value: given.Value, Origins: append(given.Origins, origin)}
+	}
+}
+
+func (m memory) resolve(pseudonym string) (source.Given, error) {
+	given, ok := m[pseudonym]
+	if !ok {
+		return given, fmt.Errorf("the pseudonym %s is not from a recent result", pseudonym)
+	}
+	return given, nil
 }
 
 // Add is [TryAdd] for flags that must work.
