@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -13,6 +16,9 @@ import (
 // DepositOptions describe a deposit. The zero value is ready to use.
 type DepositOptions struct {
 	TTLSeconds int64
+	// Life, unless it is zero, has the daemon delete the pad after that long. A daemon
+	// that lacks [pad.FeatureDelete] is then sent nothing.
+	Life time.Duration
 	// TicketType is that of the receipt's ticket: [pad.ReadUnlimited] if empty.
 	TicketType pad.TicketType
 	// IdempotencyKey and PaymentProof are as in [CreateOptions].
@@ -39,8 +45,21 @@ type Receipt struct {
 // whole or not at all. Elsewhere it is a create, appends and a seal. Every
 // error is a [*DepositError].
 func (c *Client) Deposit(ctx context.Context, blocks []pad.Block, options DepositOptions) (Receipt, error) {
+	blocks = slices.Clone(blocks)
+	pad.Stamp(blocks)
+	return c.DepositContents(ctx, pad.ContentsOf(blocks), options)
+}
+
+// DepositContents is [Client.Deposit] for payloads that need not be in memory. The
+// frames must hold the true hashes. A retry reads the payloads again.
+func (c *Client) DepositContents(ctx context.Context, contents pad.Contents, options DepositOptions) (Receipt, error) {
 	options.TicketType = cmp.Or(options.TicketType, pad.ReadUnlimited)
-	d := deposit{client: c, blocks: slices.Clone(blocks), options: options}
+	contents.Frames = slices.Clone(contents.Frames)
+	for seq := range contents.Frames {
+		frame := &contents.Frames[seq]
+		frame.ContentType, frame.CreatedAt = cmp.Or(frame.ContentType, pad.DefaultContentType), 0
+	}
+	d := deposit{client: c, contents: contents, options: options}
 	health, err := d.prepare(ctx)
 	if errors.Is(err, ErrInvalid) {
 		return Receipt{}, d.creationFailed(err)
@@ -55,10 +74,10 @@ func (c *Client) Deposit(ctx context.Context, blocks []pad.Block, options Deposi
 
 // deposit is one call of [Client.Deposit], and how far it has come.
 type deposit struct {
-	client  *Client
-	blocks  []pad.Block
-	options DepositOptions
-	chain   pad.Chain
+	client   *Client
+	contents pad.Contents
+	options  DepositOptions
+	chain    pad.Chain
 
 	created      pad.Created
 	acknowledged []string
@@ -67,7 +86,7 @@ type deposit struct {
 
 func (d *deposit) createOptions() CreateOptions {
 	return CreateOptions{
-		TTLSeconds: d.options.TTLSeconds, MaxBlocks: max(2, len(d.blocks)),
+		TTLSeconds: d.options.TTLSeconds, MaxBlocks: max(2, len(d.contents.Frames)),
 		IdempotencyKey: d.options.IdempotencyKey, PaymentProof: d.options.PaymentProof,
 	}
 }
@@ -76,31 +95,39 @@ func (d *deposit) prepare(ctx context.Context) (pad.Health, error) {
 	if err := d.check(); err != nil {
 		return pad.Health{}, err
 	}
-	var size int64
-	for i, block := range d.blocks {
-		d.blocks[i] = pad.Block{Payload: block.Payload, ContentType: cmp.Or(block.ContentType, pad.DefaultContentType)}
-		size += int64(len(block.Payload))
-	}
-	if err := d.client.CheckSize(ctx, size); err != nil {
+	chain := d.contents.Chain()
+	if err := d.client.CheckSize(ctx, chain.Bytes); err != nil {
 		return pad.Health{}, err
 	}
-	d.chain = pad.Stamp(d.blocks)
-	return d.client.abilities(ctx)
+	d.chain = chain
+	health, err := d.client.abilities(ctx)
+	if err == nil && d.options.Life > 0 && !(health.Offers(pad.FeatureDelete) && health.Offers(pad.FeatureDeposit)) {
+		err = invalid("the daemon at %s cannot delete pads, so this one would never expire; upgrade the daemon",
+			d.client.config.URL)
+	}
+	return health, err
 }
 
 func (d *deposit) check() error {
-	if len(d.blocks) == 0 {
+	if len(d.contents.Frames) == 0 {
 		return invalid("a deposit needs at least its envelope")
 	}
 	if kind := d.options.TicketType; kind != pad.ReadOnce && kind != pad.ReadUnlimited {
 		return invalid("the ticket type must be %s or %s, not %q", pad.ReadOnce, pad.ReadUnlimited, kind)
 	}
-	for seq, block := range d.blocks {
-		if err := checkBlock(block); err != nil {
+	if d.options.Life < 0 {
+		return invalid("a pad's life cannot be negative")
+	}
+	for seq, frame := range d.contents.Frames {
+		if err := checkFrame(frame); err != nil {
 			return fmt.Errorf("block %d: %w", seq, err)
 		}
 	}
-	if err := pad.CheckEnvelope(d.blocks[0].Payload); err != nil {
+	envelope, err := d.contents.Block(0)
+	if err != nil {
+		return &sourceError{err}
+	}
+	if err := pad.CheckEnvelope(envelope.Payload); err != nil {
 		return invalid("block 0 invalid envelope: %v", err)
 	}
 	return d.createOptions().check()
@@ -109,9 +136,20 @@ func (d *deposit) check() error {
 func (d *deposit) atOnce(ctx context.Context, health pad.Health) (Receipt, error) {
 	r := d.client.creation(health, "/v1/deposits", d.createOptions())
 	r.header.Set("Content-Type", pad.ArchiveContentType)
-	r.body = pad.EncodeArchive(pad.DepositRequest{BlockCount: len(d.blocks), TTLSeconds: d.options.TTLSeconds,
-		TicketType: d.options.TicketType}, d.blocks)
+	header := pad.DepositRequest{
+		BlockCount: d.chain.Blocks, TotalBytes: d.chain.Bytes, TTLSeconds: d.options.TTLSeconds,
+		TicketType: d.options.TicketType, LifeSeconds: int64(math.Ceil(d.options.Life.Seconds())),
+	}
 	r.sent = d.options.Progress
+	if d.chain.Bytes > pad.DefaultMaxPadBytes {
+		r.upload = func() (io.Reader, int64) { return pad.StreamArchive(header, d.contents) }
+	} else {
+		archive, size := pad.StreamArchive(header, d.contents)
+		r.body = make([]byte, size)
+		if _, err := io.ReadFull(archive, r.body); err != nil {
+			return Receipt{}, d.creationFailed(&sourceError{err})
+		}
+	}
 	deposited, err := call[pad.Deposited](ctx, d.client, r)
 	if err == nil {
 		err = checkCreated(r, deposited.Created)
@@ -152,8 +190,12 @@ func (d *deposit) stepByStep(ctx context.Context) (Receipt, error) {
 
 func (d *deposit) appendAll(ctx context.Context) error {
 	var sent int64
-	for seq, block := range d.blocks {
+	for seq := range d.contents.Frames {
 		step := fmt.Sprintf("append %d", seq)
+		block, err := d.contents.Block(seq)
+		if err != nil {
+			return d.stepFailed("append", step, &sourceError{err})
+		}
 		appended, err := d.client.Append(ctx, d.created.PadID, d.created.WriteKey, block, &d.prefixHead)
 		if answered := appended.PadID != ""; answered && appended.Seq != seq {
 			failure := d.stepFailed("append", fmt.Sprintf("%s (acknowledged at sequence %d)", step, appended.Seq),
@@ -166,7 +208,8 @@ func (d *deposit) appendAll(ctx context.Context) error {
 			return d.stepFailed("append", step, err)
 		}
 		d.acknowledged, d.prefixHead = append(d.acknowledged, step), block.Hash
-		if sent += int64(len(block.Payload)); d.options.Progress != nil {
+		sent += int64(len(block.Payload))
+		if d.options.Progress != nil {
 			d.options.Progress(sent, d.chain.Bytes)
 		}
 	}
@@ -183,13 +226,13 @@ func (d *deposit) receipt(ticket string, sealedAt int64) Receipt {
 func (d *deposit) creationFailed(err error) *DepositError {
 	failure := &DepositError{Outcome: NotCreated, Cause: CreationRefused, Head: d.chain.Head, Err: err}
 	switch {
-	case errors.Is(err, ErrInvalid):
-		failure.Cause = InvalidRequest
 	case errors.Is(err, ErrOutcomeUnknown):
 		failure.Outcome, failure.Cause, failure.Uncertain = Unknown, CreationOutcomeUnknown, []string{"create"}
 		if errors.Is(err, errUnreadable) {
 			failure.Cause = CreationCapabilitiesUnreadable
 		}
+	case errors.Is(err, ErrInvalid):
+		failure.Cause = InvalidRequest
 	case errors.As(err, new(*TransportError)):
 		failure.Cause = DaemonUnreachable
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -26,6 +27,25 @@ func (e invalidError) Error() string      { return string(e) }
 func (invalidError) Is(target error) bool { return target == ErrInvalid }
 
 func invalid(format string, args ...any) error { return invalidError(fmt.Sprintf(format, args...)) }
+
+// sourceError is a failure to read what was to be sent. It is an [ErrInvalid].
+type sourceError struct{ error }
+
+func (e *sourceError) Unwrap() []error { return []error{e.error, ErrInvalid} }
+
+// TooLargeError refuses a pad before anything is created or paid for. It is an [ErrInvalid].
+type TooLargeError struct {
+	Size int64 // at least
+	// Limit is the daemon's, or else the format's own: [pad.LargestMaxPadBytes].
+	Limit int64
+}
+
+func (e *TooLargeError) Error() string {
+	return fmt.Sprintf("the pad needs at least %d bytes and the limit is %d (%s)", e.Size, e.Limit, phrase.Size(e.Limit))
+}
+
+// Is makes the error match [ErrInvalid].
+func (*TooLargeError) Is(target error) bool { return target == ErrInvalid }
 
 // APIError is a reply whose status is not a success.
 type APIError struct {

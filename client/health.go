@@ -59,7 +59,7 @@ func (c *Client) Offers(ctx context.Context, feature pad.Feature) (bool, error) 
 	return health.Offers(feature), err
 }
 
-// Limits returns the sizes that the daemon accepts.
+// Limits returns the sizes that the daemon accepts. Every field is set.
 func (c *Client) Limits(ctx context.Context) (pad.Limits, error) {
 	health, err := c.abilities(ctx)
 	limits := pad.Limits{
@@ -68,27 +68,27 @@ func (c *Client) Limits(ctx context.Context) (pad.Limits, error) {
 	if health.Limits != nil && health.Limits.MaxPadBytes > 0 {
 		limits.MaxPadBytes = min(health.Limits.MaxPadBytes, pad.LargestMaxPadBytes)
 	}
+	limits.MaxDepositBytes = limits.MaxPadBytes
+	if health.Limits != nil && health.Limits.MaxDepositBytes > 0 && health.Offers(pad.FeatureDeposit) {
+		limits.MaxDepositBytes = min(health.Limits.MaxDepositBytes, pad.LargestMaxPadBytes)
+	}
 	return limits, err
 }
 
-// CheckSize returns an [ErrInvalid] that names LOCKER_MAX_PAD_BYTES if the
-// daemon takes no pad of this many payload bytes. It asks afresh before it
-// refuses, in case the limit has just been raised.
+// CheckSize returns a [*TooLargeError] if the daemon takes no deposit of this many
+// payload bytes. It asks afresh before it refuses, in case the limit has just been raised.
 func (c *Client) CheckSize(ctx context.Context, padBytes int64) error {
 	if padBytes > pad.LargestMaxPadBytes {
-		return invalid("the pad would hold %d bytes, and LOCKER_MAX_PAD_BYTES cannot be raised past %d; send less",
-			padBytes, pad.LargestMaxPadBytes)
+		return &TooLargeError{Size: padBytes, Limit: pad.LargestMaxPadBytes}
 	}
 	wasKnown := c.health.Load() != nil
 	limits, err := c.Limits(ctx)
-	if err == nil && wasKnown && padBytes > limits.MaxPadBytes {
+	if err == nil && wasKnown && padBytes > limits.MaxDepositBytes {
 		c.health.Store(nil)
 		limits, err = c.Limits(ctx)
 	}
-	if err == nil && padBytes > limits.MaxPadBytes {
-		return invalid("the pad would hold %d bytes, and the daemon takes %d; send less, "+
-			"or raise LOCKER_MAX_PAD_BYTES on lockerd (up to %d)",
-			padBytes, limits.MaxPadBytes, pad.LargestMaxPadBytes)
+	if err == nil && padBytes > limits.MaxDepositBytes {
+		return &TooLargeError{Size: padBytes, Limit: limits.MaxDepositBytes}
 	}
 	return err
 }

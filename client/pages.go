@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/padlock-kit/padlock/internal/spool"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -34,10 +35,11 @@ type pager struct {
 	ticket   string
 	manifest pad.Manifest
 
-	total  int // the most blocks that the daemon has admitted to
-	blocks []pad.Block
-	chain  pad.Chain
-	access Access
+	total    int // the most blocks that the daemon has admitted to
+	frames   []pad.Frame
+	payloads *spool.Spool
+	chain    pad.Chain
+	access   Access
 }
 
 func (c *Client) readPages(ctx context.Context, padID string, options ReadOptions) (*Verified, error) {
@@ -53,18 +55,20 @@ func (c *Client) readPages(ctx context.Context, padID string, options ReadOption
 		}
 		options.Ticket = minted.Ticket
 	}
-	p := pager{client: c, ticket: options.Ticket, manifest: manifest, total: manifest.BlockCount}
+	p := pager{
+		client: c, ticket: options.Ticket, manifest: manifest, total: manifest.BlockCount, payloads: new(spool.Spool),
+	}
 	if err := p.readAll(ctx, options.Progress); err != nil {
 		if wrong, ok := errors.AsType[*VerificationError](err); ok {
-			wrong.Manifest, wrong.BlocksVerified = &manifest, len(p.blocks)
+			wrong.Manifest, wrong.BlocksVerified = &manifest, len(p.frames)
 		}
-		return nil, err
+		return nil, errors.Join(err, p.payloads.Close())
 	}
-	verified, err := conclude(manifest, p.blocks, p.chain, options.Head)
+	verified, err := conclude(manifest, pad.Contents{Frames: p.frames, Payloads: p.payloads}, options)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, p.payloads.Close())
 	}
-	verified.access = p.access
+	verified.access, verified.spool = p.access, p.payloads
 	return verified, nil
 }
 
@@ -83,7 +87,7 @@ func (p *pager) readAll(ctx context.Context, progress Progress) error {
 		if progress != nil {
 			progress(p.chain.Bytes, max(p.chain.Bytes, p.manifest.TotalBytes))
 		}
-		if len(p.blocks) == p.manifest.BlockCount {
+		if len(p.frames) == p.manifest.BlockCount {
 			return nil
 		}
 		size = p.nextSize(min(4*size, pad.MaxSliceBlocks))
@@ -92,13 +96,13 @@ func (p *pager) readAll(ctx context.Context, progress Progress) error {
 
 // nextSize guesses how many blocks fill a slice, from the average of those left.
 func (p *pager) nextSize(most int) int {
-	blocksLeft := int64(p.manifest.BlockCount - len(p.blocks))
+	blocksLeft := int64(p.manifest.BlockCount - len(p.frames))
 	bytesLeft := max(p.manifest.TotalBytes-p.chain.Bytes, pad.MaxSliceBytes)
 	return max(1, min(most, int(blocksLeft*pad.MaxSliceBytes/bytesLeft)))
 }
 
 func (p *pager) readPage(ctx context.Context, size int) error {
-	from := len(p.blocks)
+	from := len(p.frames)
 	r := p.client.ticketed("/v1/pads/"+p.manifest.PadID+"/blocks", p.ticket)
 	r.query.Set("from", strconv.Itoa(from))
 	r.query.Set("to", strconv.Itoa(from+size-1))
@@ -114,6 +118,9 @@ func (p *pager) readPage(ctx context.Context, size int) error {
 	switch grew := slice.TotalBlocks > p.total; {
 	case slice.PadID != p.manifest.PadID:
 		return failed(InconsistentBlocks, "the slice from block %d is of another pad", from)
+	case len(slice.Blocks) < min(size, p.manifest.BlockCount-from):
+		return failed(IncompleteRetrieval, "the manifest names %d blocks, and only %d came",
+			p.manifest.BlockCount, from+len(slice.Blocks))
 	case slice.TotalBlocks < p.total || grew && p.manifest.State != pad.Open:
 		return failed(InconsistentBlocks, "the pad had %d blocks, and a slice now says %d", p.total, slice.TotalBlocks)
 	case len(slice.Blocks) != min(size, slice.TotalBlocks-from):
@@ -125,8 +132,8 @@ func (p *pager) readPage(ctx context.Context, size int) error {
 }
 
 func (p *pager) extend(slice servedSlice) error {
-	for _, served := range slice.Blocks[:min(len(slice.Blocks), p.manifest.BlockCount-len(p.blocks))] {
-		seq, payload := len(p.blocks), served.Payload
+	for _, served := range slice.Blocks[:min(len(slice.Blocks), p.manifest.BlockCount-len(p.frames))] {
+		seq, payload := len(p.frames), served.Payload
 		switch {
 		case served.Seq == nil || *served.Seq != seq:
 			return failed(InconsistentBlocks, "the block served in place %d has another sequence number", seq)
@@ -143,9 +150,13 @@ func (p *pager) extend(slice servedSlice) error {
 		if pad.CheckContentType(served.ContentType) != nil {
 			served.ContentType = "" // outside the hash, and no archive could carry it
 		}
-		p.blocks = append(p.blocks, pad.Block{
-			Hash: p.chain.Head, Payload: payload, ContentType: served.ContentType, CreatedAt: served.CreatedAt,
+		p.frames = append(p.frames, pad.Frame{
+			Hash: p.chain.Head, ContentType: served.ContentType, CreatedAt: served.CreatedAt,
+			Offset: p.payloads.Size(), Size: len(payload),
 		})
+		if _, err := p.payloads.Write(payload); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,11 +1,11 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -23,24 +23,28 @@ type ReadOptions struct {
 	WriteKey string
 	// Head is the head that the writer computed. Without it, a daemon that
 	// rewrote the whole chain goes unnoticed.
-	Head     *pad.Hash
+	Head *pad.Hash
+	// UpToHead accepts a pad that has grown past Head, and returns the blocks up to it.
+	UpToHead bool
 	Progress Progress
 }
 
-// ReadLink reads the pad that a link names and holds it to the link's head. It
-// contacts whichever daemon the link names: check [Client.Serves] first if the
+// ReadLink reads the pad that a link names and returns its blocks up to the link's head.
+// It contacts whichever daemon the link names: check [Client.Serves] first if the
 // link's author should not choose that. Progress may be nil.
 func (c *Client) ReadLink(ctx context.Context, link pad.Link, progress Progress) (*Verified, error) {
 	daemon, err := c.At(link.Daemon)
 	if err != nil {
 		return nil, err
 	}
-	return daemon.Read(ctx, link.PadID, ReadOptions{Ticket: link.Ticket, Head: &link.Head, Progress: progress})
+	return daemon.Read(ctx, link.PadID, ReadOptions{
+		Ticket: link.Ticket, Head: &link.Head, UpToHead: true, Progress: progress,
+	})
 }
 
 // Read fetches a whole pad and recomputes its chain. Of an open pad, it returns
 // the blocks that were there when the read began. If anything served is wrong,
-// the error is a [*VerificationError].
+// the error is a [*VerificationError]. Close the result when done with it.
 func (c *Client) Read(ctx context.Context, padID string, options ReadOptions) (*Verified, error) {
 	path, err := padPath(padID, "export")
 	if err != nil {
@@ -57,18 +61,47 @@ func (c *Client) Read(ctx context.Context, padID string, options ReadOptions) (*
 	if options.Ticket == "" {
 		r.bearer = strings.TrimSpace(options.WriteKey)
 	}
-	r.maxReply, r.expectSize, r.received = pad.MaxArchiveBytes(pad.LargestMaxPadBytes),
-		expectArchiveSize, options.Progress
+	verified, err := c.readExport(ctx, r, padID, options)
+	if refusal, ok := errors.AsType[*APIError](err); ok && padID == pad.DemoID &&
+		refusal.Status == http.StatusForbidden {
+		// A read-only edge passes on the daemon's /health, but serves only the base routes.
+		return c.readPages(ctx, padID, options)
+	}
+	if err == nil && options.Ticket != "" && verified.access.TicketType == "" && padID != pad.DemoID {
+		if err := c.checkTicket(ctx, padID, options.Ticket); err != nil {
+			return nil, errors.Join(err, verified.Close())
+		}
+	}
+	return verified, err
+}
+
+// readExport sends a request for an export, with whatever credential it carries, and verifies the reply.
+func (c *Client) readExport(ctx context.Context, r request, padID string, options ReadOptions) (*Verified, error) {
+	var verified *Verified
+	r.received = options.Progress
+	r.consume = func(body io.Reader) (err error) {
+		verified, err = readArchive(body, padID, options)
+		return err
+	}
 	reply, err := c.do(ctx, r)
 	if err != nil {
 		return nil, asFinding(err)
 	}
-	verified, err := verifyArchive(reply.body, padID, options.Head)
-	if err != nil {
-		return nil, err
-	}
 	verified.access = accessOf(reply.header)
 	return verified, nil
+}
+
+// checkTicket refuses a write key that was given as a ticket. An export takes either, and a
+// slice takes only a ticket. This slice lies past the end of any pad, so it is empty.
+func (c *Client) checkTicket(ctx context.Context, padID, ticket string) error {
+	r := c.ticketed("/v1/pads/"+padID+"/blocks", ticket)
+	r.query.Set("from", strconv.Itoa(pad.MaxBlocks))
+	r.query.Set("to", strconv.Itoa(pad.MaxBlocks))
+	_, err := c.do(ctx, r)
+	if refusal, ok := errors.AsType[*APIError](err); ok && refusal.Status == http.StatusUnauthorized {
+		return err
+	}
+	return nil // The pad has verified, and no other failure says anything about the ticket.
 }
 
 func (c *Client) ticketed(path, ticket string) request {
@@ -79,15 +112,6 @@ func (c *Client) ticketed(path, ticket string) request {
 		r.bearer = ticket
 	}
 	return r
-}
-
-// expectArchiveSize only sizes a buffer, so a false header does no harm.
-func expectArchiveSize(prefix []byte) int64 {
-	var manifest pad.Manifest
-	_, rest, _ := bytes.Cut(prefix, []byte("\n"))
-	_ = json.NewDecoder(bytes.NewReader(rest)).Decode(&manifest)
-	const framing = 128 + pad.MaxContentTypeBytes
-	return pad.MaxRequestBytes + manifest.TotalBytes + int64(manifest.BlockCount)*framing
 }
 
 // asFinding turns a reply that no honest daemon sends into a failed verification.

@@ -29,7 +29,7 @@ func (c *Client) do(ctx context.Context, r request) (reply, error) {
 			}
 			err = newAPIError(r, reply)
 		}
-		if !uncertain && r.method != http.MethodGet && mayHaveStored(err) {
+		if !uncertain && r.method != http.MethodGet && !r.storesNothing && mayHaveStored(err) {
 			uncertain = true
 			r.repeatable = r.repeatable && (r.prepareRepeat == nil || r.prepareRepeat())
 		}

@@ -63,10 +63,37 @@ func (c *Client) ticketAdmin(ctx context.Context, method, padID, route, writeKey
 	if err != nil {
 		return request{}, err
 	}
-	offered, err := c.Offers(ctx, pad.FeatureTickets)
-	if err == nil && !offered {
-		err = fmt.Errorf("%w: the daemon at %s cannot list or revoke tickets; that needs a writable lockerd",
-			errors.ErrUnsupported, c.config.URL)
-	}
+	err = c.require(ctx, pad.FeatureTickets, "list or revoke tickets")
 	return request{method: method, path: path, bearer: strings.TrimSpace(writeKey), repeatable: true}, err
+}
+
+// Delete has the daemon remove a pad's blocks and tickets for good, and returns what remains
+// of its manifest. On a daemon that cannot, the error matches [errors.ErrUnsupported].
+func (c *Client) Delete(ctx context.Context, padID, writeKey string) (pad.Manifest, error) {
+	path, err := padPath(padID, "")
+	if err != nil {
+		return pad.Manifest{}, err
+	}
+	if err := c.require(ctx, pad.FeatureDelete, "delete pads"); err != nil {
+		return pad.Manifest{}, err
+	}
+	r := request{
+		method: http.MethodDelete, path: strings.TrimSuffix(path, "/"), bearer: strings.TrimSpace(writeKey),
+		repeatable: true,
+	}
+	manifest, err := call[pad.Manifest](ctx, c, r)
+	if err == nil && (manifest.PadID != padID || manifest.State != pad.Purged) {
+		return pad.Manifest{}, unreadable(r, "it does not say that the pad was deleted")
+	}
+	return manifest, err
+}
+
+// require returns an [errors.ErrUnsupported] unless the daemon offers the feature.
+func (c *Client) require(ctx context.Context, feature pad.Feature, ability string) error {
+	offered, err := c.Offers(ctx, feature)
+	if err == nil && !offered {
+		return fmt.Errorf("%w: the daemon at %s cannot %s; that needs a current, writable lockerd",
+			errors.ErrUnsupported, c.config.URL, ability)
+	}
+	return err
 }

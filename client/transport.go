@@ -2,7 +2,9 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -45,17 +47,21 @@ type request struct {
 	bearer       string
 	header       http.Header
 	body         []byte
+	// upload, if set, opens a body that is too large for memory, afresh for each attempt.
+	upload func() (body io.Reader, size int64)
 
 	creates    bool // only then may a refusal ask for a payment
 	repeatable bool
+	// storesNothing marks a POST that cannot change the daemon, whatever becomes of it.
+	storesNothing bool
 	// prepareRepeat runs once an attempt may have been kept. It may change
 	// header, and reports whether a repeat is then safe.
 	prepareRepeat func() bool
 
 	maxReply       int64 // maxSmallReply if zero
 	sent, received Progress
-	// expectSize estimates, from its first bytes, a reply of unstated length.
-	expectSize func(prefix []byte) int64
+	// consume, if set, reads a successful reply in place of [reply.body], and bounds it.
+	consume func(body io.Reader) error
 }
 
 type reply struct {
@@ -71,7 +77,7 @@ func (c *Client) attempt(ctx context.Context, r request) (reply, error) {
 	defer cancel(nil)
 	stall := time.AfterFunc(c.config.Timeout, func() { cancel(fmt.Errorf("nothing moved for %v", c.config.Timeout)) })
 	defer stall.Stop()
-	watch := func(body io.Reader, total int64, progress Progress) io.Reader {
+	watch := func(body io.Reader, total int64, progress Progress) *meter {
 		return &meter{Reader: body, onRead: func(done int64) {
 			stall.Reset(c.config.Timeout)
 			if progress != nil {
@@ -90,23 +96,48 @@ func (c *Client) attempt(ctx context.Context, r request) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	if len(r.body) > pad.MaxRequestBytes { // net/http sends a small, unwrapped body in one packet with its header
+	upload := new(meter)
+	if r.upload != nil {
+		var body io.Reader
+		body, outgoing.ContentLength = r.upload()
+		upload = watch(body, outgoing.ContentLength, r.sent)
+		outgoing.Body, outgoing.GetBody = io.NopCloser(upload), nil
+		outgoing.Header.Set("Expect", "100-continue") // Hear a refusal before uploading.
+	} else if len(r.body) > pad.MaxRequestBytes { // net/http sends a small, unwrapped body in its header's packet.
 		outgoing.Body = io.NopCloser(watch(outgoing.Body, outgoing.ContentLength, r.sent))
 	}
 	response, err := c.config.Transport.RoundTrip(outgoing)
+	if err == nil {
+		defer response.Body.Close()
+	}
+	if unread := upload.failure(); unread != nil {
+		return reply{}, &sourceError{unread} // The body was cut short, so the daemon kept nothing.
+	}
 	if err != nil {
 		return reply{}, &TransportError{URL: c.config.URL, Connected: connected.Load() || !dialled.Load(), Err: err}
 	}
-	defer response.Body.Close()
 	c.answered.Store(true)
-	if response.StatusCode/100 != 2 || r.maxReply == 0 {
-		r.maxReply, r.received, r.expectSize = maxSmallReply, nil, nil
+	if response.StatusCode/100 != 2 {
+		r.maxReply, r.received, r.consume = 0, nil, nil
 	}
-	body, err := readBounded(watch(response.Body, response.ContentLength, r.received), response.ContentLength, r)
-	if err != nil {
-		return reply{}, &TransportError{URL: c.config.URL, Connected: true, Err: err}
+	return c.readReply(r, response, watch(response.Body, response.ContentLength, r.received))
+}
+
+func (c *Client) readReply(r request, response *http.Response, body *meter) (reply, error) {
+	answer := reply{status: response.StatusCode, header: response.Header}
+	var lost error
+	if r.consume == nil {
+		answer.body, lost = readBounded(body, response.ContentLength, cmp.Or(r.maxReply, maxSmallReply))
+	} else if err := r.consume(body); err != nil {
+		lost = body.failure() // A broken connection is no finding about the pad.
+		if lost == nil {
+			return reply{}, err
+		}
 	}
-	return reply{status: response.StatusCode, header: response.Header, body: body}, nil
+	if lost != nil {
+		return reply{}, &TransportError{URL: c.config.URL, Connected: true, Err: lost}
+	}
+	return answer, nil
 }
 
 func (c *Client) newRequest(ctx context.Context, r request) (*http.Request, error) {
@@ -118,9 +149,6 @@ func (c *Client) newRequest(ctx context.Context, r request) (*http.Request, erro
 	maps.Copy(outgoing.Header, r.header)
 	if r.bearer != "" {
 		outgoing.Header.Set("Authorization", "Bearer "+r.bearer)
-	}
-	if len(r.body) > pad.DefaultMaxPadBytes {
-		outgoing.Header.Set("Expect", "100-continue") // hear a refusal before uploading
 	}
 	for name, values := range outgoing.Header {
 		if bytes.ContainsFunc([]byte(values[0]), func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
@@ -134,34 +162,27 @@ type oversizeError int64
 
 func (e oversizeError) Error() string { return fmt.Sprintf("the reply exceeds %d bytes", int64(e)) }
 
-// readBounded reads a whole reply into one buffer, allocated once if the length
-// is stated or can be estimated.
-func readBounded(body io.Reader, size int64, r request) ([]byte, error) {
-	if size > r.maxReply {
-		return nil, oversizeError(r.maxReply)
+// readBounded reads a whole reply into one buffer, allocated once if the length is stated.
+func readBounded(body io.Reader, size, limit int64) ([]byte, error) {
+	if size > limit {
+		return nil, oversizeError(limit)
 	}
-	var prefix bytes.Buffer
-	if size < 0 && r.expectSize != nil {
-		if _, err := prefix.ReadFrom(io.LimitReader(body, pad.MaxRequestBytes)); err != nil {
-			return nil, err
-		}
-		size = r.expectSize(prefix.Bytes())
-	}
-	buffer := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), r.maxReply)+bytes.MinRead))
-	if _, err := buffer.ReadFrom(io.LimitReader(io.MultiReader(&prefix, body), r.maxReply+1)); err != nil {
+	buffer := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
+	if _, err := buffer.ReadFrom(io.LimitReader(body, limit+1)); err != nil {
 		return nil, err
 	}
-	if int64(buffer.Len()) > r.maxReply {
-		return nil, oversizeError(r.maxReply)
+	if int64(buffer.Len()) > limit {
+		return nil, oversizeError(limit)
 	}
 	return buffer.Bytes(), nil
 }
 
-// meter reports how much has been read through it.
+// meter reports how much has been read through it, and remembers a failure of its reader.
 type meter struct {
 	io.Reader
 	done   int64
 	onRead func(done int64)
+	failed atomic.Pointer[error] // The transport reads a request's body in a goroutine of its own.
 }
 
 func (m *meter) Read(p []byte) (int, error) {
@@ -170,5 +191,15 @@ func (m *meter) Read(p []byte) (int, error) {
 		m.done += int64(n)
 		m.onRead(m.done)
 	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		m.failed.Store(new(err))
+	}
 	return n, err
+}
+
+func (m *meter) failure() error {
+	if err := m.failed.Load(); err != nil {
+		return *err
+	}
+	return nil
 }

@@ -45,6 +45,23 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (pad.Created
 	return created, nil
 }
 
+// CheckCreate returns the refusal, if any, that this client's credentials would meet
+// if it made a pad. It creates nothing, because it sends a request that no daemon accepts.
+func (c *Client) CheckCreate(ctx context.Context) error {
+	health, err := c.abilities(ctx)
+	if err != nil {
+		return err
+	}
+	r := c.creation(health, "/v1/pads", CreateOptions{})
+	r.body, r.storesNothing = []byte(`{"ttl_seconds":0}`), true
+	_, err = c.do(ctx, r)
+	if refusal, ok := errors.AsType[*APIError](err); ok &&
+		(refusal.Status == http.StatusUnprocessableEntity || refusal.Status == http.StatusBadRequest) {
+		return nil
+	}
+	return explainRefusal(health, err)
+}
+
 func (o CreateOptions) check() error {
 	switch {
 	case o.TTLSeconds < 0 || o.TTLSeconds > pad.MaxTTLSeconds:
@@ -114,11 +131,11 @@ func padPath(padID, route string) (string, error) {
 	return "/v1/pads/" + padID + "/" + route, nil
 }
 
-func checkBlock(block pad.Block) error {
-	if len(block.Payload) == 0 || len(block.Payload) > pad.MaxBlockBytes {
-		return invalid("a block holds from 1 to %d bytes, not %d", pad.MaxBlockBytes, len(block.Payload))
+func checkFrame(frame pad.Frame) error {
+	if frame.Size <= 0 || frame.Size > pad.MaxBlockBytes {
+		return invalid("a block holds from 1 to %d bytes, not %d", pad.MaxBlockBytes, frame.Size)
 	}
-	if err := pad.CheckContentType(block.ContentType); err != nil {
+	if err := pad.CheckContentType(frame.ContentType); err != nil {
 		return invalid("%v", err)
 	}
 	return nil

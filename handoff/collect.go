@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/padlock-kit/padlock/internal/spool"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -21,6 +21,8 @@ import (
 // Collector gathers files to send. What is named is always taken. Inside a
 // folder it leaves out links, special files, .git and whatever git ignores, and
 // lists them in Omitted.
+//
+// Large items stay on disk, so close the collector once they have been sent.
 type Collector struct {
 	// Limit bounds the bytes read. Zero means the most that any pad holds.
 	Limit int64
@@ -37,6 +39,10 @@ type Collector struct {
 	size    int64
 	sources map[string]fs.FileInfo // by path in the pad
 	private []fs.FileInfo
+
+	inMemory int          // bytes in the Data of Items
+	copies   *spool.Spool // streams and small files, once memory is used up
+	open     []*os.File   // large files
 }
 
 // Omission is something inside a folder that was not taken.
@@ -117,15 +123,6 @@ func (c *Collector) AddAs(ctx context.Context, name, as string) error {
 	}
 	defer root.Close()
 	return c.add(ctx, root, base, as)
-}
-
-// AddReader takes the rest of a stream as the item's data.
-func (c *Collector) AddReader(item Item, stream io.Reader) (err error) {
-	if item.Data, err = io.ReadAll(io.LimitReader(stream, c.limit()-c.size+1)); err != nil {
-		return err
-	}
-	c.Items = append(c.Items, item)
-	return c.grow(int64(len(item.Data)))
 }
 
 // pathInside returns name as a clean slash-separated path from root.
@@ -270,23 +267,14 @@ func (c *Collector) addFile(root *os.Root, name, as string, info fs.FileInfo) er
 	if len(c.Items) == MaxItems {
 		return fmt.Errorf("there are more than %d files; send fewer, or an archive of them", MaxItems)
 	}
-	if err := c.grow(info.Size()); err != nil {
-		return err
-	}
-	data, err := root.ReadFile(name)
-	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
-		return fmt.Errorf("read %s: %w", as, pathErr.Err)
-	} else if err != nil {
-		return err
-	}
-	c.Items = append(c.Items, Item{Path: as, Executable: info.Mode()&0o100 != 0, Data: data})
-	return c.grow(int64(len(data)) - info.Size())
+	return c.takeFile(root, name, Item{Path: as, Executable: info.Mode()&0o100 != 0})
 }
 
 func (c *Collector) limit() int64 { return cmp.Or(c.Limit, pad.LargestMaxPadBytes) }
 
 func (c *Collector) grow(bytes int64) error {
-	if c.size += bytes; c.size > c.limit() {
+	c.size += bytes
+	if c.size > c.limit() {
 		return &TooLargeError{Size: c.size, Limit: c.limit()}
 	}
 	return nil

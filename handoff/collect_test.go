@@ -81,8 +81,7 @@ func TestCollectorStaysInsideItsRoot(t *testing.T) {
 func TestCollectorStopsAtItsLimit(t *testing.T) {
 	root := tree{"a": "12345", "b": "6"}.root(t)
 	c := Collector{Limit: 5}
-	if err := c.Add(t.Context(), root, "."); !errors.As(err, new(*TooLargeError)) ||
-		!strings.Contains(err.Error(), "LOCKER_MAX_PAD_BYTES") {
+	if err := c.Add(t.Context(), root, "."); !errors.As(err, new(*TooLargeError)) {
 		t.Errorf("Add() = %v", err)
 	}
 	c = Collector{Limit: 5}

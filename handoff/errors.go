@@ -1,10 +1,11 @@
 package handoff
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
-	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/client"
 )
 
 // Cause says why a pad with a sound chain was refused.
@@ -38,17 +39,13 @@ func refuse(cause Cause, format string, args ...any) error {
 var ErrNoKey = errors.New("the pad is encrypted, and no key at hand opens it")
 
 // TooLargeError refuses a handoff before anything is created or paid.
-type TooLargeError struct {
-	Size  int64 // at least
-	Limit int64
+type TooLargeError = client.TooLargeError
+
+// ChangedError means that an item's bytes changed while they were being sent. Nothing was stored.
+type ChangedError struct {
+	Name string // empty for a text
 }
 
-func (e *TooLargeError) Error() string {
-	advice := fmt.Sprintf("send less, or raise LOCKER_MAX_PAD_BYTES on the daemon (up to %d)", pad.LargestMaxPadBytes)
-	if e.Size > pad.LargestMaxPadBytes {
-		advice = fmt.Sprintf("send it in parts, since LOCKER_MAX_PAD_BYTES goes no higher than %d",
-			pad.LargestMaxPadBytes)
-	}
-	return fmt.Sprintf("the handoff needs at least %d bytes and a pad holds %d, so nothing was sent; %s",
-		e.Size, e.Limit, advice)
+func (e *ChangedError) Error() string {
+	return cmp.Or(e.Name, "an item") + " changed while it was being sent; wait until it is finished, or send a copy"
 }

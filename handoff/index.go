@@ -2,12 +2,12 @@ package handoff
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"slices"
+	"io"
 	"strconv"
 	"strings"
 
+	"github.com/padlock-kit/padlock/internal/spool"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -17,8 +17,8 @@ const (
 	indexRoom   = pad.MaxBlockBytes - len(indexHeader+"4096\n")
 )
 
-// indexBlocks lists the items, in as many blocks as that takes.
-func indexBlocks(items []Item) []pad.Block {
+// indexPages lists the items, in as many texts of one block as that takes.
+func indexPages(items []Item) []Item {
 	pages := [][]byte{nil}
 	for _, item := range items {
 		line := indexLine(item)
@@ -27,17 +27,15 @@ func indexBlocks(items []Item) []pad.Block {
 		}
 		pages[len(pages)-1] = append(pages[len(pages)-1], line...)
 	}
-	blocks := make([]pad.Block, len(pages))
+	texts := make([]Item, len(pages))
 	for i, page := range pages {
-		blocks[i] = pad.Block{
-			ContentType: typeText, Payload: fmt.Appendf(nil, "%s%d\n%s", indexHeader, len(pages), page),
-		}
+		texts[i].Data = fmt.Appendf(nil, "%s%d\n%s", indexHeader, len(pages), page)
 	}
-	return blocks
+	return texts
 }
 
 func indexLine(item Item) string {
-	size := strconv.Itoa(len(item.Data))
+	size := strconv.FormatInt(item.Size(), 10)
 	switch {
 	case !item.IsFile():
 		return "text " + size + "\n"
@@ -49,51 +47,110 @@ func indexLine(item Item) string {
 
 // readItems cuts the blocks between the envelope and any signature into items.
 // It also returns how many of those blocks are the index.
-func readItems(blocks []pad.Block) (items []Item, indexed int, err error) {
-	if len(blocks) == 0 || !startsWith(blocks[len(blocks)-1], indexMagic) {
-		for _, block := range blocks {
-			items = append(items, Item{Data: block.Payload})
-		}
-		return items, 0, nil
+func readItems(body pad.Contents) (items []Item, indexed int, err error) {
+	count := len(body.Frames)
+	if count == 0 {
+		return nil, 0, nil
 	}
-	header, _, _ := bytes.Cut(blocks[len(blocks)-1].Payload, []byte("\n"))
-	count, known := strings.CutPrefix(string(header), indexHeader)
-	if !known {
-		return nil, 0, errors.New("its index is of an unknown version; upgrade Padlock")
-	}
-	indexed, valid := parseCount(count, len(blocks))
-	if !valid || indexed == 0 {
-		return nil, 0, errors.New("its index gives an impossible number of blocks")
-	}
-	split := len(blocks) - indexed
-	items, err = cutContent(joinPayloads(blocks[:split]), blocks[split:], string(header)+"\n")
+	last, err := body.Block(count - 1)
 	if err != nil {
 		return nil, 0, err
 	}
-	return items, indexed, checkItems(items)
-}
-
-func cutContent(content []byte, index []pad.Block, header string) ([]Item, error) {
-	var items []Item
-	for _, block := range index {
-		lines, found := strings.CutPrefix(string(block.Payload), header)
-		if !found {
-			return nil, errors.New("a block of its index lacks the opening line")
-		}
-		for line := range strings.Lines(lines) {
-			item, size, valid := parseIndexLine(line, len(content))
-			if !valid {
-				return nil, fmt.Errorf("item %d of its index is malformed or runs past the content", len(items)+1)
-			}
-			if len(items) == MaxItems {
-				return nil, fmt.Errorf("its index has more than %d items", MaxItems)
-			}
-			item.Data, content = content[:size:size], content[size:]
-			items = append(items, item)
+	isPlain := !bytes.HasPrefix(last.Payload, []byte(indexMagic))
+	header, _, _ := bytes.Cut(last.Payload, []byte("\n"))
+	if !isPlain {
+		if indexed, err = parseIndexHeader(string(header), count); err != nil {
+			return nil, 0, err
 		}
 	}
-	if len(content) > 0 {
-		return nil, fmt.Errorf("its index leaves %d bytes of content unaccounted for", len(content))
+	rest, err := newContent(body.Slice(0, count-indexed))
+	if err != nil {
+		return nil, 0, err
+	}
+	if isPlain {
+		for _, frame := range body.Frames {
+			items = append(items, rest.take(Item{}, frame.Size))
+		}
+		return items, 0, nil
+	}
+	if items, err = cutContent(rest, body.Slice(count-indexed, count), string(header)+"\n"); err != nil {
+		return nil, 0, err
+	}
+	if err := checkItems(items); err != nil {
+		return nil, 0, malformed("%v", err)
+	}
+	return items, indexed, nil
+}
+
+func parseIndexHeader(header string, available int) (blocks int, err error) {
+	digits, known := strings.CutPrefix(header, indexHeader)
+	if !known {
+		return 0, malformed("its index is of an unknown version; upgrade Padlock")
+	}
+	blocks, valid := parseCount(digits, available)
+	if !valid || blocks == 0 {
+		return 0, malformed("its index gives an impossible number of blocks")
+	}
+	return blocks, nil
+}
+
+func malformed(format string, args ...any) error {
+	return refuse(CauseMalformed, "the pad is not a sound handoff: "+format, args...)
+}
+
+// content is the payloads between the envelope and the index, joined, as items take them in turn.
+type content struct {
+	all    *io.SectionReader
+	memory []byte // a copy of all, if that is small
+	taken  int
+}
+
+func newContent(blocks pad.Contents) (*content, error) {
+	c := &content{all: joinPayloads(blocks)}
+	if c.all.Size() > spool.MemoryBytes {
+		return c, nil
+	}
+	c.memory = make([]byte, c.all.Size())
+	_, err := io.ReadFull(c.all, c.memory)
+	return c, err
+}
+
+func (c *content) left() int { return int(c.all.Size()) - c.taken }
+
+func (c *content) take(item Item, size int) Item {
+	start := c.taken
+	c.taken += size
+	if c.memory == nil {
+		return item.WithSource(io.NewSectionReader(c.all, int64(start), int64(size)), int64(size))
+	}
+	item.Data = c.memory[start:c.taken:c.taken]
+	return item
+}
+
+func cutContent(rest *content, index pad.Contents, header string) ([]Item, error) {
+	var items []Item
+	for seq := range index.Frames {
+		block, err := index.Block(seq)
+		if err != nil {
+			return nil, err
+		}
+		lines, found := strings.CutPrefix(string(block.Payload), header)
+		if !found {
+			return nil, malformed("a block of its index lacks the opening line")
+		}
+		for line := range strings.Lines(lines) {
+			item, size, valid := parseIndexLine(line, rest.left())
+			if !valid {
+				return nil, malformed("item %d of its index is malformed or runs past the content", len(items)+1)
+			}
+			if len(items) == MaxItems {
+				return nil, malformed("its index has more than %d items", MaxItems)
+			}
+			items = append(items, rest.take(item, size))
+		}
+	}
+	if rest.left() > 0 {
+		return nil, malformed("its index leaves %d bytes of content unaccounted for", rest.left())
 	}
 	return items, nil
 }
@@ -112,14 +169,24 @@ func parseCount(digits string, limit int) (int, bool) {
 	return n, err == nil && n >= 0 && n <= limit && strconv.Itoa(n) == digits
 }
 
-func startsWith(block pad.Block, prefix string) bool {
-	return bytes.HasPrefix(block.Payload, []byte(prefix))
+// startsWith reports whether a block's payload can be read, and has the prefix.
+func startsWith(chain pad.Contents, seq int, prefix string) bool {
+	opening, err := openingOf(chain, seq, len(prefix))
+	return err == nil && opening == prefix
 }
 
-func joinPayloads(blocks []pad.Block) []byte {
-	payloads := make([][]byte, len(blocks))
-	for i, block := range blocks {
-		payloads[i] = block.Payload
+// openingOf returns up to size bytes from the start of a block's payload.
+func openingOf(chain pad.Contents, seq, size int) (string, error) {
+	frame := chain.Frames[seq]
+	opening := make([]byte, min(size, frame.Size))
+	_, err := io.ReadFull(io.NewSectionReader(chain.Payloads, frame.Offset, int64(frame.Size)), opening)
+	return string(opening), err
+}
+
+func joinPayloads(blocks pad.Contents) *io.SectionReader {
+	payloads := make([]*io.SectionReader, len(blocks.Frames))
+	for i, frame := range blocks.Frames {
+		payloads[i] = io.NewSectionReader(blocks.Payloads, frame.Offset, int64(frame.Size))
 	}
-	return slices.Concat(payloads...)
+	return spool.Join(payloads...)
 }

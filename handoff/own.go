@@ -25,7 +25,7 @@ func FindOwn(c *client.Client, store *State, padID string) (*OwnPad, error) {
 	}
 	if record == nil {
 		return nil, fmt.Errorf("%s holds no write key for that pad; "+
-			"only the user who sent a pad manages its tickets, and 'padlock tickets' lists yours", store.Dir())
+			"only the user who sent a pad can manage it, and 'padlock tickets' lists yours", store.Dir())
 	}
 	daemon, err := c.At(record.Daemon)
 	return &OwnPad{Pad: *record, daemon: daemon}, err
@@ -39,6 +39,11 @@ func (p *OwnPad) Tickets(ctx context.Context) ([]pad.TicketInfo, error) {
 // Revoke ends the ticket with this id.
 func (p *OwnPad) Revoke(ctx context.Context, ticketID string) (pad.TicketInfo, error) {
 	return p.daemon.Revoke(ctx, p.PadID, p.WriteKey, ticketID)
+}
+
+// Delete has the daemon remove the pad for good.
+func (p *OwnPad) Delete(ctx context.Context) (pad.Manifest, error) {
+	return p.daemon.Delete(ctx, p.PadID, p.WriteKey)
 }
 
 // Mint returns a new ticket and, unless the pad was written block by block, its link.
@@ -62,7 +67,7 @@ func Peek(
 		return Fetch(ctx, c, link, progress)
 	}
 	return own.daemon.Read(ctx, link.PadID, client.ReadOptions{
-		WriteKey: own.WriteKey, Head: &link.Head, Progress: progress,
+		WriteKey: own.WriteKey, Head: &link.Head, UpToHead: true, Progress: progress,
 	})
 }
 

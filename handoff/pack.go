@@ -3,15 +3,20 @@ package handoff
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"slices"
+	"sync"
 	"time"
 	"unicode/utf8"
 
 	"filippo.io/age"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/padlock-kit/padlock/internal/spool"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -22,6 +27,8 @@ const (
 
 	// maxAlignedItems is how many items may each start a block of their own.
 	maxAlignedItems = 256
+	// envelopeAndSignature counts the blocks that items cannot use.
+	envelopeAndSignature = 2
 )
 
 // Protection says how to sign and encrypt. The zero value does neither.
@@ -43,39 +50,42 @@ type Packed struct {
 	Key    string // for the link, if it is to carry one
 }
 
-// Pack lays a draft out in blocks, which may share memory with it.
+// Pack lays a draft out in blocks, all in memory. [Sender.Send] needs no such copy.
 func Pack(draft Draft, protection Protection) (Packed, error) {
-	blocks, err := layOut(draft)
+	laid, err := layOut(context.Background(), draft)
 	if err != nil {
 		return Packed{}, err
 	}
-	return protect(blocks, protection)
+	var ciphertext spool.Spool
+	defer ciphertext.Close()
+	contents, key, err := laid.protect(protection, &ciphertext)
+	if err != nil {
+		return Packed{}, err
+	}
+	blocks, err := contents.Blocks()
+	return Packed{Blocks: blocks, Chain: contents.Chain(), Key: key}, err
 }
 
-// protect signs and encrypts blocks that have their hashes.
-func protect(blocks []pad.Block, protection Protection) (packed Packed, err error) {
-	if protection.Signer != nil {
-		signature, err := signatureBlock(protection.Signer, blocks[len(blocks)-1].Hash, time.Now())
-		if err != nil {
-			return Packed{}, err
-		}
-		blocks = append(blocks, signature)
-	}
-	if protection.Encrypts() {
-		if blocks, packed.Key, err = encrypt(blocks, protection.Recipients); err != nil {
-			return Packed{}, err
-		}
-	}
-	packed.Blocks = blocks
-	packed.Chain = pad.Chain{Head: blocks[len(blocks)-1].Hash, Blocks: len(blocks)}
-	for _, block := range blocks {
-		packed.Chain.Bytes += int64(len(block.Payload))
-	}
-	return packed, nil
+// layout is a draft cut into blocks. It keeps their hashes, and reads their payloads
+// from the items again when they are sent.
+type layout struct {
+	chain  pad.Chain
+	frames []pad.Frame
+	blocks []laidBlock
 }
 
-// layOut returns the envelope, content and index, with their hashes.
-func layOut(draft Draft) ([]pad.Block, error) {
+// laidBlock is where a block's payload comes from.
+type laidBlock struct {
+	payload *io.SectionReader
+	name    string
+	// checksum is of the bytes that were hashed. It shows a change at a small part of a hash's cost.
+	checksum uint32
+}
+
+var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
+
+// layOut hashes the envelope, content and index.
+func layOut(ctx context.Context, draft Draft) (*layout, error) {
 	if err := checkEnvelope(draft.Envelope); err != nil {
 		return nil, err
 	}
@@ -85,35 +95,111 @@ func layOut(draft Draft) ([]pad.Block, error) {
 	if err := checkItems(draft.Items); err != nil {
 		return nil, fmt.Errorf("cannot send: %w; rename it, leave it out or send an archive", err)
 	}
-	blocks := append([]pad.Block{{ContentType: typeJSON, Payload: draft.Envelope}}, bodyBlocks(draft.Items)...)
-	if len(blocks) >= pad.MaxBlocks {
-		return nil, &TooLargeError{Size: draft.Size(), Limit: pad.LargestMaxPadBytes}
+	if size := draft.Size(); size > pad.LargestMaxPadBytes {
+		return nil, &TooLargeError{Size: size, Limit: pad.LargestMaxPadBytes}
 	}
-	pad.Stamp(blocks)
-	if seq := misplacedSignature(blocks); seq > 0 {
-		return nil, errors.New("cannot send: an item is the signature block of another pad; leave it out")
+	l := new(layout)
+	for _, run := range slices.Concat([]Item{{Data: draft.Envelope, ContentType: typeJSON}}, bodyRuns(draft.Items)) {
+		if err := l.add(ctx, run); err != nil {
+			return nil, err
+		}
 	}
-	return blocks, nil
+	if len(l.frames) >= pad.MaxBlocks { // The last block is kept for a signature.
+		return nil, tooManyBlocks(len(l.frames) + 1)
+	}
+	return l, nil
 }
 
-func bodyBlocks(items []Item) []pad.Block {
-	plain := fitsPlain(items)
-	aligned := items
-	if !plain && len(items) > maxAlignedItems {
-		aligned = items[:1]
+// tooManyBlocks counts each block as full, since no other bytes can use its room.
+func tooManyBlocks(count int) error {
+	return &TooLargeError{Size: int64(count) * pad.MaxBlockBytes, Limit: pad.LargestMaxPadBytes}
+}
+
+// bodyRuns returns the runs of bytes that each start a block: the content, and then any index.
+func bodyRuns(items []Item) []Item {
+	if fitsPlain(items) {
+		return items
 	}
-	var blocks []pad.Block
-	for _, item := range aligned {
-		blocks = appendSplit(blocks, item.Data, item.ContentType)
+	index := indexPages(items)
+	blocksIfAligned := int64(len(index))
+	for _, item := range items {
+		blocksIfAligned += item.Size()/(pad.MaxBlockBytes-utf8.UTFMax) + 1
 	}
-	if plain {
-		return blocks
+	if len(items) <= maxAlignedItems && blocksIfAligned <= pad.MaxBlocks-envelopeAndSignature {
+		return slices.Concat(items, index)
 	}
-	packed := make([]byte, 0, Draft{Items: items[len(aligned):]}.Size())
-	for _, item := range items[len(aligned):] {
-		packed = append(packed, item.Data...)
+	parts := make([]*io.SectionReader, len(items)-1)
+	for i, item := range items[1:] {
+		parts[i] = item.Open()
 	}
-	return append(appendSplit(blocks, packed, ""), indexBlocks(items)...)
+	rest := spool.Join(parts...)
+	return slices.Concat([]Item{items[0], Item{}.WithSource(rest, rest.Size())}, index)
+}
+
+// add cuts a run into blocks, between characters if it is UTF-8.
+func (l *layout) add(ctx context.Context, run Item) error {
+	contentType, isText := run.ContentType, run.IsUTF8()
+	if run.Size() > pad.MaxBlockBytes {
+		contentType = "" // A piece of a JSON value is not JSON.
+	}
+	if isText {
+		contentType = cmp.Or(contentType, typeText)
+	}
+	content, start := run.Open(), l.chain.Bytes
+	for payload, err := range pieces(content, isText) {
+		if errors.Is(err, io.EOF) {
+			return &ChangedError{Name: run.Path}
+		} else if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if bytes.HasPrefix(payload, []byte(signatureOpening(l.chain.Head))) {
+			return errors.New("cannot send: an item is the signature block of another pad; leave it out")
+		}
+		l.addBlock(payload, io.NewSectionReader(content, l.chain.Bytes-start, int64(len(payload))), run.Path,
+			cmp.Or(contentType, typeBinary))
+	}
+	return nil
+}
+
+func (l *layout) addBlock(payload []byte, from *io.SectionReader, name, contentType string) {
+	frame := pad.Frame{ContentType: contentType, Offset: l.chain.Bytes, Size: len(payload)}
+	frame.Hash = l.chain.Add(payload)
+	l.frames = append(l.frames, frame)
+	l.blocks = append(l.blocks, laidBlock{payload: from, name: name, checksum: crc32.Checksum(payload, castagnoli())})
+}
+
+// ReadAt reads one whole payload, which is all that [pad.Contents] asks for. It gives no
+// byte of a payload that has changed since it was hashed.
+func (l *layout) ReadAt(payload []byte, offset int64) (int, error) {
+	seq, _ := slices.BinarySearchFunc(l.frames, offset, func(f pad.Frame, offset int64) int {
+		return cmp.Compare(f.Offset, offset)
+	})
+	block := l.blocks[seq]
+	n, err := block.payload.ReadAt(payload, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return 0, err
+	}
+	if n < len(payload) || crc32.Checksum(payload, castagnoli()) != block.checksum {
+		return 0, &ChangedError{Name: block.name}
+	}
+	return n, nil
+}
+
+// protect signs and encrypts, and returns the chain to store with any key for its link.
+// If it encrypts, that chain's payloads lie in ciphertext.
+func (l *layout) protect(protection Protection, ciphertext *spool.Spool) (_ pad.Contents, key string, _ error) {
+	if protection.Signer != nil {
+		signature, err := signatureBlock(protection.Signer, l.chain.Head, time.Now())
+		if err != nil {
+			return pad.Contents{}, "", err
+		}
+		l.addBlock(signature.Payload, spool.Of(signature.Payload), "", signature.ContentType)
+	}
+	contents := pad.Contents{Frames: l.frames, Payloads: l}
+	if protection.Encrypts() {
+		return encrypt(contents, protection.Recipients, ciphertext)
+	}
+	return contents, "", nil
 }
 
 // fitsPlain reports whether one block each, with no index, reads back as items.
@@ -121,31 +207,10 @@ func fitsPlain(items []Item) bool {
 	if len(items) == 0 {
 		return true
 	}
-	last := pad.Block{Payload: items[len(items)-1].Data}
-	needsIndex := func(item Item) bool {
-		return item.IsFile() || len(item.Data) == 0 || len(item.Data) > pad.MaxBlockBytes
+	needsIndex := func(item Item) bool { return item.IsFile() || item.Size() == 0 || item.Size() > pad.MaxBlockBytes }
+	if len(items) > pad.MaxBlocks-envelopeAndSignature || slices.ContainsFunc(items, needsIndex) {
+		return false
 	}
-	const envelopeAndSignature = 2
-	return len(items) <= pad.MaxBlocks-envelopeAndSignature && !slices.ContainsFunc(items, needsIndex) &&
-		!startsWith(last, indexMagic) && !startsWith(last, signatureMagic)
-}
-
-// appendSplit cuts data into blocks, between characters if it is UTF-8.
-func appendSplit(blocks []pad.Block, data []byte, contentType string) []pad.Block {
-	isText := utf8.Valid(data)
-	if len(data) > pad.MaxBlockBytes {
-		contentType = "" // a piece of a JSON value is not JSON
-	}
-	if isText {
-		contentType = cmp.Or(contentType, typeText)
-	}
-	for len(data) > 0 {
-		end := min(len(data), pad.MaxBlockBytes)
-		for isText && end < len(data) && !utf8.RuneStart(data[end]) {
-			end--
-		}
-		blocks = append(blocks, pad.Block{ContentType: cmp.Or(contentType, typeBinary), Payload: data[:end]})
-		data = data[end:]
-	}
-	return blocks
+	last, err := items[len(items)-1].Bytes(pad.MaxBlockBytes)
+	return err == nil && !bytes.HasPrefix(last, []byte(indexMagic)) && !bytes.HasPrefix(last, []byte(signatureMagic))
 }

@@ -26,6 +26,17 @@ func testSigner(seed byte) ssh.Signer {
 	return signer
 }
 
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func openBlocks(blocks []pad.Block, key string, policy Policy, now time.Time) (*Received, error) {
+	return open(pad.ContentsOf(blocks), key, policy, now)
+}
+
 func mustPack(t rapid.TB, protection Protection, items ...Item) Packed {
 	t.Helper()
 	packed, err := Pack(Draft{Envelope: []byte(testEnvelope), Items: items}, protection)
@@ -53,7 +64,7 @@ func causeOf(err error) Cause {
 }
 
 func sameItem(a, b Item) bool {
-	return a.Path == b.Path && a.Executable == b.Executable && bytes.Equal(a.Data, b.Data)
+	return a.Path == b.Path && a.Executable == b.Executable && bytes.Equal(must(a.Bytes(a.Size())), must(b.Bytes(b.Size())))
 }
 
 // checkRoundTrip also holds the blocks to the daemon's rules.
@@ -69,7 +80,7 @@ func checkRoundTrip(t rapid.TB, protection Protection, items []Item) *Received {
 		}
 		packed.Blocks[seq].ContentType = "changed/by-the-daemon"
 	}
-	received, err := open(packed.Blocks, packed.Key, Policy{}, time.Now())
+	received, err := openBlocks(packed.Blocks, packed.Key, Policy{}, time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -125,9 +136,9 @@ func TestThousandsOfFilesShareBlocks(t *testing.T) {
 		})
 	}
 	received := checkRoundTrip(t, Protection{Signer: testSigner(1)}, items)
-	if len(received.Blocks) > 20 || received.indexBlocks < 2 || string(received.Blocks[1].Payload) != "first" {
+	if len(received.chain.Frames) > 20 || received.indexBlocks < 2 || string(must(received.chain.Block(1)).Payload) != "first" {
 		t.Errorf("%d blocks, %d of them the index; block 1 is %.20q",
-			len(received.Blocks), received.indexBlocks, received.Blocks[1].Payload)
+			len(received.chain.Frames), received.indexBlocks, must(received.chain.Block(1)).Payload)
 	}
 	if described := Describe(items); len(described) != 1 || !strings.Contains(string(described[0]), `"count":20001`) {
 		t.Errorf("Describe() = %.200s", described)
@@ -138,8 +149,8 @@ func TestSmallTextsAreOneBlockEachUntilBlocksRunOut(t *testing.T) {
 	for count, plain := range map[int]bool{1: true, pad.MaxBlocks - 2: true, pad.MaxBlocks - 1: false} {
 		received := checkRoundTrip(t, Protection{Signer: testSigner(1)},
 			slices.Repeat([]Item{{Data: []byte("x")}}, count))
-		if got := len(received.Blocks) == count+2 && received.indexBlocks == 0; got != plain {
-			t.Errorf("%d texts took %d blocks", count, len(received.Blocks))
+		if got := len(received.chain.Frames) == count+2 && received.indexBlocks == 0; got != plain {
+			t.Errorf("%d texts took %d blocks", count, len(received.chain.Frames))
 		}
 	}
 }
@@ -158,7 +169,7 @@ func TestLayoutVector(t *testing.T) {
 		Item{Path: "empty"}, Item{Path: "run", Executable: true, Data: []byte("#!")})
 	want := chainOf("note", "1", "#!", "padlock-index/1 1\ntext 4\nfile 1 a b/é\nfile 0 empty\nexec 2 run\n")
 	if packed.Chain.Head != want[len(want)-1].Hash {
-		t.Errorf("blocks: %q", joinPayloads(packed.Blocks))
+		t.Errorf("blocks: %q", pad.EncodeArchive(pad.DepositRequest{}, packed.Blocks))
 	}
 }
 
@@ -179,7 +190,7 @@ func TestMalformedIndexIsRefused(t *testing.T) {
 		indexes = append(indexes, indexHeader+"1\n"+lines)
 	}
 	for _, index := range indexes {
-		if received, err := open(chainOf("ab", index), "", Policy{}, time.Now()); received != nil ||
+		if received, err := openBlocks(chainOf("ab", index), "", Policy{}, time.Now()); received != nil ||
 			causeOf(err) != CauseMalformed {
 			t.Errorf("%.60q: %v", index, err)
 		}
@@ -212,7 +223,7 @@ func FuzzOpen(f *testing.F) {
 	signed := mustPack(f, Protection{Signer: testSigner(1)}, Item{Data: []byte("a")}, Item{Data: []byte("b")})
 	f.Add("a", "b", string(signed.Blocks[3].Payload))
 	f.Fuzz(func(t *testing.T, first, second, last string) {
-		received, err := open(chainOf(first, second, last), "", Policy{}, time.Now())
+		received, err := openBlocks(chainOf(first, second, last), "", Policy{}, time.Now())
 		if err != nil {
 			if causeOf(err) == "" {
 				t.Fatalf("not a refusal: %v", err)
@@ -236,7 +247,7 @@ func BenchmarkPackAndOpen50MiB(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				packed := mustPack(b, protection, Item{Path: "big", Data: data})
-				if _, err := open(packed.Blocks, packed.Key, Policy{}, time.Now()); err != nil {
+				if _, err := openBlocks(packed.Blocks, packed.Key, Policy{}, time.Now()); err != nil {
 					b.Fatal(err)
 				}
 			}

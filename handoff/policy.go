@@ -30,13 +30,14 @@ type AllowedSigners = keys.AllowedSigners
 // Demands reports whether the policy asks anything of a pad's signer, age or addressee.
 func (p Policy) Demands() bool { return p.AllowedSigners != nil || p.As != "" || p.MaxAge != 0 }
 
-// enforce also marks the signature as vouched for, if it is.
-func (p Policy) enforce(envelope Envelope, signature *Signature, now time.Time) error {
+// Enforce holds an envelope and its signature, which may be nil, to the policy.
+// It also marks the signature as vouched for, if it is.
+func (p Policy) Enforce(envelope Envelope, signature *Signature, now time.Time) error {
 	if signature == nil && (p.AllowedSigners != nil || p.MaxAge != 0) {
 		return refuse(CauseUnsigned, "the pad is not signed, so nothing shows who wrote it or when")
 	}
 	if p.AllowedSigners != nil {
-		if err := p.AllowedSigners.Check(envelope.FromAgent, signature.key, now); err != nil {
+		if err := p.AllowedSigners.Check(envelope.FromAgent, signature.Key, now); err != nil {
 			return refuse(CauseUntrustedSigner, "%v", err)
 		}
 		signature.Vouched, signature.Principal = true, envelope.FromAgent

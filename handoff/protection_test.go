@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/padlock-kit/padlock/internal/keys"
+	"github.com/padlock-kit/padlock/internal/spool"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -76,7 +77,7 @@ func TestSignatureAndPolicy(t *testing.T) {
 		"no age to judge": {chainOf("plan"), Policy{MaxAge: time.Hour}, CauseUnsigned},
 		"no blocks":       {nil, Policy{}, CauseMalformed},
 	} {
-		received, err := open(test.blocks, "", test.policy, now)
+		received, err := openBlocks(test.blocks, "", test.policy, now)
 		if causeOf(err) != test.want || (received == nil) != (test.want != "") {
 			t.Errorf("%s: want %q, got %v", name, test.want, err)
 		} else if err == nil && received.Signature != nil &&
@@ -112,17 +113,17 @@ func TestDecryptionFailures(t *testing.T) {
 		t.Fatal("a pad for a recipient has a link key")
 	}
 	policy := Policy{Identities: []age.Identity{other, reader}}
-	if _, err := open(packed.Blocks, "", policy, time.Now()); err != nil {
+	if _, err := openBlocks(packed.Blocks, "", policy, time.Now()); err != nil {
 		t.Fatal(err)
 	}
 	for _, key := range []string{"", other.String()} {
-		if _, err := open(packed.Blocks, key, Policy{}, time.Now()); !errors.Is(err, ErrNoKey) {
+		if _, err := openBlocks(packed.Blocks, key, Policy{}, time.Now()); !errors.Is(err, ErrNoKey) {
 			t.Errorf("without the key: %v", err)
 		}
 	}
 	hidden := func(inner []pad.Block) []pad.Block {
-		outer, _, _ := encrypt(inner, recipients)
-		return outer
+		outer, _, _ := encrypt(pad.ContentsOf(inner), recipients, new(spool.Spool))
+		return must(outer.Blocks())
 	}
 	broken := chainOf("plan")
 	broken[1].Payload = []byte("edit")
@@ -137,11 +138,11 @@ func TestDecryptionFailures(t *testing.T) {
 		"broken inside": {hidden(broken), CauseMalformed},
 		"twice":         {hidden(packed.Blocks), CauseMalformed},
 	} {
-		if received, err := open(test.blocks, "", policy, time.Now()); received != nil || causeOf(err) != test.want {
+		if received, err := openBlocks(test.blocks, "", policy, time.Now()); received != nil || causeOf(err) != test.want {
 			t.Errorf("%s: want %q, got %v", name, test.want, err)
 		}
 	}
-	if _, err := open(chainOf("plain"), reader.String(), Policy{}, time.Now()); causeOf(err) != CauseMalformed {
+	if _, err := openBlocks(chainOf("plain"), reader.String(), Policy{}, time.Now()); causeOf(err) != CauseMalformed {
 		t.Errorf("a keyed link to a plain pad: %v", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"strings"
 
@@ -51,10 +52,13 @@ func (s Sender) buy(ctx context.Context, r request) (madePad, error) {
 
 func (s Sender) purchaseID(r request) string {
 	parts := []string{s.Client.URL(), strings.ToLower(r.Proof), fmt.Sprint(r.TTLSeconds, r.MaxBlocks, r.Once)}
-	if r.blocks == nil {
+	if r.draft == nil {
 		return digest(parts...)
 	}
-	parts = append(parts, r.blocks[len(r.blocks)-1].Hash.String(), fmt.Sprint(s.Protection.Encrypts()))
+	if r.Life != 0 {
+		parts = append(parts, r.Life.String())
+	}
+	parts = append(parts, r.draft.chain.Head.String(), fmt.Sprint(s.Protection.Encrypts()))
 	if signer := s.Protection.Signer; signer != nil {
 		parts = append(parts, string(signer.PublicKey().Marshal()))
 	}
@@ -83,27 +87,27 @@ func (s Sender) saveOrLoad(payment *state.Payment, r request) (_ request, repeat
 		return r, false, err
 	}
 	r.IdempotencyKey = cmp.Or(r.IdempotencyKey, pad.NewSecret())
-	purchase := r.Purchase
-	if r.blocks != nil {
-		purchase.Archive = pad.EncodeArchive(pad.DepositRequest{BlockCount: len(r.blocks)}, r.blocks)
+	var archive io.Reader = strings.NewReader("")
+	if r.draft != nil {
+		archive, _ = pad.StreamArchive(pad.DepositRequest{BlockCount: len(r.contents.Frames)}, r.contents)
 	}
-	if err := payment.Save(purchase); err != nil {
+	if err := payment.Save(r.Purchase, archive); err != nil {
 		return r, false, fmt.Errorf("the paid request cannot be saved, so it was not sent: %w", err)
 	}
 	return r, false, nil
 }
 
-func loadRequest(payment *state.Payment, id string) (r request, err error) {
-	if r.Purchase, err = payment.Load(id); err != nil || len(r.Archive) == 0 {
-		return r, err
+// loadRequest returns a request whose payloads can be read until the payment is closed.
+func loadRequest(payment *state.Payment, id string) (request, error) {
+	purchase, archive, err := payment.Load(id)
+	if err != nil || archive.Size() == 0 {
+		return request{Purchase: purchase}, err
 	}
-	if _, r.blocks, err = pad.ParseArchive[pad.DepositRequest](r.Archive); err == nil {
-		_, err = pad.Verify(r.blocks)
-	}
+	contents, err := verifiedContents(archive)
 	if err != nil {
-		return r, fmt.Errorf("the saved request %s in the state folder is damaged: %w", id, err)
+		return request{}, fmt.Errorf("the saved request %s in the state folder is damaged: %w", id, err)
 	}
-	return r, nil
+	return request{Purchase: purchase, contents: contents}, nil
 }
 
 // settle drops a payment's saved requests once its pad is on record.

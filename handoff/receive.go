@@ -22,15 +22,23 @@ type Received struct {
 	Items       []Item
 	Signature   *Signature // nil if it is not signed
 	Encrypted   bool
-	// Blocks is the chain that holds the handoff: the inner one, if encrypted.
-	Blocks []pad.Block
 
+	chain       pad.Contents // holds the handoff, so it is the inner chain of an encrypted pad
 	indexBlocks int
+}
+
+// Close gives back the disk space of a large pad, whose items then cannot be read.
+// It does nothing to a small pad, or to nil.
+func (r *Received) Close() error {
+	if r == nil {
+		return nil
+	}
+	return r.Pad.Close()
 }
 
 // Receive reads the pad that a link names, from whichever daemon it names, and
 // opens it. A finding is a [*client.VerificationError] or a [*RefusalError].
-// Progress may be nil.
+// Progress may be nil. Close the result when done with it.
 func Receive(
 	ctx context.Context, c *client.Client, link pad.Link, policy Policy, progress client.Progress,
 ) (*Received, error) {
@@ -38,7 +46,11 @@ func Receive(
 	if err != nil {
 		return nil, err
 	}
-	return Open(verified, link.Key, policy)
+	received, err := Open(verified, link.Key, policy)
+	if err != nil {
+		_ = verified.Close() // Nothing in it is wanted.
+	}
+	return received, err
 }
 
 // Fetch reads a link's pad without opening it. It refuses a damaged key first,
@@ -53,7 +65,7 @@ func Fetch(ctx context.Context, c *client.Client, link pad.Link, progress client
 // Open decrypts a verified pad, checks its signature and the policy, and cuts
 // it into items. key is the link's, if it has one.
 func Open(verified *client.Verified, key string, policy Policy) (*Received, error) {
-	received, err := open(verified.Blocks(), key, policy, time.Now())
+	received, err := open(verified.Contents(), key, policy, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -62,49 +74,52 @@ func Open(verified *client.Verified, key string, policy Policy) (*Received, erro
 }
 
 // IsEncrypted reports whether a pad's envelope is the cover of an encrypted handoff.
-func IsEncrypted(verified *client.Verified) bool { return isEncrypted(verified.Blocks()) }
+func IsEncrypted(verified *client.Verified) bool { return isEncrypted(verified.Contents()) }
 
-func isEncrypted(blocks []pad.Block) bool {
-	return len(blocks) > 0 && startsWith(blocks[0], coverPrefix)
+func isEncrypted(chain pad.Contents) bool {
+	return len(chain.Frames) > 0 && startsWith(chain, 0, coverPrefix)
 }
 
-func open(blocks []pad.Block, key string, policy Policy, now time.Time) (*Received, error) {
-	received := &Received{Encrypted: isEncrypted(blocks)}
-	blocks, err := uncover(blocks, key, policy.Identities)
+func open(stored pad.Contents, key string, policy Policy, now time.Time) (*Received, error) {
+	chain, err := uncover(stored, key, policy.Identities)
 	if err != nil {
 		return nil, err
 	}
-	received.Blocks, received.RawEnvelope = blocks, blocks[0].Payload
+	envelope, err := chain.Block(0)
+	if err != nil {
+		return nil, err
+	}
+	received := &Received{Encrypted: isEncrypted(stored), RawEnvelope: envelope.Payload, chain: chain}
 	if received.Envelope, err = ParseEnvelope(received.RawEnvelope); err != nil {
 		return nil, refuse(CauseMalformed, "the pad is not a handoff: %.200s", err.Error())
 	}
-	if blocks, received.Signature, err = cutSignature(blocks); err != nil {
+	if chain, received.Signature, err = cutSignature(chain); err != nil {
 		return nil, err
 	}
-	if err := policy.enforce(received.Envelope, received.Signature, now); err != nil {
+	if err := policy.Enforce(received.Envelope, received.Signature, now); err != nil {
 		return nil, err
 	}
-	if received.Items, received.indexBlocks, err = readItems(blocks[1:]); err != nil {
-		return nil, refuse(CauseMalformed, "the pad is not a sound handoff: %v", err)
+	if received.Items, received.indexBlocks, err = readItems(chain.Slice(1, len(chain.Frames))); err != nil {
+		return nil, err
 	}
 	return received, nil
 }
 
 // uncover returns the chain that holds the handoff, which is never empty.
-func uncover(blocks []pad.Block, key string, identities []age.Identity) ([]pad.Block, error) {
+func uncover(stored pad.Contents, key string, identities []age.Identity) (pad.Contents, error) {
 	fromLink, err := linkIdentities(key)
 	switch {
 	case err != nil:
-		return nil, err
-	case len(blocks) == 0:
-		return nil, refuse(CauseMalformed, "the pad is empty: it has no envelope")
-	case isEncrypted(blocks):
-		return decrypt(blocks, slices.Concat(fromLink, identities))
+		return pad.Contents{}, err
+	case len(stored.Frames) == 0:
+		return pad.Contents{}, refuse(CauseMalformed, "the pad is empty: it has no envelope")
+	case isEncrypted(stored):
+		return decrypt(stored, slices.Concat(fromLink, identities))
 	case key != "":
-		return nil, refuse(CauseMalformed,
+		return pad.Contents{}, refuse(CauseMalformed,
 			"the link carries a key, but the pad is not encrypted; ask the writer for the link again")
 	}
-	return blocks, nil
+	return stored, nil
 }
 
 // OpenIfPossible is [Open], except that it returns no handoff and no error for an

@@ -5,13 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/padlock-kit/padlock/pad"
 )
 
 // ErrExists means that saving would replace a file that differs.
@@ -51,11 +53,12 @@ func Names(items []Item) []string {
 	}
 	names, texts := make([]string, len(items)), 0
 	for i, item := range items {
-		if names[i] = item.Path; item.IsFile() {
+		names[i] = item.Path
+		if item.IsFile() {
 			continue
 		}
 		extension := ".bin"
-		if utf8.Valid(item.Data) {
+		if item.IsUTF8() {
 			extension = ".txt"
 		}
 		for names[i] == "" || taken[names[i]] {
@@ -154,7 +157,8 @@ func (p *savePlan) lookUp(name string) (fs.FileInfo, error) {
 			return nil, fmt.Errorf("%q is a file or a link where a folder is needed; move it or choose another folder",
 				folder)
 		}
-		if p.folders[folder] = info != nil; info == nil {
+		p.folders[folder] = info != nil
+		if info == nil {
 			p.newFolders = append(p.newFolders, folder)
 		}
 	}
@@ -170,9 +174,22 @@ func (p *savePlan) lookUp(name string) (fs.FileInfo, error) {
 
 func (p *savePlan) holds(item Item, existing fs.FileInfo) bool {
 	sameMode := runtime.GOOS == "windows" || item.Executable == (existing.Mode()&0o100 != 0)
-	if existing.Size() != int64(len(item.Data)) || !sameMode {
+	if existing.Size() != item.Size() || !sameMode {
 		return false
 	}
-	data, err := p.root.ReadFile(item.Path)
-	return err == nil && bytes.Equal(data, item.Data)
+	file, err := p.root.Open(item.Path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	stored := make([]byte, min(item.Size(), pad.MaxBlockBytes))
+	for piece, err := range pieces(item.Open(), false) {
+		if err == nil {
+			_, err = io.ReadFull(file, stored[:len(piece)])
+		}
+		if err != nil || !bytes.Equal(piece, stored[:len(piece)]) {
+			return false
+		}
+	}
+	return true
 }

@@ -1,6 +1,7 @@
 package handoff
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -42,7 +43,7 @@ type changes struct {
 
 func (c *changes) make(ctx context.Context, plan *savePlan) error {
 	for i, w := range plan.writes {
-		if err := errors.Join(ctx.Err(), c.writeStaged(c.staged(i), w)); err != nil {
+		if err := c.writeStaged(ctx, c.staged(i), w); err != nil {
 			return err
 		}
 	}
@@ -64,7 +65,7 @@ func (c *changes) make(ctx context.Context, plan *savePlan) error {
 
 func (c *changes) staged(i int) string { return c.stage + "/" + strconv.Itoa(i) }
 
-func (c *changes) writeStaged(staged string, w write) error {
+func (c *changes) writeStaged(ctx context.Context, staged string, w write) error {
 	mode := fs.FileMode(0o666)
 	if w.Executable {
 		mode = 0o777
@@ -73,7 +74,8 @@ func (c *changes) writeStaged(staged string, w write) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(w.Data); err == nil && w.replaces != nil {
+	err = writeItem(ctx, file, w.Item)
+	if err == nil && w.replaces != nil {
 		// A private file stays private, and a power cut leaves the old bytes or the new.
 		mode = w.replaces.Mode().Perm() &^ 0o111
 		if w.Executable {
@@ -82,6 +84,19 @@ func (c *changes) writeStaged(staged string, w write) error {
 		err = errors.Join(file.Chmod(mode), file.Sync())
 	}
 	return errors.Join(err, file.Close())
+}
+
+// writeItem stops soon after ctx ends, however large the item is.
+func writeItem(ctx context.Context, file *os.File, item Item) error {
+	for piece, err := range pieces(item.Open(), false) {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if _, err := file.Write(piece); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
 }
 
 // place moves a staged file to its name. Claiming a new name first, and

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/internal/spool"
 	"github.com/padlock-kit/padlock/internal/state"
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -23,6 +24,8 @@ type Sender struct {
 // SendOptions describe one handoff. The zero value is ready to use.
 type SendOptions struct {
 	TTLSeconds int64
+	// Life, unless it is zero, has the daemon delete the pad after that long.
+	Life time.Duration
 	// Once gives the link a ticket with a lease, in place of one that works
 	// until it is revoked.
 	Once bool
@@ -46,7 +49,7 @@ type Sent struct {
 // Send packs a draft, deposits it and keeps its write key. If the error is not
 // a [*client.DepositError], this call created nothing.
 func (s Sender) Send(ctx context.Context, draft Draft, options SendOptions) (Sent, error) {
-	blocks, err := layOut(draft)
+	laid, err := layOut(ctx, draft)
 	if err != nil {
 		return Sent{}, err
 	}
@@ -54,8 +57,11 @@ func (s Sender) Send(ctx context.Context, draft Draft, options SendOptions) (Sen
 	if err != nil {
 		return Sent{}, err
 	}
-	request := request{progress: options.Progress, blocks: blocks, Purchase: state.Purchase{
+	ciphertext := new(spool.Spool)
+	defer ciphertext.Close()
+	request := request{progress: options.Progress, draft: laid, ciphertext: ciphertext, Purchase: state.Purchase{
 		Proof: options.PaymentProof, TTLSeconds: options.TTLSeconds, Once: options.Once, TaskID: envelope.TaskID,
+		Life: options.Life,
 	}}
 	made, err := s.make(ctx, request)
 	if err != nil {
@@ -75,11 +81,13 @@ func (s Sender) Create(ctx context.Context, options client.CreateOptions) (pad.C
 	return pad.Created{PadID: made.PadID, WriteKey: made.WriteKey, ReadTicket: made.Ticket}, err
 }
 
-// request is a deposit or, if it has no blocks, a create.
+// request is a deposit or, if it has neither a draft nor contents, a create.
 type request struct {
 	state.Purchase
-	blocks   []pad.Block
-	progress client.Progress
+	draft      *layout
+	ciphertext *spool.Spool // takes the draft, if that is to be encrypted
+	contents   pad.Contents // what is sent: the protected draft, or a saved request
+	progress   client.Progress
 }
 
 type madePad struct {
@@ -89,7 +97,8 @@ type madePad struct {
 }
 
 func (s Sender) make(ctx context.Context, r request) (madePad, error) {
-	if r.Proof = strings.TrimSpace(r.Proof); r.Proof != "" && s.State != nil {
+	r.Proof = strings.TrimSpace(r.Proof)
+	if r.Proof != "" && s.State != nil {
 		return s.buy(ctx, r)
 	}
 	if err := r.protect(s.Protection); err != nil {
@@ -98,12 +107,10 @@ func (s Sender) make(ctx context.Context, r request) (madePad, error) {
 	return s.submit(ctx, r)
 }
 
-func (r *request) protect(protection Protection) error {
-	if r.blocks == nil {
-		return nil
+func (r *request) protect(protection Protection) (err error) {
+	if r.draft != nil {
+		r.contents, r.LinkKey, err = r.draft.protect(protection, r.ciphertext)
 	}
-	packed, err := protect(r.blocks, protection)
-	r.blocks, r.LinkKey = packed.Blocks, packed.Key
 	return err
 }
 
@@ -126,7 +133,7 @@ func (s Sender) submit(ctx context.Context, r request) (madePad, error) {
 
 // call returns the credentials of an unfinished pad along with the error.
 func (s Sender) call(ctx context.Context, r request) (state.Pad, error) {
-	if r.blocks == nil {
+	if r.contents.Frames == nil {
 		created, err := s.Client.Create(ctx, client.CreateOptions{
 			TTLSeconds: r.TTLSeconds, MaxBlocks: r.MaxBlocks, IdempotencyKey: r.IdempotencyKey, PaymentProof: r.Proof,
 		})
@@ -134,11 +141,12 @@ func (s Sender) call(ctx context.Context, r request) (state.Pad, error) {
 	}
 	options := client.DepositOptions{
 		TTLSeconds: r.TTLSeconds, IdempotencyKey: r.IdempotencyKey, PaymentProof: r.Proof, Progress: r.progress,
+		Life: r.Life,
 	}
 	if r.Once {
 		options.TicketType = pad.ReadOnce
 	}
-	receipt, err := s.Client.Deposit(ctx, r.blocks, options)
+	receipt, err := s.Client.DepositContents(ctx, r.contents, options)
 	if failure, ok := errors.AsType[*client.DepositError](err); ok && failure.Created != nil {
 		return recordOf(*failure.Created), err
 	} else if err != nil {

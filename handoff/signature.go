@@ -24,10 +24,9 @@ type Signature struct {
 	SignedAt    time.Time `json:"signed_at"` // by the signer's clock
 	// Vouched says that the allowed signers list the key for the envelope's
 	// from_agent, which is then the Principal. Otherwise anyone may have signed.
-	Vouched   bool   `json:"vouched"`
-	Principal string `json:"principal,omitempty"`
-
-	key ssh.PublicKey
+	Vouched   bool          `json:"vouched"`
+	Principal string        `json:"principal,omitempty"`
+	Key       ssh.PublicKey `json:"-"`
 }
 
 // String describes the signer in one line. It may hold text from the pad.
@@ -56,28 +55,24 @@ func signatureBlock(signer ssh.Signer, head pad.Hash, now time.Time) (pad.Block,
 	return pad.Block{Hash: head.Next(payload), Payload: payload, ContentType: typeText}, nil
 }
 
-// misplacedSignature finds a block that signs the chain before it, or returns 0.
-func misplacedSignature(blocks []pad.Block) (seq int) {
-	for seq := 1; seq < len(blocks); seq++ {
-		if startsWith(blocks[seq], signatureMagic) && startsWith(blocks[seq], signatureOpening(blocks[seq-1].Hash)) {
-			return seq
+// cutSignature checks and removes the signature of a verified chain, if it has one.
+func cutSignature(chain pad.Contents) (pad.Contents, *Signature, error) {
+	last := len(chain.Frames) - 1
+	for seq := 1; seq < last; seq++ {
+		signed := signatureOpening(chain.Frames[seq-1].Hash)
+		if opening, err := openingOf(chain, seq, len(signed)); err != nil {
+			return chain, nil, err
+		} else if opening == signed {
+			return chain, nil, refuse(CauseBadSignature,
+				"a block was added after the signature in block %d; ask the writer to send it again", seq)
 		}
 	}
-	return 0
-}
-
-// cutSignature checks and removes the signature of a verified chain, if it has one.
-func cutSignature(blocks []pad.Block) ([]pad.Block, *Signature, error) {
-	last := len(blocks) - 1
-	if seq := misplacedSignature(blocks[:last]); seq > 0 {
-		return nil, nil, refuse(CauseBadSignature,
-			"a block was added after the signature in block %d; ask the writer to send it again", seq)
+	block, err := chain.Block(last)
+	if err != nil || last == 0 || !bytes.HasPrefix(block.Payload, []byte(signatureMagic)) {
+		return chain, nil, err
 	}
-	if last == 0 || !startsWith(blocks[last], signatureMagic) {
-		return blocks, nil, nil
-	}
-	signature, err := checkSignature(blocks[last].Payload, blocks[last-1].Hash)
-	return blocks[:last], signature, err
+	signature, err := checkSignature(block.Payload, chain.Frames[last-1].Hash)
+	return chain.Slice(0, last), signature, err
 }
 
 func checkSignature(payload []byte, head pad.Hash) (*Signature, error) {
@@ -98,5 +93,5 @@ func checkSignature(payload []byte, head pad.Hash) (*Signature, error) {
 	if err != nil {
 		return nil, refuse(CauseBadSignature, "the signature is not valid (%v); ask the writer to send it again", err)
 	}
-	return &Signature{Fingerprint: keys.Fingerprint(key), KeyType: key.Type(), SignedAt: signedAt, key: key}, nil
+	return &Signature{Fingerprint: keys.Fingerprint(key), KeyType: key.Type(), SignedAt: signedAt, Key: key}, nil
 }

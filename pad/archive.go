@@ -45,11 +45,14 @@ func AppendArchiveHeader[H ArchiveHeader](dst []byte, header H) []byte {
 // AppendArchiveBlock appends one block to dst. Its content type must have
 // passed [CheckContentType].
 func AppendArchiveBlock(dst []byte, block Block) []byte {
-	dst = append(strconv.AppendInt(dst, int64(len(block.Payload)), 10), ' ')
-	dst = append(hex.AppendEncode(dst, block.Hash[:]), ' ')
-	dst = append(strconv.AppendInt(dst, block.CreatedAt, 10), ' ')
-	dst = append(append(dst, block.ContentType...), '\n')
-	return append(append(dst, block.Payload...), '\n')
+	return append(append(appendFrameLine(dst, frameOf(block, 0)), block.Payload...), '\n')
+}
+
+func appendFrameLine(dst []byte, frame Frame) []byte {
+	dst = append(strconv.AppendInt(dst, int64(frame.Size), 10), ' ')
+	dst = append(hex.AppendEncode(dst, frame.Hash[:]), ' ')
+	dst = append(strconv.AppendInt(dst, frame.CreatedAt, 10), ' ')
+	return append(append(dst, frame.ContentType...), '\n')
 }
 
 // EncodeArchive returns a whole archive.
@@ -114,6 +117,7 @@ func (m *memory) Discard(n int) (int, error) {
 type ArchiveReader struct {
 	source     ArchiveSource
 	count, seq int
+	offset     int64 // how many bytes have been passed
 }
 
 // OpenArchive reads an archive's two opening lines.
@@ -176,7 +180,10 @@ func (r *ArchiveReader) peek(n int) ([]byte, error) {
 }
 
 // skip passes over bytes that were peeked at, which cannot fail.
-func (r *ArchiveReader) skip(n int) { _, _ = r.source.Discard(n) }
+func (r *ArchiveReader) skip(n int) {
+	_, _ = r.source.Discard(n)
+	r.offset += int64(n)
+}
 
 var errNoLine = errors.New("its opening line is cut short or malformed")
 

@@ -1,7 +1,10 @@
 package pad
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"sync"
 )
@@ -55,9 +58,83 @@ func verifyRange(blocks []Block, from, to int) error {
 		if seq > 0 {
 			prev = blocks[seq-1].Hash
 		}
-		if computed := prev.Next(blocks[seq].Payload); computed != blocks[seq].Hash {
-			return &BrokenChainError{Seq: seq, Stated: blocks[seq].Hash, Computed: computed}
+		if err := verifyBlock(seq, prev, blocks[seq]); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func verifyBlock(seq int, previous Hash, block Block) error {
+	if computed := previous.Next(block.Payload); computed != block.Hash {
+		return &BrokenChainError{Seq: seq, Stated: block.Hash, Computed: computed}
+	}
+	return nil
+}
+
+// Verify reads all of the archive's blocks and recomputes every hash, as [Verify] does. If
+// keep is nil, each frame's offset is that of its payload in the archive. Otherwise the
+// payloads are written to keep end to end, and the offsets count from the first of them.
+//
+// Only an archive that is whole and well formed can give a [*BrokenChainError].
+func (r *ArchiveReader) Verify(keep io.Writer) ([]Frame, error) {
+	frames, checks := make([]Frame, 0, r.count), newChecks(r.count)
+	defer checks.running.Wait()
+	var previous Hash
+	var kept int64
+	for {
+		block, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return frames, checks.firstFailure()
+		} else if err != nil {
+			return nil, err
+		}
+		checks.start(len(frames), previous, block)
+		offset := r.offset - int64(len(block.Payload)) - 1
+		if keep != nil {
+			offset = kept
+			if _, err := keep.Write(block.Payload); err != nil {
+				return nil, err
+			}
+		}
+		frames, previous = append(frames, frameOf(block, offset)), block.Hash
+		kept += int64(len(block.Payload))
+	}
+}
+
+// blocksInFlight bounds the copies of payloads that wait to be hashed.
+const blocksInFlight = 16
+
+// checks hashes the blocks of a large pad beside the goroutine that reads them.
+type checks struct {
+	failures []error // by sequence number
+	bytes    int
+	buffers  chan []byte // holds those that are free
+	running  sync.WaitGroup
+}
+
+func newChecks(count int) *checks {
+	c := &checks{failures: make([]error, count), buffers: make(chan []byte, blocksInFlight)}
+	for range blocksInFlight {
+		c.buffers <- nil
+	}
+	return c
+}
+
+func (c *checks) start(seq int, previous Hash, block Block) {
+	c.bytes += len(block.Payload)
+	if c.bytes <= bytesPerWorker {
+		c.failures[seq] = verifyBlock(seq, previous, block)
+		return
+	}
+	copied := Block{Hash: block.Hash, Payload: append(<-c.buffers, block.Payload...)}
+	c.running.Go(func() {
+		c.failures[seq] = verifyBlock(seq, previous, copied)
+		c.buffers <- copied.Payload[:0]
+	})
+}
+
+func (c *checks) firstFailure() error {
+	c.running.Wait()
+	return cmp.Or(c.failures...)
 }

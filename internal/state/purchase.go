@@ -1,7 +1,7 @@
 package state
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -26,22 +27,23 @@ const (
 type Purchase struct {
 	Version int `json:"v"`
 	// ID is a digest of what the user asked for, the same on each run.
-	ID             string `json:"id"`
-	IdempotencyKey string `json:"idempotency_key"`
-	Proof          string `json:"proof"`
-	TTLSeconds     int64  `json:"ttl_seconds"`
-	MaxBlocks      int    `json:"max_blocks,omitempty"` // of a create
-	Once           bool   `json:"once,omitempty"`
-	LinkKey        string `json:"link_key,omitempty"`
-	TaskID         string `json:"task_id,omitempty"`
-	Archive        []byte `json:"-"` // the blocks of a deposit; empty for a create
+	ID             string        `json:"id"`
+	IdempotencyKey string        `json:"idempotency_key"`
+	Proof          string        `json:"proof"`
+	TTLSeconds     int64         `json:"ttl_seconds"`
+	MaxBlocks      int           `json:"max_blocks,omitempty"` // of a create
+	Once           bool          `json:"once,omitempty"`
+	LinkKey        string        `json:"link_key,omitempty"`
+	TaskID         string        `json:"task_id,omitempty"`
+	Life           time.Duration `json:"life_ns,omitempty"`
 }
 
 // Payment holds the unanswered requests that offered one payment. Only one
 // process holds it at a time.
 type Payment struct {
-	dir  string
-	lock *flock.Flock
+	dir    string
+	lock   *flock.Flock
+	loaded []*os.File
 }
 
 // LockPayment waits for the payment with this id, which must be safe as a file name.
@@ -55,16 +57,27 @@ func (s *Store) LockPayment(id string) (*Payment, error) {
 }
 
 // Close releases the payment.
-func (p *Payment) Close() error { return p.lock.Close() }
+func (p *Payment) Close() error {
+	p.closeLoaded()
+	return p.lock.Close()
+}
 
-// Save returns once the purchase would outlast a power cut.
-func (p *Payment) Save(purchase Purchase) error {
+func (p *Payment) closeLoaded() {
+	for _, file := range p.loaded {
+		_ = file.Close() // It was only read.
+	}
+	p.loaded = nil
+}
+
+// Save returns once the purchase would outlast a power cut. archive holds the blocks
+// of a deposit, and is empty for a create.
+func (p *Payment) Save(purchase Purchase, archive io.Reader) error {
 	purchase.Version = version
 	err := durable.Write(p.path(purchase.ID), func(file io.Writer) error {
 		if err := json.NewEncoder(file).Encode(purchase); err != nil {
 			return err
 		}
-		_, err := file.Write(purchase.Archive)
+		_, err := io.Copy(file, archive)
 		return err
 	})
 	purchases := filepath.Dir(p.dir)
@@ -83,22 +96,28 @@ func (p *Payment) IDs() ([]string, error) {
 	return ids, err
 }
 
-// Load reads a saved purchase. The error is [fs.ErrNotExist] if there is none.
-func (p *Payment) Load(id string) (Purchase, error) {
-	data, err := os.ReadFile(p.path(id))
+// Load reads a saved purchase. Its archive can be read until [Payment.Forget] or
+// [Payment.Close]. The error is [fs.ErrNotExist] if there is no such purchase.
+func (p *Payment) Load(id string) (purchase Purchase, archive *io.SectionReader, err error) {
+	file, err := os.Open(p.path(id))
 	if err != nil {
-		return Purchase{}, err
+		return Purchase{}, nil, err
 	}
-	header, archive, _ := bytes.Cut(data, []byte("\n"))
-	purchase := Purchase{Archive: archive}
-	if json.Unmarshal(header, &purchase) != nil || purchase.Version != version {
-		return Purchase{}, fmt.Errorf("%s is damaged or from a later Padlock; keep it, and upgrade", p.path(id))
+	p.loaded = append(p.loaded, file)
+	info, err := file.Stat()
+	if err != nil {
+		return Purchase{}, nil, err
 	}
-	return purchase, nil
+	header, err := bufio.NewReader(file).ReadBytes('\n')
+	if err != nil || json.Unmarshal(header, &purchase) != nil || purchase.Version != version {
+		return Purchase{}, nil, fmt.Errorf("%s is damaged or from a later Padlock; keep it, and upgrade", p.path(id))
+	}
+	return purchase, io.NewSectionReader(file, int64(len(header)), info.Size()-int64(len(header))), nil
 }
 
 // Forget deletes a saved purchase.
 func (p *Payment) Forget(id string) error {
+	p.closeLoaded() // Windows cannot remove a file while it is open.
 	if err := os.Remove(p.path(id)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -1,10 +1,10 @@
 package pads
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,10 +44,10 @@ type receivedPage struct {
 type pageEntry struct {
 	Kind       string  `json:"kind"` // "text", "file" or "envelope"
 	Name       string  `json:"name"`
-	Size       int     `json:"size"`
+	Size       int64   `json:"size"`
 	Executable bool    `json:"executable,omitempty"`
 	Binary     bool    `json:"binary,omitempty"`
-	Offset     int     `json:"offset,omitempty"`
+	Offset     int64   `json:"offset,omitempty"`
 	Continues  bool    `json:"continues,omitempty"`
 	Text       *string `json:"text,omitempty"`
 }
@@ -58,14 +58,14 @@ type pagedHandoff struct {
 	link     pad.Link
 	envelope json.RawMessage // nil if it is the first entry instead
 	entries  []pageEntry
-	data     [][]byte // of each entry
+	content  []handoff.Item // of each entry
 }
 
 func newPagedHandoff(link pad.Link, received *handoff.Received) *pagedHandoff {
 	h := &pagedHandoff{Received: received, link: link, envelope: received.RawEnvelope}
 	if !canInline(received.RawEnvelope) {
 		h.envelope = nil
-		h.add(pageEntry{Kind: "envelope", Name: "envelope"}, received.RawEnvelope)
+		h.add(pageEntry{Kind: "envelope", Name: "envelope"}, handoff.Item{Data: received.RawEnvelope})
 	}
 	for i, name := range handoff.Names(received.Items) {
 		item := received.Items[i]
@@ -73,7 +73,7 @@ func newPagedHandoff(link pad.Link, received *handoff.Received) *pagedHandoff {
 		if item.IsFile() {
 			entry.Kind = "file"
 		}
-		h.add(entry, item.Data)
+		h.add(entry, item)
 	}
 	return h
 }
@@ -86,30 +86,37 @@ func canInline(envelope []byte) bool {
 		json.Unmarshal(envelope, &parsed) == nil
 }
 
-func (h *pagedHandoff) add(entry pageEntry, data []byte) {
-	entry.Size, entry.Binary = len(data), !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0
-	h.entries, h.data = append(h.entries, entry), append(h.data, data)
+func (h *pagedHandoff) add(entry pageEntry, item handoff.Item) {
+	entry.Size = item.Size()
+	h.entries, h.content = append(h.entries, entry), append(h.content, item)
+}
+
+// read returns up to limit bytes of an entry, from the cursor on.
+func (h *pagedHandoff) read(at pageCursor, limit int) ([]byte, error) {
+	return io.ReadAll(io.NewSectionReader(h.content[at.entry].Open(), at.offset, int64(limit)))
 }
 
 // pageCursor is where a page starts. The zero position is the first page.
 type pageCursor struct {
-	entry, offset int
-	filesSaved    bool
+	entry      int
+	offset     int64
+	filesSaved bool
 }
 
 func (c pageCursor) String() string { return fmt.Sprintf("%d:%d:%t", c.entry, c.offset, c.filesSaved) }
 
 func (h *pagedHandoff) parseCursor(text string) (c pageCursor, err error) {
 	_, err = fmt.Sscanf(text, "%d:%d:%t", &c.entry, &c.offset, &c.filesSaved)
-	if err == nil && c.entry >= 0 && c.entry < len(h.data) && c.offset >= 0 &&
-		(c.offset == 0 || c.offset < len(h.data[c.entry]) && utf8.RuneStart(h.data[c.entry][c.offset])) {
-		return c, nil
+	if err == nil && c.entry >= 0 && c.entry < len(h.entries) && c.offset >= 0 {
+		if next, _ := h.read(c, 1); c.offset == 0 || len(next) == 1 && utf8.RuneStart(next[0]) {
+			return c, nil
+		}
 	}
 	return c, errors.New("the cursor is not one that this link gave; pass next_cursor as it is, " +
 		"or leave it out to start again")
 }
 
-func (h *pagedHandoff) page(at pageCursor, saved *savedSummary) receivedPage {
+func (h *pagedHandoff) page(at pageCursor, saved *savedSummary) (receivedPage, error) {
 	page := receivedPage{
 		Verdict: h.Pad.Verdict(), Signer: signerOf(h.Signature), Encrypted: h.Encrypted, Payloads: "untrusted",
 		Note:  untrustedNote,
@@ -122,27 +129,33 @@ func (h *pagedHandoff) page(at pageCursor, saved *savedSummary) receivedPage {
 	}
 	for room := maxPageBytes - encodedSize(page); at.entry < len(h.entries); at.entry, at.offset = at.entry+1, 0 {
 		entry := h.entries[at.entry]
-		entry.Offset = at.offset
-		if room -= encodedSize(entry) + len(`,"continues":true,"text":"",`); room < 0 {
+		entry.Offset, entry.Binary = at.offset, !h.content[at.entry].IsReadable()
+		room -= encodedSize(entry) + len(`,"continues":true,"text":"",`)
+		if room < 0 {
 			break
 		}
 		if !entry.Binary && (entry.Kind != "file" || !at.filesSaved) {
-			rest := h.data[at.entry][at.offset:]
+			// With one whole character more than can fit, fitText never meets half of one.
+			rest, err := h.read(at, room+utf8.UTFMax)
+			if err != nil {
+				return receivedPage{}, err
+			}
 			taken, cost := fitText(rest, room)
 			entry.Text, entry.Continues = new(string(rest[:taken])), taken < len(rest)
-			room, at.offset = room-cost, at.offset+taken
+			room, at.offset = room-cost, at.offset+int64(taken)
 			if entry.Continues && taken == 0 {
 				break
 			}
 		}
-		if page.Items = append(page.Items, entry); entry.Continues {
+		page.Items = append(page.Items, entry)
+		if entry.Continues {
 			break
 		}
 	}
 	if at.entry < len(h.entries) {
 		page.NextCursor = new(at.String())
 	}
-	return page
+	return page, nil
 }
 
 func encodedSize[T receivedPage | pageEntry](value T) int {
@@ -169,7 +182,8 @@ func fitText(text []byte, room int) (taken, cost int) {
 			}
 			break
 		}
-		if taken, cost = taken+size, cost+escaped; r == '\n' {
+		taken, cost = taken+size, cost+escaped
+		if r == '\n' {
 			lineEnd, lineCost = taken, cost
 		}
 	}

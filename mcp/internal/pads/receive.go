@@ -68,13 +68,14 @@ func (p *Toolset) receive(ctx context.Context, args receiveArguments) (receivedP
 	if err != nil {
 		return receivedPage{}, err
 	}
+	defer p.release(opened)
 	var saved *savedSummary
 	if root != nil {
 		if saved, err = p.save(ctx, root, args.SaveTo, opened.Items, args.Overwrite); err != nil {
 			return receivedPage{}, failedSave(err)
 		}
 	}
-	return p.turnTo(opened, pageCursor{filesSaved: saved != nil}, saved), nil
+	return p.turnTo(opened, pageCursor{filesSaved: saved != nil}, saved)
 }
 
 func failedSave(err error) error {
@@ -97,6 +98,7 @@ func (p *Toolset) openLink(ctx context.Context, link pad.Link) (*pagedHandoff, e
 	}
 	received, err := handoff.Open(check.verified, link.Key, policy)
 	if err != nil {
+		_ = check.verified.Close() // Nothing in it is wanted.
 		return nil, check.fail(tool.ProblemOf(err))
 	}
 	return newPagedHandoff(link, received), nil
@@ -109,24 +111,33 @@ func (p *Toolset) laterPage(ctx context.Context, link pad.Link, text string) (pa
 		if opened, err = p.openLink(ctx, link); err != nil {
 			return page, err
 		}
+		defer p.release(opened)
 	}
 	cursor, err := opened.parseCursor(text)
 	if err != nil {
 		return page, tool.InvalidArguments(err)
 	}
-	return p.turnTo(opened, cursor, nil), nil
+	return p.turnTo(opened, cursor, nil)
 }
 
 // turnTo returns a page, and keeps the handoff for as long as more are to come.
-func (p *Toolset) turnTo(opened *pagedHandoff, cursor pageCursor, saved *savedSummary) receivedPage {
-	page := opened.page(cursor, saved)
+func (p *Toolset) turnTo(opened *pagedHandoff, cursor pageCursor, saved *savedSummary) (receivedPage, error) {
+	page, err := opened.page(cursor, saved)
 	if page.NextCursor == nil {
 		p.paging.CompareAndSwap(opened, nil)
 	} else if p.paging.Swap(opened) != opened {
 		kept := weak.Make(opened) // the timer must not hold a replaced pad in memory
 		time.AfterFunc(pagingLifetime, func() { p.paging.CompareAndSwap(kept.Value(), nil) })
 	}
-	return page
+	return page, err
+}
+
+// release closes a handoff that no later page needs. One that was kept may be in use by another
+// call, so its file is closed by the garbage collector once the handoff is dropped.
+func (p *Toolset) release(opened *pagedHandoff) {
+	if p.paging.Load() != opened {
+		_ = opened.Close() // It was only read.
+	}
 }
 
 // checkLinkHost refuses a daemon that the user has not named. Someone else wrote the

@@ -65,6 +65,7 @@ func (p *Toolset) send(ctx context.Context, args sendArguments) (sendResult, err
 		return sendResult{}, invalidDeposit(err)
 	}
 	collected, err := p.collect(ctx, args)
+	defer collected.Close()
 	if err != nil {
 		return sendResult{}, invalidDeposit(err)
 	}
@@ -99,7 +100,7 @@ func (p *Toolset) collect(ctx context.Context, args sendArguments) (*handoff.Col
 	}
 	for _, path := range args.Paths {
 		if err := collector.Add(ctx, root, path); err != nil {
-			return nil, fmt.Errorf("%w (the working directory is %s)", err, root.Name())
+			return collector, fmt.Errorf("%w (the working directory is %s)", err, root.Name())
 		}
 	}
 	if len(collector.Items) == 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/padlock-kit/padlock/client"
 	shared "github.com/padlock-kit/padlock/cmd/internal/flags"
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -87,6 +88,8 @@ func (s *Sender) Bind(cmd *cobra.Command) {
 	shared.BindCreateToken(flags)
 	shared.BindWriter(flags, &s.WriterSettings)
 	flags.BoolVar(&s.Options.Once, "once", false, "give the link a lease that starts with its first read")
+	flags.Var(setting.Duration(&s.Options.Life), "expires",
+		"have the daemon delete the pad after this `time`, such as 12h or 7d")
 	flags.StringVar(&s.Options.PaymentProof, "payment", "",
 		"the `proof` that 'padlock pay' printed, or a transaction hash")
 }

@@ -33,17 +33,25 @@ func Prompt(cmd *cobra.Command) handoff.Prompt {
 	}
 }
 
+// OpenArgument opens a file, or standard input for "-".
+func OpenArgument(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	return file, nil
+}
+
 // ReadArgument reads a file, or standard input for "-", of at most limit bytes.
 func ReadArgument(cmd *cobra.Command, path string, limit int64) ([]byte, error) {
-	source := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, errors.Unwrap(err)
-		}
-		defer file.Close()
-		source = file
+	source, err := OpenArgument(cmd, path)
+	if err != nil {
+		return nil, err
 	}
+	defer source.Close()
 	data, err := terminal.Interruptibly(cmd.Context(), func() ([]byte, error) {
 		return io.ReadAll(io.LimitReader(source, limit+1))
 	})

@@ -57,6 +57,7 @@ An encrypted pad stays encrypted. Exporting a pad that you sent does not start i
 				return fmt.Errorf("%s already exists; choose another --out, or overwrite it with --force", path)
 			}
 			verified, _, err := source.fetch(cmd, args[0])
+			defer verified.Close()
 			switch {
 			case err != nil:
 				return err
@@ -67,7 +68,7 @@ An encrypted pad stays encrypted. Exporting a pad that you sent does not start i
 			}
 			if err == nil {
 				cli.Note(cmd, "exported %s; check it with: padlock verify FILE --head %s",
-					phrase.Count(len(verified.Blocks()), "block"), verified.Head())
+					phrase.Count(verified.Manifest().BlockCount, "block"), verified.Head())
 			}
 			return err
 		},

@@ -56,6 +56,7 @@ func inspectLink(
 	if err != nil {
 		return nil, err
 	}
+	defer verified.Close()
 	received, err := handoff.OpenIfPossible(verified, link.Key, policy)
 	if err != nil {
 		return nil, err

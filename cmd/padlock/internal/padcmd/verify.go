@@ -13,6 +13,7 @@ import (
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/show"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -53,14 +54,18 @@ func (v *verifyRun) run(cmd *cobra.Command, args []string) error {
 	if v.out.Folder != "" && head == nil && policy.AllowedSigners == nil {
 		return errors.New("--out saves only what is proven; add the link, --head or --allowed-signers")
 	}
-	archive, err := connect.ReadArgument(cmd, args[0], pad.MaxArchiveBytes(pad.LargestMaxPadBytes))
+	archive, err := connect.OpenArgument(cmd, args[0])
 	if err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
-	verified, err := client.VerifyArchive(archive, head)
+	defer archive.Close()
+	verified, err := terminal.Interruptibly(cmd.Context(), func() (*client.Verified, error) {
+		return client.ReadArchive(archive, client.ReadOptions{Head: head, UpToHead: len(args) > 1})
+	})
 	if err != nil {
 		return err
 	}
+	defer verified.Close()
 	if v.out.Folder == "" {
 		return v.report(cmd, verified, key, policy)
 	}

@@ -3,6 +3,7 @@ package show
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -68,8 +69,7 @@ func (f *Delivery) Save(cmd *cobra.Command, received *handoff.Received, trusted 
 			"move them before you commit")
 	}
 	report := NewReport(received.Pad, received)
-	report.addItems(received.Items, f.Folder, saving.Files)
-	return report, nil
+	return report, report.addItems(received.Items, f.Folder, saving.Files)
 }
 
 func writeOnlyItem(cmd *cobra.Command, received *handoff.Received) error {
@@ -77,10 +77,15 @@ func writeOnlyItem(cmd *cobra.Command, received *handoff.Received) error {
 		return fmt.Errorf(`"--out -" needs a handoff of one item, and this has %d; name a folder`, len(received.Items))
 	}
 	cli.Note(cmd, "%s; %s", verdictText(received.Pad.Verdict(), received.Signature), received.Signature)
-	data := received.Items[0].Data
-	if terminal.Is(cmd.OutOrStdout()) {
-		data = []byte(terminal.EscapeText(string(data)))
+	item, out := received.Items[0], cmd.OutOrStdout()
+	if !terminal.Is(out) {
+		_, err := terminal.Interruptibly(cmd.Context(), func() (int64, error) { return io.Copy(out, item.Open()) })
+		return err
 	}
-	_, err := cmd.OutOrStdout().Write(data)
+	data, err := item.Bytes(maxShownBytes)
+	if err != nil {
+		return fmt.Errorf("the item is not for a terminal: %w; redirect the output, or name a folder", err)
+	}
+	_, err = io.WriteString(out, terminal.EscapeText(string(data)))
 	return err
 }

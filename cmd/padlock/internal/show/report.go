@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -41,13 +40,14 @@ type Report struct {
 }
 
 type itemReport struct {
-	Kind       string             `json:"kind"` // "file" or "text"
-	Path       string             `json:"path"`
-	Size       int                `json:"size"`
-	Executable bool               `json:"executable"`
-	Text       *string            `json:"text,omitempty"` // of a text in UTF-8 that was not saved
-	SavedAs    string             `json:"saved_as,omitempty"`
-	Status     handoff.SaveStatus `json:"status,omitempty"`
+	Kind        string             `json:"kind"` // "file" or "text"
+	Path        string             `json:"path"`
+	Size        int64              `json:"size"`
+	Executable  bool               `json:"executable"`
+	Text        *string            `json:"text,omitempty"`         // of a text in UTF-8 that was not saved
+	TextOmitted bool               `json:"text_omitted,omitempty"` // The text is too long to show.
+	SavedAs     string             `json:"saved_as,omitempty"`
+	Status      handoff.SaveStatus `json:"status,omitempty"`
 }
 
 // NewReport takes a nil handoff for a pad that could not be decrypted.
@@ -65,20 +65,51 @@ func NewReport(verified *client.Verified, received *handoff.Received) *Report {
 	return report
 }
 
-func (r *Report) addItems(items []handoff.Item, folder string, saved []handoff.Saved) {
+func (r *Report) addItems(items []handoff.Item, folder string, saved []handoff.Saved) error {
+	room := int64(maxShownBytes)
 	r.Items = make([]itemReport, len(items))
 	for i, name := range handoff.Names(items) {
 		item, entry := items[i], &r.Items[i]
-		*entry = itemReport{Kind: "text", Path: name, Size: len(item.Data), Executable: item.Executable}
+		*entry = itemReport{Kind: "text", Path: name, Size: item.Size(), Executable: item.Executable}
 		if item.IsFile() {
 			entry.Kind = "file"
 		}
 		if saved != nil {
 			entry.SavedAs, entry.Status = filepath.Join(folder, name), saved[i].Status
-		} else if !item.IsFile() && utf8.Valid(item.Data) {
-			entry.Text = new(string(item.Data))
+		} else if !item.IsFile() && item.IsUTF8() {
+			cost, err := entry.show(item, room)
+			if err != nil {
+				return err
+			}
+			room -= cost
 		}
 	}
+	return nil
+}
+
+// maxShownBytes bounds all the texts of one report, as they are once escaped.
+const maxShownBytes = 4 << 20
+
+// show puts a text in the report if it fits in room, and returns the room that it took.
+func (r *itemReport) show(item handoff.Item, room int64) (cost int64, err error) {
+	var text []byte
+	cost = item.Size()
+	if cost <= room {
+		if text, err = item.Bytes(room); err != nil {
+			return 0, err
+		}
+	}
+	for _, b := range text {
+		if b < ' ' && b != '\n' || b == 0x7f {
+			cost += int64(len(`\u0000`) - 1)
+		}
+	}
+	if cost > room {
+		r.TextOmitted = true
+		return 0, nil
+	}
+	r.Text = new(string(text))
+	return cost, nil
 }
 
 func verdictText(verdict client.Verdict, signature *handoff.Signature) string {
@@ -159,8 +190,11 @@ func (r *Report) printItems(out io.Writer) {
 		if item.Executable {
 			name += " (executable)"
 		}
-		fmt.Fprintf(out, "%-9s %10s  %s\n", status, phrase.Size(int64(item.Size)), terminal.EscapeLine(name))
+		fmt.Fprintf(out, "%-9s %10s  %s\n", status, phrase.Size(item.Size), terminal.EscapeLine(name))
 		unsaved = unsaved || item.SavedAs == "" && item.Text == nil
+		if item.TextOmitted {
+			fmt.Fprintln(out, "  (too long to show; --out saves it)")
+		}
 		if item.Text != nil { // the margin keeps a text from posing as this report
 			for line := range strings.Lines(*item.Text) {
 				fmt.Fprintf(out, "  | %s\n",
@@ -189,7 +223,7 @@ func (r *Report) AddChain(verified *client.Verified) {
 	var previous pad.Hash
 	for seq, block := range blocks {
 		r.Blocks = append(r.Blocks, blockReport{
-			Seq: seq, Prev: previous, Hash: block.Hash, Size: len(block.Payload), Holds: labels[seq],
+			Seq: seq, Prev: previous, Hash: block.Hash, Size: block.Size, Holds: labels[seq],
 		})
 		previous = block.Hash
 	}
