@@ -118,7 +118,7 @@ func explainRefusal(health pad.Health, err error) error {
 	case !ok || refusal.Reason != "":
 	case refusal.Status == http.StatusUnauthorized:
 		refusal.Reason = pad.BadCreateToken
-	case refusal.Status == http.StatusForbidden && health.Status == "ok" && !health.Database.Writable:
+	case refusal.Status == http.StatusForbidden && health.Status != "" && !health.Database.Writable:
 		refusal.Reason = pad.ReadOnlyDaemon
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/pad"
 )
 
 // FaultKind is the broad class of an error.
@@ -72,6 +73,16 @@ func Classify(err error) Fault {
 			fault.Cause = "reply_lost"
 		}
 		return fault
+	}
+	if large, ok := errors.AsType[*client.TooLargeError](err); ok {
+		fault := Fault{Kind: InvalidInput, Cause: "over_daemon_limit", Detail: err.Error()}
+		if large.Size > pad.LargestMaxPadBytes {
+			fault.Cause = "over_format_limit"
+		}
+		return fault
+	}
+	if errors.As(err, new(*handoff.ChangedError)) {
+		return Fault{Kind: InvalidInput, Cause: "file_changed", Detail: err.Error()}
 	}
 	for _, known := range sentinels {
 		if errors.Is(err, known.err) {

@@ -14,7 +14,10 @@ var byCause = map[string]string{
 	"no_key":                "use the whole padlock+ link, or give your private key with --identity (PADLOCK_IDENTITY)",
 	"signature_required":    "ask the writer to send it with --sign",
 	"host_file":             "read it first; a person can then save it with 'padlock receive LINK --out FOLDER --host-files'",
-	"no_workdir":            "ask the user to set LOCKER_WORKDIR to the project's folder",
+	"over_daemon_limit": "send less, or raise the daemon's LOCKER_MAX_DEPOSIT_BYTES and, if it is set or the daemon " +
+		"is an older one, LOCKER_MAX_PAD_BYTES",
+	"over_format_limit": "no pad holds more, so send it in parts",
+	"no_workdir":        "ask the user to set LOCKER_WORKDIR to the project's folder",
 }
 
 // Add returns message with the next step for this cause, if there is one.
