@@ -41,7 +41,7 @@ func TestAHandoffArrivesOnEitherDaemon(t *testing.T) {
 
 func TestABadDepositSendsNoWrite(t *testing.T) {
 	t.Parallel()
-	c, proxy := through(t, testdaemon.Start(t).URL)
+	c, proxy := through(t, testdaemon.Start(t, "LOCKER_MAX_DEPOSIT_BYTES=256KiB").URL)
 	full := strings.Repeat("x", pad.MaxBlockBytes)
 	for want, call := range map[string]struct {
 		blocks  []pad.Block
@@ -51,7 +51,7 @@ func TestABadDepositSendsNoWrite(t *testing.T) {
 		"invalid envelope":       {blocks: blocksOf("{}")[1:]},
 		"not 0":                  {blocks: blocksOf("")},
 		"not 65537":              {blocks: blocksOf(full + "x")},
-		"LOCKER_MAX_PAD_BYTES":   {blocks: blocksOf(full, full, full, full)},
+		"the limit is 262144":    {blocks: blocksOf(full, full, full, full)},
 		"4096 blocks":            {blocks: blocksOf(slices.Repeat([]string{"x"}, pad.MaxBlocks)...)},
 		"control character":      {blocks: append(blocksOf(), pad.Block{Payload: []byte("x"), ContentType: "a\nb"})},
 		"ttl_seconds":            {blocksOf(), client.DepositOptions{TTLSeconds: -1}},
@@ -73,7 +73,7 @@ func TestABadDepositSendsNoWrite(t *testing.T) {
 
 func TestARaisedLimitIsSeenAtOnce(t *testing.T) {
 	t.Parallel()
-	daemon := testdaemon.Start(t)
+	daemon := testdaemon.Start(t, "LOCKER_MAX_PAD_BYTES=256KiB")
 	c, blocks := connect(daemon.URL), blocksOf(slices.Repeat([]string{strings.Repeat("x", pad.MaxBlockBytes)}, 40)...)
 	if _, err := c.Deposit(t.Context(), blocks, client.DepositOptions{}); !errors.Is(err, client.ErrInvalid) {
 		t.Fatal(err)

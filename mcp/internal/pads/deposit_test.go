@@ -99,7 +99,7 @@ func TestAFailedDepositSaysWhatItLeft(t *testing.T) {
 
 func TestADefiniteRefusalCreatesNothing(t *testing.T) {
 	t.Parallel()
-	daemon := testdaemon.Start(t)
+	daemon := testdaemon.Start(t, "LOCKER_MAX_DEPOSIT_BYTES=256KiB")
 	agent := padAgent(t, daemon.URL)
 	for detail, change := range map[string]mcptest.Args{
 		"LOCKER_MAX_PAD_BYTES":          {"artifacts": []string{strings.Repeat("x", pad.DefaultMaxPadBytes)}},
