@@ -42,7 +42,8 @@ for target; do
 		build ./cmd/padlock-edge
 		mkdir "$root/etc/padlock" "$root/srv"
 		cp Caddyfile "$root/etc/padlock/"
-		cp -RL deploy/site "$root/srv/"
+		cp -R deploy/site "$root/srv/"
+		cp -R internal/viewer/assets "$root/srv/site/viewer"
 		;;
 	*)
 		echo "stage.sh: no image is called '$target'; choose from lockerd, edge and tools" >&2

@@ -114,7 +114,7 @@ func (e endpoint) checkAgentOnSample(t *testing.T) {
 
 func (e endpoint) checkSite(t *testing.T) {
 	for path, want := range map[string]string{
-		"/": "text/html", "/demo.js": "text/javascript", "/llms.txt": "text/plain",
+		"/": "text/html", "/demo.js": "text/javascript", "/llms.txt": "text/plain", "/viewer/style.css": "text/css",
 		"/.well-known/mcp.json": "application/json", demo + "/blocks": "application/json",
 	} {
 		got := e.expect(t, http.StatusOK, http.MethodGet, path, "")

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/padlock-kit/padlock/internal/test/testbin"
@@ -28,6 +29,21 @@ func TestComposePassesEveryDaemonSetting(t *testing.T) {
 				!regexp.MustCompile(`\b`+name+`[:=]`).Match(text) {
 				t.Errorf("%s lacks %s", file, name)
 			}
+		}
+	}
+}
+
+// Some clones turn a symbolic link into a text file, and others turn LF into CRLF.
+func TestTheTreeSuitsEveryClone(t *testing.T) {
+	t.Parallel()
+	listing, err := exec.Command("git", "-C", testbin.Root(), "ls-files", "--stage", "--eol").Output()
+	if err != nil {
+		t.Skip("this tree is not a git checkout:", err)
+	}
+	for line := range strings.Lines(string(listing)) {
+		isScript := strings.HasSuffix(line, ".sh\n")
+		if strings.HasPrefix(line, "120000") || isScript && !regexp.MustCompile(`eol=lf|attr/-text`).MatchString(line) {
+			t.Errorf("a clone may change this file: %s", line)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/padlock-kit/padlock/internal/durable"
+	"github.com/padlock-kit/padlock/internal/setting"
 )
 
 const (
@@ -28,7 +29,8 @@ func Open(dir string) *Store {
 	if dir != "" {
 		return &Store{dir}
 	}
-	if base := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
+	base, _ := setting.ExpandPath(os.Getenv("XDG_STATE_HOME")) // The XDG rules ignore a value that is unusable.
+	if filepath.IsAbs(base) {
 		return &Store{filepath.Join(base, "padlock")}
 	}
 	if home, err := os.UserHomeDir(); err == nil {

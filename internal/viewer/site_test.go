@@ -26,6 +26,7 @@ func serveSite(t *testing.T, api http.Handler) string {
 	for _, path := range []string{"/health", "/v1/pads/demo-pad-v1/manifest", "/v1/pads/demo-pad-v1/blocks"} {
 		mux.Handle("GET "+path, api)
 	}
+	mux.Handle("GET /viewer/", http.StripPrefix("/viewer", http.FileServer(http.Dir("assets"))))
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'")
 		http.FileServer(http.Dir(siteFile("."))).ServeHTTP(w, r)

@@ -73,7 +73,8 @@ func decodeServed[T any](got answer) (body T, err error) {
 
 func healthy(got answer) error {
 	health, err := decodeServed[pad.Health](got)
-	if err == nil && health.Status != "ok" {
+	// A degraded daemon serves. It has only turned someone away in the last minutes.
+	if err == nil && health.Status != "ok" && health.Status != "degraded" {
 		return fmt.Errorf("the status is %.40q", health.Status)
 	}
 	return err
