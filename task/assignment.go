@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
@@ -32,7 +35,22 @@ const (
 // content, and neither the ticket nor the key of its link.
 type remembered struct {
 	Assignment
-	Signature *handoff.Signature `json:"signature"`
+	// SignerKey is the key that signed the task, in SSH's wire format. It is empty if none did.
+	SignerKey []byte    `json:"signer_key,omitempty"`
+	SignedAt  time.Time `json:"signed_at,omitzero"`
+}
+
+// meets holds the task to today's policy, which may differ from the one that it was received under.
+func (r remembered) meets(policy handoff.Policy) error {
+	var signature *handoff.Signature
+	if r.SignerKey != nil {
+		key, err := ssh.ParsePublicKey(r.SignerKey)
+		if err != nil {
+			return fmt.Errorf("the state folder's record of task %s is damaged: %w", r.Head, err)
+		}
+		signature = &handoff.Signature{Key: key, SignedAt: r.SignedAt}
+	}
+	return policy.Enforce(handoff.Envelope{TaskID: r.TaskID, FromAgent: r.From, ToAgent: r.To}, signature, time.Now())
 }
 
 // Remember keeps what is needed to answer a task after its link's lease has ended.
@@ -41,7 +59,10 @@ func Remember(store *handoff.State, task *handoff.Received) error {
 	if store == nil || task.Pad.Access().TicketType == pad.ReadUnlimited {
 		return nil
 	}
-	record := remembered{Assignment: AssignmentOf(task), Signature: task.Signature}
+	record := remembered{Assignment: AssignmentOf(task)}
+	if task.Signature != nil {
+		record.SignerKey, record.SignedAt = task.Signature.Key.Marshal(), task.Signature.SignedAt
+	}
 	if err := record.save(store); err != nil {
 		return fmt.Errorf("the task cannot be answered once its lease has ended: %w", err)
 	}
@@ -79,7 +100,7 @@ func (r Reader) Assignment(ctx context.Context, link pad.Link) (Assignment, erro
 		_ = Remember(r.State, task) // This call needs no record, and the record serves only a later one.
 		return AssignmentOf(task), nil
 	}
-	if client.ReasonOf(err) != pad.LeaseOver || r.State == nil || r.Policy.Demands() {
+	if client.ReasonOf(err) != pad.LeaseOver || r.State == nil {
 		return Assignment{}, err
 	}
 	var record remembered
@@ -87,7 +108,10 @@ func (r Reader) Assignment(ctx context.Context, link pad.Link) (Assignment, erro
 	if errors.Is(readErr, fs.ErrNotExist) {
 		return Assignment{}, err
 	}
-	return record.Assignment, readErr
+	if err := cmp.Or(readErr, record.meets(r.Policy)); err != nil {
+		return Assignment{}, err
+	}
+	return record.Assignment, nil
 }
 
 // Sent reads a task in order to review its result. If this user sent the task, the read

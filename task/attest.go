@@ -109,7 +109,10 @@ func (r result) rehearse(ctx context.Context, sender handoff.Sender, options Att
 	if err != nil {
 		return err
 	}
-	return sender.Client.CheckSize(ctx, draft.Size())
+	if err := sender.Client.CheckSize(ctx, draft.Size()); err != nil {
+		return err
+	}
+	return sender.Client.CheckCreate(ctx)
 }
 
 // collect gathers the artifacts after the run. It forgives a missing one if the run failed, since

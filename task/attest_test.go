@@ -20,8 +20,11 @@ import (
 
 func TestMistakesAreMetBeforeTheRun(t *testing.T) {
 	t.Parallel()
-	agent := newTeam(t, "LOCKER_MAX_PAD_BYTES=300000").hire("solo")
+	const token = "LOCKER_CREATE_TOKEN=0123456789abcdef0123456789abcdef"
+	agent := newTeam(t, "LOCKER_MAX_PAD_BYTES=300000", token).hire("solo").with(token)
 	link := agent.assignSelf()
+	_, notes := agent.with("LOCKER_CREATE_TOKEN=").padlock(2, "attest", "--reply-to", link, "--", "touch", "ran.log")
+	expectText(t, notes, "create token")
 	agent.Write("big.log", strings.Repeat("x", 300_001))
 	agent.Write("attestation.json", "{}")
 	for cause, flags := range map[string][]string{
@@ -105,16 +108,22 @@ func TestATaskOutlastsItsLease(t *testing.T) {
 	team := newTeam(t, "LOCKER_READ_LEASE_SECONDS=2")
 	planner := team.hire("solo")
 	link := planner.assignSelf("--once", "--encrypt")
+	others := team
+	others.signers = filepath.Join(t.TempDir(), "allowed_signers")
+	others.hire("solo")
 	state := t.TempDir()
-	worker := planner.with("PADLOCK_STATE_DIR="+state, "PADLOCK_ALLOWED_SIGNERS=")
+	worker := planner.with("PADLOCK_STATE_DIR=" + state)
 	worker.padlock(0, "attest", "--reply-to", link, "--", "true")
 	stranger := planner.with("PADLOCK_STATE_DIR=" + t.TempDir())
 	for deadline := time.Now().Add(time.Minute); stranger.command("inspect", link).Run() == nil; {
-		if time.Sleep(200 * time.Millisecond); time.Now().After(deadline) {
+		if time.Now().After(deadline) {
 			t.Fatal("the lease did not end")
 		}
+		time.Sleep(200 * time.Millisecond)
 	}
 	stranger.padlock(2, "attest", "--reply-to", link, "--", "true")
+	worker.padlock(1, "attest", "--reply-to", link, "--as", "someone-else", "--", "true")
+	worker.padlock(1, "attest", "--reply-to", link, "--allowed-signers", others.signers, "--", "true")
 	worker.Commit(files{"src/add.sh": adding})
 	result, _ := worker.padlock(0, "attest", "--reply-to", link, "--", "true")
 	expectText(t, result, "&k=")
