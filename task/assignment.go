@@ -97,6 +97,7 @@ type Reader struct {
 func (r Reader) Assignment(ctx context.Context, link pad.Link) (Assignment, error) {
 	task, err := handoff.Receive(ctx, r.Client, link, r.Policy, r.Progress)
 	if err == nil {
+		defer task.Close()
 		_ = Remember(r.State, task) // This call needs no record, and the record serves only a later one.
 		return AssignmentOf(task), nil
 	}
@@ -115,7 +116,7 @@ func (r Reader) Assignment(ctx context.Context, link pad.Link) (Assignment, erro
 }
 
 // Sent reads a task in order to review its result. If this user sent the task, the read
-// neither starts the lease of the worker's link nor depends on it.
+// neither starts the lease of the worker's link nor depends on it. Close the task when done with it.
 func (r Reader) Sent(ctx context.Context, link pad.Link) (*handoff.Received, error) {
 	if r.State == nil {
 		return handoff.Receive(ctx, r.Client, link, r.Policy, r.Progress)
@@ -127,7 +128,11 @@ func (r Reader) Sent(ctx context.Context, link pad.Link) (*handoff.Received, err
 	if err != nil {
 		return nil, err
 	}
-	return handoff.Open(verified, link.Key, r.Policy)
+	task, err := handoff.Open(verified, link.Key, r.Policy)
+	if err != nil {
+		return nil, errors.Join(err, verified.Close())
+	}
+	return task, nil
 }
 
 // readOwn reads a pad with its write key, or returns refusal if the pad is someone else's.

@@ -80,6 +80,7 @@ func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options
 	run.Attestation = attestation
 	run.Attestation.FromAgent, run.Attestation.ToAgent = options.From, options.To
 	artifacts, err := run.collect(ctx, options, limits)
+	defer artifacts.Close()
 	if err != nil || uncounted != nil {
 		cause := &UnsentError{BadArtifact: err != nil, Err: errors.Join(err, uncounted)}
 		return Attested{}, run.keep(sender.State, place, artifacts.Items, cause)
@@ -103,6 +104,7 @@ func (r result) rehearse(ctx context.Context, sender handoff.Sender, options Att
 	if err != nil {
 		return err
 	}
+	defer artifacts.Close()
 	r.Attestation = Attestation{FromAgent: options.From, ToAgent: options.To}
 	r.Attestation.Verification.TestCommand = shell.Quote(options.Command.Args...)
 	draft, err := r.Attestation.Reply(r.Task, artifacts.Items)
@@ -173,6 +175,7 @@ func collectArtifacts(
 			err = files.AddPath(ctx, name)
 		}
 		if err != nil {
+			_ = files.Close() // They were only read.
 			return nil, &artifactError{name, err}
 		}
 	}

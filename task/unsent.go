@@ -124,6 +124,7 @@ func Resend(ctx context.Context, sender handoff.Sender, task *pad.Hash, options 
 	} else {
 		err = saved.loadCopies(ctx, folder, artifacts)
 	}
+	defer artifacts.Close()
 	if err != nil {
 		return Attested{}, err
 	}

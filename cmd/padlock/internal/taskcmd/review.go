@@ -73,10 +73,12 @@ func (r *reviewRun) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fmt.Errorf("the task: %w", err)
 	}
+	defer assigned.Close()
 	result, err := r.in.Receive(cmd, args[1])
 	if err != nil {
 		return fmt.Errorf("the result: %w", err)
 	}
+	defer result.Close()
 	options := task.ReviewOptions{Base: r.base}
 	if r.rerun {
 		options.Rerun = &task.Command{Args: args[2:], JUnit: r.junit, Output: cmd.ErrOrStderr()}
