@@ -80,7 +80,7 @@ func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options
 	run.Attestation = attestation
 	run.Attestation.FromAgent, run.Attestation.ToAgent = options.From, options.To
 	artifacts, err := run.collect(ctx, options, limits)
-	defer artifacts.Close()
+	defer artifacts.Close() //nolint:staticcheck // There are artifacts even with an error.
 	if err != nil || uncounted != nil {
 		cause := &UnsentError{BadArtifact: err != nil, Err: errors.Join(err, uncounted)}
 		return Attested{}, run.keep(sender.State, place, artifacts.Items, cause)
