@@ -18,6 +18,7 @@ import (
 	"github.com/padlock-kit/padlock/gate/internal/hub"
 	"github.com/padlock-kit/padlock/gate/internal/profile"
 	"github.com/padlock-kit/padlock/gate/internal/source"
+	"github.com/padlock-kit/padlock/gate/internal/source/bucket"
 	"github.com/padlock-kit/padlock/gate/internal/source/file"
 	"github.com/padlock-kit/padlock/gate/internal/source/http"
 	"github.com/padlock-kit/padlock/gate/internal/source/mq"
@@ -73,7 +74,7 @@ var (
 
 // Kinds lists the kinds of target that the gate can reach.
 func Kinds() []Kind {
-	return []Kind{sql.Kind(), http.Kind(), file.Kind(), file.LogKind(), ssh.Kind(), mq.Kind()}
+	return []Kind{sql.Kind(), http.Kind(), file.Kind(), file.LogKind(), bucket.Kind(), ssh.Kind(), mq.Kind()}
 }
 
 // DefaultRules are those of a new profile.

@@ -65,3 +65,26 @@ func TestRabbitMQ(t *testing.T) {
 		return string(message.Body) == body
 	})
 }
+
+func TestBucket(t *testing.T) {
+	g := newGate(t)
+	const secretKey = "plain-planted-secret"
+	g.secrets = []string{secretKey}
+	endpoint := testserver.S3(t, "logs", secretKey, map[string]string{
+		"web/01/app.log": "start\nERROR for " + email + " with " + secretKey + "\nretry\nERROR again\n",
+	})
+	g.ok("add", "bucket", "web", "--root", "s3://logs/web", "--endpoint", endpoint,
+		"--access-key-id", "gate", "--secret-access-key", secretKey)
+	g.start("run", "--headless")
+	a := g.connect()
+
+	wantIn(t, a.approved("file_list", args{"profile": "web", "line": 1}).Text, `"01","folder"`)
+	wantIn(t, a.call("done", "file_read", args{"profile": "web", "path": "01/app.log"}).String("text"),
+		"ERROR for ⟦email:", "⟦secret:")
+	a.call("done", "file_search", args{"profile": "web", "pattern": "ERROR", "count": true}).
+		Expect(t, map[string]any{"facts.matches": 2})
+	first := a.call("done", "file_search", args{"profile": "web", "pattern": "ERROR", "limit": 1, "context": 1})
+	wantIn(t, first.Text, "start", "retry")
+	wantIn(t, a.call("done", "file_search",
+		args{"profile": "web", "pattern": "ERROR", "from": first.String("facts.next_from")}).Text, "ERROR again")
+}

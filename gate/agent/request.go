@@ -17,9 +17,9 @@ const (
 
 	HTTPRequest Op = "http_request" // Path (with any query), [Method: GET], [Body], [ContentType]
 
-	// These four serve the kinds file and log. Path is relative to the root, and
+	// These four serve the kinds file, log and bucket. Path is relative to the root, and
 	// blank means the root itself.
-	FileList   Op = "file_list"   // [Path]: one folder
+	FileList   Op = "file_list"   // [Path: one folder], [Line: the first entry to return, from 1]
 	FileRead   Op = "file_read"   // Path, [Line: the first to return, from 1], [Limit]
 	FileSearch Op = "file_search" // Pattern (RE2), [Path: a file or folder], [Limit], [Count], [Context], [From]
 	FileTail   Op = "file_tail"   // Path, [Limit]

@@ -207,12 +207,25 @@ func labelsIn(record string) (labels []label) {
 	return labels
 }
 
+// siblings are the names beside the label that starts at an offset.
+type siblings struct {
+	of    int
+	names []string
+}
+
 func (s *scan) siblingNames(l label) (names []string) {
+	// A long, flat line would otherwise be read again for each of its fields.
+	if last := s.siblings; last.names != nil && last.of <= l.start && l.start-last.of < reach/4 &&
+		next(s.text[:l.start], last.of, brackets|newlines) == l.start {
+		return last.names
+	}
 	record, _ := s.record(l)
 	for _, sibling := range labelsIn(record) {
 		names = append(names, sibling.name)
 	}
-	return names
+	slices.Sort(names)
+	s.siblings = siblings{l.start, slices.Compact(names)}
+	return s.siblings.names
 }
 
 // keyBeside returns DB_PASSWORD for the label "value" in {"name": "DB_PASSWORD",

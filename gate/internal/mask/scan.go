@@ -18,16 +18,17 @@ type span struct {
 // scan is one pass of every detector over a text.
 type scan struct {
 	*Masker
-	text    string
-	around  string // the text with its neighbouring lines
-	offset  int    // of text in around
-	above   *parent
-	depth   int     // of decodings that led to this text
-	present byteSet // the sets of which the text holds a byte
-	labels  []span  // the cells of a table, each with its column's name
-	nesting nesting
-	pages   []span // the values of paging fields
-	found   []span
+	text     string
+	around   string // the text with its neighbouring lines
+	offset   int    // of text in around
+	above    *parent
+	depth    int     // of decodings that led to this text
+	present  byteSet // the sets of which the text holds a byte
+	labels   []span  // the cells of a table, each with its column's name
+	nesting  nesting
+	siblings siblings // the last that were looked for
+	pages    []span   // the values of paging fields
+	found    []span
 }
 
 // find returns the findings in text, in order and apart from each other.

@@ -1,6 +1,6 @@
 //go:build unix
 
-// Package testserver runs a scratch sshd or RabbitMQ on loopback, for tests.
+// Package testserver runs a scratch sshd, RabbitMQ or S3 server on loopback, for tests.
 package testserver
 
 import (

@@ -154,8 +154,10 @@ func (g *Toolset) Tools() []tool.Tool {
 			tool.String("path", "The path below the profile's base URL, with any query.").Required(),
 			tool.String("method", "GET unless given."), tool.String("body", "The request's body."), contentType),
 
-		g.request(agent.FileList, reads, "List a folder of a file or log profile.",
-			tool.String("path", "A folder; the root unless given.")),
+		g.request(agent.FileList, reads, "List a folder of a file, log or bucket profile.",
+			tool.String("path", "A folder; the root unless given."),
+			tool.Integer("line", "The first entry to return, from 1: the next_line of a list that stopped.").
+				Range(1, 1<<31-1)),
 		g.request(agent.FileRead, reads, "Read masked lines of a file or log.",
 			file, tool.Integer("line", "The first line to return, from 1.").Range(1, 1<<31-1), limit("lines")),
 		g.request(agent.FileSearch, reads, "Search files or logs. The pattern is matched against masked text, "+

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/internal/source"
 	"github.com/padlock-kit/padlock/gate/internal/source/internal/tree"
+	"github.com/padlock-kit/padlock/internal/setting"
 )
 
 // Kind returns the kind "file".
@@ -39,12 +41,15 @@ type settings struct {
 }
 
 func (s *settings) Flags(flags *pflag.FlagSet) {
-	flags.StringVar(&s.Root, "root", "", "the folder that agents may read")
+	flags.Var(setting.Path(&s.Root), "root", "the folder that agents may read")
 }
 
 func (s *settings) Probe(context.Context) (findings source.Findings, err error) {
 	if s.Root == "" {
 		return findings, errors.New("give the folder with --root")
+	}
+	if strings.HasPrefix(s.Root, "s3:") {
+		return findings, errors.New("a bucket is a kind of its own: use padlock gate add bucket")
 	}
 	s.Root, err = filepath.Abs(s.Root)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/internal/source"
+	"github.com/padlock-kit/padlock/internal/setting"
 )
 
 // Kind returns the kind "ssh".
@@ -40,7 +41,7 @@ type settings struct {
 func (s *settings) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Host, "host", "", "[USER@]HOST[:PORT]")
 	flags.StringVar(&s.User, "user", "", "user to log in as")
-	flags.StringVar(&s.keyFile, "key", "", "private key file, without a passphrase; the console keeps a copy")
+	flags.Var(setting.Path(&s.keyFile), "key", "private key file, without a passphrase; the console keeps a copy")
 	flags.StringVar(&s.HostKey, "host-key", "",
 		"the host's public key or SHA256: fingerprint (default: the key that it shows now)")
 	flags.StringArrayVar(&s.Allow, "allow", nil,
@@ -112,7 +113,8 @@ func (s *settings) connect(ctx context.Context, privateKey string) (_ *ssh.Clien
 		}
 	}
 	config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error {
-		if shown = key; fingerprint != "" && ssh.FingerprintSHA256(key) != fingerprint {
+		shown = key
+		if fingerprint != "" && ssh.FingerprintSHA256(key) != fingerprint {
 			return fmt.Errorf("the host shows the key %s, not the pinned one; if it was really replaced, "+
 				"add the profile again", ssh.FingerprintSHA256(key))
 		}

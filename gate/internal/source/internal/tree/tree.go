@@ -79,10 +79,10 @@ func Plan(env source.Env, request agent.Request, open func() (Tree, error)) (sou
 		j.limit = min(j.limit, defaultTail)
 	}
 	action := fmt.Sprintf("%s %q", strings.TrimPrefix(string(request.Op), "file_"), name)
-	work := j.list
+	first := max(request.Line, 1)
+	work := func(ctx context.Context, out *source.Output) error { return j.list(ctx, first, out) }
 	switch request.Op {
 	case agent.FileRead:
-		first := max(request.Line, 1)
 		work = func(ctx context.Context, out *source.Output) error { return j.read(ctx, first, out) }
 		action = fmt.Sprintf("%s, %d lines from line %d", action, j.limit, first)
 	case agent.FileTail:
@@ -109,20 +109,26 @@ func Plan(env source.Env, request agent.Request, open func() (Tree, error)) (sou
 	return source.Plan{Risk: source.Read, Action: action, Run: run}, nil
 }
 
-func (j *job) list(ctx context.Context, out *source.Output) error {
+func (j *job) list(ctx context.Context, first int, out *source.Output) error {
 	if j.entry.Type != Folder {
 		return fmt.Errorf("%s is a file; read it with file_read", j.name)
 	}
 	out.Columns("name", "type", "bytes", "modified")
+	number := 0
 	for entry, err := range j.tree.List(ctx, j.name) {
 		if err != nil {
 			return fmt.Errorf("list %s: %w", j.name, err)
+		}
+		number++
+		if number < first {
+			continue
 		}
 		var modified source.Cell
 		if !entry.Modified.IsZero() {
 			modified = source.Text(entry.Modified.UTC().Format(time.RFC3339))
 		}
 		if !out.Row(source.Text(entry.Name), source.Text(string(entry.Type)), source.Int(entry.Size), modified) {
+			out.Fact("next_line", source.Int(int64(number)))
 			break
 		}
 	}
