@@ -58,7 +58,8 @@ func (e endpoint) try(method, target, body string, headers ...string) (reply, er
 	if err != nil {
 		return reply{}, err
 	}
-	if request.URL.Path = target; !strings.HasPrefix(target, "//") {
+	request.URL.Path = target
+	if !strings.HasPrefix(target, "//") {
 		request.URL.Opaque = target
 	}
 	for _, line := range headers {

@@ -50,7 +50,8 @@ func (c *cache) get(wanted target, fetch func() *reply) *reply {
 func (c *cache) claim(wanted target) (found *entry, isNew bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if found = c.entries[wanted]; found != nil && !found.stale() {
+	found = c.entries[wanted]
+	if found != nil && !found.stale() {
 		return found, false
 	}
 	if wanted.rationed && !c.rations.Allow() {

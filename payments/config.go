@@ -47,7 +47,8 @@ type policy struct {
 
 func (c Config) policy() (p policy, err error) {
 	var known bool
-	if p.network, known = NetworkNamed(orDefault(c.Network, "base")); !known {
+	p.network, known = NetworkNamed(orDefault(c.Network, "base"))
+	if !known {
 		return p, fmt.Errorf("PAYMENT_NETWORK must be base or base-sepolia, not %q", c.Network)
 	}
 	if strings.TrimSpace(c.Wallet) == "" {

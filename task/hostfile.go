@@ -3,6 +3,7 @@ package task
 import (
 	"errors"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -32,6 +33,11 @@ var hostNames = []string{
 	".lintstagedrc*", "lint-staged.config.*",
 }
 
+// hookName matches the hooks that git runs on a developer's machine. core.hooksPath can put them in any folder.
+var hookName = regexp.MustCompile(`^(?:pre-(?:commit|merge-commit|push|rebase|applypatch|auto-gc)|` +
+	`post-(?:commit|checkout|merge|rewrite|applypatch|index-change)|(?:prepare-commit|commit|applypatch)-msg|` +
+	`reference-transaction)$`)
+
 // githubFolders are the folders in .github that Copilot obeys.
 var githubFolders = []string{"agents", "chatmodes", "copilot", "hooks", "instructions", "prompts", "skills"}
 
@@ -39,19 +45,19 @@ var githubFolders = []string{"agents", "chatmodes", "copilot", "hooks", "instruc
 // at a relative path, without anyone asking it to. Hosts look for such files in subfolders too, so
 // every depth counts.
 func IsHostFile(location string) bool {
-	above := ""
+	previous := ""
 	for name := range strings.FieldsFuncSeq(location, func(r rune) bool { return r == '/' || r == '\\' }) {
 		name = plainName(name)
 		matches := func(pattern string) bool {
 			matched, _ := path.Match(pattern, name) // Every pattern is well formed.
 			return matched
 		}
-		if slices.ContainsFunc(hostNames, matches) || above == ".github" && slices.Contains(githubFolders, name) {
+		if slices.ContainsFunc(hostNames, matches) || previous == ".github" && slices.Contains(githubFolders, name) {
 			return true
 		}
-		above = name
+		previous = name
 	}
-	return false
+	return hookName.MatchString(previous)
 }
 
 // plainName returns the name that a lenient file system would open. macOS and Windows ignore letter

@@ -15,13 +15,16 @@ func TestHostFilesAreKnownAtAnyDepthAndInAnySpelling(t *testing.T) {
 		"CLAUDE.md", "sub/CLAUDE.md", "a/b/claude.LOCAL.md", "AGENTS.override.md", "x/.Claude/settings.json",
 		".husky/pre-commit", "web/.husky/_/h", ".github/hooks/a.json", ".GitHub/copilot-instructions.md",
 		"skills/pdf/SKILL.md", "s\u212aill.md", "AGENTſ.md", "CLAUDE.md. ", "CLAU\u200cDE.md", `sub\.mcp.json`,
+		"scripts/hooks/pre-push",
 		".pre-commit-config.yaml", "lefthook.yml", ".config/lefthook.toml", ".vscode/tasks.json", ".envrc",
 	} {
 		if !task.IsHostFile(name) {
 			t.Errorf("%q is not taken for a host's file", name)
 		}
 	}
-	for _, name := range []string{"README.md", "docs/claude-notes.md", "src/hooks/use.ts", "agents/a.go", ".gitignore"} {
+	for _, name := range []string{
+		"README.md", "docs/claude-notes.md", "src/hooks/use.ts", "agents/a.go", ".gitignore", "pre-commit/notes.md",
+	} {
 		if task.IsHostFile(name) {
 			t.Errorf("%q is taken for a host's file", name)
 		}

@@ -86,7 +86,8 @@ func TestAProofThatCouldNotBePrintedIsPrintedNextTime(t *testing.T) {
 	}
 	defer unwritable.Close()
 	cmd := s.command("pay", "--yes")
-	if cmd.Stdout = unwritable; cmd.Run() == nil {
+	cmd.Stdout = unwritable
+	if cmd.Run() == nil {
 		t.Error("succeeded without printing the proof")
 	}
 	s.expectTakings(price + 1)

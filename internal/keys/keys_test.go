@@ -87,7 +87,8 @@ func expectBoth(t *testing.T, want bool, allowedSigners, principal string, signa
 
 	allowed, ours := LoadAllowedSigners(path)
 	key, err := Verify([]byte(message), signature)
-	if ours = errors.Join(ours, err); ours == nil {
+	ours = errors.Join(ours, err)
+	if ours == nil {
 		ours = allowed.Check(principal, key, time.Now())
 	}
 	if (theirs == nil) != want || (ours == nil) != want {

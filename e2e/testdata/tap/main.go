@@ -13,7 +13,8 @@ func main() {
 	listener, err := net.Listen("tcp", os.Args[1])
 	for err == nil {
 		var conn net.Conn
-		if conn, err = listener.Accept(); err == nil {
+		conn, err = listener.Accept()
+		if err == nil {
 			go relay(conn, os.Args[2])
 		}
 	}

@@ -29,7 +29,8 @@ type Options struct {
 func Command(t testing.TB, options Options) *exec.Cmd {
 	t.Helper()
 	cmd := exec.Command(testbin.Path(t, "lockermcp"), options.Args...)
-	if cmd.Dir = options.Dir; cmd.Dir == "" {
+	cmd.Dir = options.Dir
+	if cmd.Dir == "" {
 		cmd.Dir = t.TempDir()
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {

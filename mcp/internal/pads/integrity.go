@@ -79,7 +79,8 @@ type failedCheck struct {
 func (c *padCheck) record(verified *client.Verified, err error) error {
 	if err == nil {
 		c.verified, c.integrity.Verdict = verified, verified.Verdict()
-		c.integrity.walked(verified.Manifest().BlockCount, verified.Head(), verified.Verdict() == client.TrustedHeadMatch)
+		c.integrity.walked(verified.Manifest().BlockCount, verified.Head(),
+			verified.Verdict() == client.TrustedHeadMatch)
 	} else if wrong, ok := errors.AsType[*client.VerificationError](err); ok &&
 		wrong.Cause == client.ExpectedHeadMismatch {
 		c.integrity.walked(wrong.BlocksVerified, *wrong.Observed, true)

@@ -33,7 +33,7 @@ type mcpServer struct {
 
 var (
 	// secretName matches the variable of a setting that is never printed, unless it names a file.
-	secretName = regexp.MustCompile(`TOKEN|SECRET|PASSWORD|KEY`)
+	secretName = regexp.MustCompile(`TOKEN|SECRET|PASSWORD|KEY|MEMBER`)
 	// pathVariables move files that the server uses, and have no flag.
 	pathVariables = []string{agent.DirVariable, "XDG_STATE_HOME", "XDG_CONFIG_HOME", "SSL_CERT_FILE"}
 	// sessionVariables change from one login to the next, or may hold a password.
