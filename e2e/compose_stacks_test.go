@@ -25,7 +25,7 @@ func TestStacksSideBySide(t *testing.T) {
 	sample := newProject(t, []string{"deploy/sample.yml"},
 		"PADLOCK_SAMPLE_PORT=127.0.0.1:"+port, "PADLOCK_SITE_PORT=127.0.0.1:"+sitePort, "LOCKER_READ_ONLY=false")
 	sample.up(t)
-	own, edge := upSelfHosted(t, "LOCKER_MAX_PAD_BYTES=67108864", "LOCKER_METRICS_ADDR=0.0.0.0:9100")
+	own, edge := upSelfHosted(t, "LOCKER_METRICS_ADDR=0.0.0.0:9100")
 
 	t.Run("sample", func(t *testing.T) {
 		public := plainEndpoint(port)
@@ -50,7 +50,7 @@ func TestStacksSideBySide(t *testing.T) {
 	})
 	t.Run("largest pad", func(t *testing.T) {
 		c := edge.client(t, "")
-		verify(t, c, deposit(t, c, make([]byte, pad.LargestMaxPadBytes-len(envelope))))
+		verify(t, c, deposit(t, c, make([]byte, pad.LargestMaxPadBytes-pad.MaxBlockBytes))) // The envelope takes a block.
 		own.checkConfined(t)
 	})
 	t.Run("handoff survives a restart", func(t *testing.T) {

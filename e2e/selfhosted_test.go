@@ -34,7 +34,7 @@ func TestSelfHosted(t *testing.T) {
 		s.expect(t, http.StatusForbidden, http.MethodPost, "/v1/pads", "{}", "Origin: https://elsewhere.test")
 	})
 	t.Run("large deposit is refused before its upload", func(t *testing.T) {
-		answered(request("POST /v1/deposits", "Content-Length: 50000000", "Expect: 100-continue"),
+		answered(request("POST /v1/deposits", "Content-Length: 500000000", "Expect: 100-continue"),
 			http.StatusRequestEntityTooLarge).check(t, s.address)
 	})
 	t.Run("handoff survives a kill", func(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 func TestEveryFailureIsJSONWhenAsked(t *testing.T) {
 	for _, line := range []string{
-		"receive --no-such-flag --json", "receive --max-age soon --json", "recieve --json", "receive --json",
+		"receive --no-such-flag --json", "receive --max-age soon --json", "unheard --json", "receive --json",
 		"receive --json not-a-link", "verify --json missing.pad", "pay --new --list --json", "files nothing --json",
 	} {
 		cmd := exec.Command(testbin.Path(t, "padlock"), strings.Fields(line)...)
