@@ -32,6 +32,7 @@ type Config struct {
 	MaxDepositBytes  int64         // NotSet: MaxPadBytes if that is set or pads are paid for, otherwise 256 MiB
 	Retention        time.Duration // zero: pads are kept for ever
 	QuotaBytes       int64
+	MemberQuotaBytes int64
 	CreatesPerMinute int // NotSet: on for a public domain, otherwise off
 	TrustedProxies   string
 	MetricsAddr      string
@@ -49,7 +50,7 @@ func DefaultConfig() Config {
 	return Config{
 		Host: "127.0.0.1", Port: 8000, StoreConfig: StoreConfig{DBPath: "locker.db"}, Mode: "open",
 		LeaseSeconds: 600, MaxPadBytes: NotSet, MaxDepositBytes: NotSet, QuotaBytes: 10 << 30, CreatesPerMinute: NotSet,
-		PaymentMaxAgeSeconds: 24 * 3600, PriceUnits: 2000,
+		PaymentMaxAgeSeconds: 24 * 3600, PriceUnits: 2000, MemberQuotaBytes: 2 << 30,
 		Log: slog.New(slog.DiscardHandler),
 	}
 }
@@ -68,6 +69,7 @@ func (c Config) settle() (settled, error) {
 		inRange("LOCKER_PORT", int64(c.Port), 0, 65535),
 		inRange("LOCKER_READ_LEASE_SECONDS", c.LeaseSeconds, 0, decade),
 		inRange("LOCKER_STORE_QUOTA_BYTES", c.QuotaBytes, 1, 1<<60),
+		inRange("LOCKER_MEMBER_QUOTA_BYTES", c.MemberQuotaBytes, 1, 1<<60),
 		inRange("LOCKER_CREATES_PER_MINUTE", int64(c.CreatesPerMinute), -1, 1<<30),
 		inRange("PAYMENT_MAX_AGE_SECONDS", c.PaymentMaxAgeSeconds, 1, decade),
 		inRange("REQUIRED_USDC_UNITS", c.PriceUnits, 1, 1<<60),

@@ -69,7 +69,9 @@ func (d *Daemon) start(ctx context.Context, c settled) error {
 		c.Log.Info("serving metrics", "metrics", url+"/metrics")
 	}
 	address := net.JoinHostPort(c.Host, strconv.Itoa(c.Port))
-	if d.URL, err = d.serve(address, httpapi.NewServer(httpapi.New(service, options), c.Log)); err != nil {
+	server := httpapi.NewServer(httpapi.New(service, options), c.Log)
+	server.RegisterOnShutdown(service.EndWaits)
+	if d.URL, err = d.serve(address, server); err != nil {
 		return fmt.Errorf("%w; stop what uses it, or set LOCKER_HOST and LOCKER_PORT", err)
 	}
 	c.Log.Info("listening", "url", d.URL, "version", release.Version, "paid", c.paid, "read_only", c.ReadOnly)
@@ -81,6 +83,7 @@ func (d *Daemon) startService(ctx context.Context, c settled) (*rules.Service, e
 		LeaseSeconds: c.LeaseSeconds, MaxPadBytes: c.MaxPadBytes, MaxDepositBytes: c.MaxDepositBytes,
 		QuotaBytes: c.QuotaBytes, Retention: c.Retention, ClockPatience: clockPatience,
 		PriceUnits: c.PriceUnits, Now: time.Now, Log: c.Log,
+		MemberQuotaBytes: c.MemberQuotaBytes, InviteOnly: c.Domain != "" || c.CreateToken != "" || c.paid,
 	}
 	if c.paid {
 		verifier, err := payments.NewVerifier(ctx, c.Payment)

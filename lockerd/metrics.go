@@ -62,6 +62,11 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("pads", "Pads in any state.", health.Pads.Total)
 	gauge("pads_open", "Pads that take writes.", health.Pads.Unsealed)
 	gauge("pads_sealed", "Sealed pads.", health.Pads.Sealed)
+	inbox, _ := c.service.InboxStats(context.Background()) // store_writable reports a store that fails.
+	gauge("members", "Members that have not been removed.", inbox.Members)
+	gauge("tasks_waiting", "Tasks that wait for a worker.", inbox.Waiting)
+	gauge("tasks_taken", "Tasks that a worker holds.", inbox.Taken)
+	gauge("held_requests", "Requests that wait for a task or for news.", inbox.HeldRequests)
 	gauge("payment_node_down", "1 while the payment node cannot be reached.",
 		oneIf(health.RPC.Reachable != nil && !*health.RPC.Reachable))
 }

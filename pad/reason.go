@@ -41,6 +41,24 @@ const (
 	PaymentRedeemed Reason = "payment_redeemed"
 	PaymentNodeDown Reason = "payment_node_down"
 
+	BadMemberToken   Reason = "bad_member_token"
+	InvitationNeeded Reason = "invitation_needed"
+	NameTaken        Reason = "name_taken"
+	UnknownMember    Reason = "unknown_member"
+	TooManyMembers   Reason = "too_many_members"
+	MemberQuotaFull  Reason = "member_quota_full"
+
+	UnknownTask    Reason = "unknown_task"
+	WrongRole      Reason = "wrong_role"
+	ClaimLost      Reason = "claim_lost"
+	TaskOpen       Reason = "task_open"
+	TaskEnded      Reason = "task_ended"
+	ThreadMoved    Reason = "thread_moved"
+	ThreadFull     Reason = "thread_full"
+	InboxFull      Reason = "inbox_full"
+	PadInThread    Reason = "pad_in_thread"
+	TooManyWaiters Reason = "too_many_waiters"
+
 	RateLimited Reason = "rate_limited"
 	Overloaded  Reason = "overloaded"
 	StoreFull   Reason = "store_full"
@@ -101,6 +119,24 @@ var answers = map[Reason]answer{
 	PaymentPending:  {402, "payment_pending"},
 	PaymentRedeemed: conflict,
 	PaymentNodeDown: {502, "bad_gateway"},
+
+	BadMemberToken:   unauthorized,
+	InvitationNeeded: forbidden,
+	NameTaken:        conflict,
+	UnknownMember:    notFound,
+	TooManyMembers:   conflict,
+	MemberQuotaFull:  noRoom,
+
+	UnknownTask:    notFound,
+	WrongRole:      forbidden,
+	ClaimLost:      conflict,
+	TaskOpen:       conflict,
+	TaskEnded:      conflict,
+	ThreadMoved:    conflict,
+	ThreadFull:     conflict,
+	InboxFull:      conflict,
+	PadInThread:    conflict,
+	TooManyWaiters: conflict,
 
 	RateLimited: rateLimited,
 	Overloaded:  {503, "overloaded"},

@@ -55,6 +55,8 @@ type DepositRequest struct {
 	// LifeSeconds, unless it is zero, has the daemon delete the pad after that long. It
 	// needs [FeatureDelete].
 	LifeSeconds int64 `json:"life_seconds,omitempty"`
+	// Delivery, unless it is nil, also delivers the pad. It needs a member's token.
+	Delivery *Delivery `json:"delivery,omitempty"`
 }
 
 // Deposited answers a deposit.

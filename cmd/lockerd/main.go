@@ -11,7 +11,8 @@ import (
 
 func main() {
 	root := serveCommand()
-	root.AddCommand(healthCommand(), checkCommand(), backupCommand(), restoreCommand(), importCommand(), purgeCommand())
+	root.AddCommand(healthCommand(), checkCommand(), backupCommand(), restoreCommand(), importCommand(), purgeCommand(),
+		membersCommand())
 	os.Exit(cli.Run(root, describe))
 }
 

@@ -44,6 +44,8 @@ func daemonSettings(f *pflag.FlagSet, c *lockerd.Config) {
 		"age at which every pad is deleted, such as 90d; if unset, never")
 	setting.Define(f, setting.Size(&c.QuotaBytes), "store-quota-bytes", "LOCKER_STORE_QUOTA_BYTES",
 		"size of store at which new data is refused")
+	setting.Define(f, setting.Size(&c.MemberQuotaBytes), "member-quota-bytes", "LOCKER_MEMBER_QUOTA_BYTES",
+		"what each member may store, unless it has a quota of its own")
 	setting.Define(f, setting.Int(&c.CreatesPerMinute), "creates-per-minute", "LOCKER_CREATES_PER_MINUTE",
 		"pads for each client; 0 is no limit; if unset, 60 on a public domain")
 	define(f, f.StringVar, &c.TrustedProxies, "trusted-proxies", "LOCKER_TRUSTED_PROXIES",

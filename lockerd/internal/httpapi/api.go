@@ -67,6 +67,7 @@ func New(service *rules.Service, options Options) http.Handler {
 	a.route(http.MethodGet, "/v1/pads/{id}/manifest", a.manifest)
 	a.route(http.MethodGet, "/v1/pads/{id}/blocks", a.blocks)
 	a.route(http.MethodGet, "/v1/pads/{id}/export", a.export)
+	a.routeInbox()
 	a.route(http.MethodGet, "/health", a.health)
 	a.route(http.MethodGet, "/openapi.json", serveOpenAPI)
 	a.route(http.MethodGet, "/docs", serveDocs)

@@ -28,7 +28,7 @@ func (a *api) health(x *exchange) error {
 	} else {
 		health.Features = []pad.Feature{
 			pad.FeatureIdempotency, pad.FeatureIfMatch, pad.FeatureDeposit, pad.FeatureExport, pad.FeatureTickets,
-			pad.FeatureDelete,
+			pad.FeatureDelete, pad.FeatureInbox,
 		}
 	}
 	return answer(x, status, health, nil)
@@ -57,6 +57,7 @@ func (x *exchange) query() (rules.Query, url.Values) {
 	}
 	if credential != "" {
 		query.Credential = pad.DigestOf(credential)
+		query.AsMember = x.isMember() && credential == x.bearer()
 	}
 	return query, params
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // maxConnections bounds the memory that connections take, whatever they are doing.
-const maxConnections = 4096
+const maxConnections = 8192
 
 // NewServer returns a server on which slow and idle connections time out. The API's routes
 // replace the read and write timeouts with a rate of progress.

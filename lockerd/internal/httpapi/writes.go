@@ -16,12 +16,24 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-// admitCreator applies the rate limit and the token, before any body is read.
-func (a *api) admitCreator(x *exchange) (rules.Order, error) {
+// limitCreates applies the rate limit for requests that anyone may make.
+func (a *api) limitCreates(x *exchange) error {
 	if wait := a.creates.take(a.clientOf(x.r)); wait > 0 {
 		x.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
-		return rules.Order{},
-			rules.Refuse(pad.RateLimited, "a client may create %d pads a minute; retry shortly", a.CreatesPerMinute)
+		return rules.Refuse(pad.RateLimited, "a client may create %d pads a minute; retry shortly", a.CreatesPerMinute)
+	}
+	return nil
+}
+
+// admitCreator applies the rate limit and the token, before any body is read. A member's token
+// stands in for the create token, and its quota for the rate limit.
+func (a *api) admitCreator(x *exchange) (rules.Order, error) {
+	if x.isMember() {
+		member, err := a.service.Authenticate(x.r.Context(), x.token())
+		return rules.Order{IdempotencyKey: x.r.Header.Get(pad.HeaderIdempotencyKey), Member: member}, err
+	}
+	if err := a.limitCreates(x); err != nil {
+		return rules.Order{}, err
 	}
 	if a.CreateToken != "" {
 		want, got := pad.DigestOf(a.CreateToken), pad.DigestOf(x.bearer())

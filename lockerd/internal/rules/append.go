@@ -28,6 +28,11 @@ func (s *Service) Append(ctx context.Context, w WriteAccess, block pad.Block, if
 		if err := checkBlock(p, block); err != nil {
 			return store.Change{}, err
 		}
+		if p.Member != 0 {
+			if _, err := s.admitMember(r.Inbox(), p.Member, int64(len(block.Payload))); err != nil {
+				return store.Change{}, err
+			}
+		}
 		stored := store.Block{Seq: p.Blocks, Prev: p.Head, Block: block}
 		stored.Hash = p.Add(block.Payload)
 		answer.Seq, answer.CurrHash = stored.Seq, stored.Hash

@@ -21,6 +21,8 @@ type Order struct {
 	IdempotencyKey   string
 	PaymentProof     string
 	PaymentSignature string
+	// Member is the id of the member that asks. A member pays nothing, within its quota.
+	Member int64
 }
 
 // blueprint is a request for a new pad.
@@ -30,6 +32,7 @@ type blueprint struct {
 	maxBlocks   int
 	maxBytes    int64
 	ticketType  pad.TicketType
+	delivery    *pad.Delivery
 	// A deposit fills in these two as its blocks arrive. A blueprint with blocks makes a sealed pad.
 	chain        pad.Chain
 	contentTypes []byte
@@ -61,7 +64,8 @@ type creation struct {
 func (s *Service) newCreation(plan blueprint, order Order) (*creation, error) {
 	id := uuid.New()
 	c := &creation{service: s, plan: plan, order: order, padID: hex.EncodeToString(id[:])}
-	return c, cmp.Or(plan.check(), checkIdempotencyKey(order.IdempotencyKey))
+	return c, cmp.Or(plan.check(), checkIdempotencyKey(order.IdempotencyKey),
+		checkDelivery(plan.delivery, order.Member))
 }
 
 // Create makes an open, empty pad. The request's defaults are already applied.
@@ -79,7 +83,7 @@ func (s *Service) Create(ctx context.Context, request pad.CreateRequest, order O
 
 // make builds the one commit in which a new pad appears, whether created or deposited.
 func (c *creation) make(ctx context.Context) (made pad.Deposited, err error) {
-	if c.service.settings.Verifier != nil {
+	if c.paying() {
 		if err := c.clear(ctx); err != nil {
 			return made, err
 		}
@@ -89,6 +93,8 @@ func (c *creation) make(ctx context.Context) (made pad.Deposited, err error) {
 		// Look up the idempotency key after the payment. If a concurrent retry has just spent
 		// that payment, we then find its pad and return it, not a 409.
 		redemptions, unredeemable := c.redeem(r, *change.Pad)
+		// The same goes for a delivery, whose retry would otherwise find that the thread has moved.
+		delivered, undeliverable := c.deliver(r)
 		if earlier, err := c.earlierRequest(r); err != nil {
 			return store.Change{}, err
 		} else if earlier != nil {
@@ -104,7 +110,10 @@ func (c *creation) make(ctx context.Context) (made pad.Deposited, err error) {
 		if change.Upload, err = c.storedUpload(r); err != nil {
 			return store.Change{}, err
 		}
-		change.Redemptions, made = redemptions, drafted
+		if undeliverable != nil {
+			return store.Change{}, undeliverable
+		}
+		change.Redemptions, change.Inbox, made = redemptions, delivered, drafted
 		return change, c.admit(3)
 	})
 	return made, err
@@ -115,7 +124,7 @@ func (c *creation) draft() (store.Change, pad.Deposited) {
 	now := c.service.now()
 	p := store.Pad{
 		ID: c.padID, State: pad.Open, Chain: c.plan.chain, CreatedAt: now, ExpiresAt: now + c.plan.ttlSeconds,
-		MaxBlocks: c.plan.maxBlocks, MaxBytes: c.plan.maxBytes,
+		MaxBlocks: c.plan.maxBlocks, MaxBytes: c.plan.maxBytes, Member: c.order.Member,
 	}
 	if p.Blocks > 0 {
 		p.State, p.SealedAt = pad.Sealed, now
@@ -174,6 +183,12 @@ func (c *creation) fingerprint() pad.Digest {
 		c.plan.ttlSeconds, c.plan.maxBlocks, c.plan.ticketType, c.plan.chain.Head[:], c.proof.TxHash[:])
 	if c.plan.lifeSeconds != 0 {
 		text = fmt.Appendf(text, " life=%d", c.plan.lifeSeconds)
+	}
+	if c.order.Member != 0 {
+		text = fmt.Appendf(text, " member=%d", c.order.Member)
+	}
+	if d := c.plan.delivery; d != nil {
+		text = fmt.Appendf(text, " delivery=%q %q %q %q %d %d", d.Kind, d.To, d.Task, d.Role, d.After, d.Claim)
 	}
 	return sha256.Sum256(append(append(text, '\n'), c.plan.contentTypes...))
 }

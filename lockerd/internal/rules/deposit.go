@@ -67,7 +67,7 @@ func (s *Service) Deposit(
 	}
 	c, err := s.newCreation(blueprint{
 		ttlSeconds: request.TTLSeconds, lifeSeconds: request.LifeSeconds, maxBlocks: request.BlockCount,
-		maxBytes: s.settings.MaxDepositBytes, ticketType: request.TicketType,
+		maxBytes: s.settings.MaxDepositBytes, ticketType: request.TicketType, delivery: request.Delivery,
 	}, order)
 	if err != nil {
 		return made, err

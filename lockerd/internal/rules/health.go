@@ -87,6 +87,7 @@ func (s *Service) MaxDepositBytes() int64 { return s.settings.MaxDepositBytes }
 func (s *Service) Maintain(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
+	go s.listen(ctx)
 	for {
 		select {
 		case <-ctx.Done():
@@ -99,12 +100,12 @@ func (s *Service) Maintain(ctx context.Context) {
 	}
 }
 
-// Tend marks overdue pads, purges those whose time has come, frees room and measures the
+// Tend ends lapsed claims, marks overdue pads, purges those whose time has come, frees room and measures the
 // store. After a failed write, it also finds out whether writing works again.
 func (s *Service) Tend(ctx context.Context) error {
 	const round = time.Second
 	now, start := s.steadyNow(), time.Now()
-	err := s.store.Expire(ctx, now)
+	err := errors.Join(s.lapseClaims(ctx, now), s.store.Expire(ctx, now))
 	for more := err == nil; more && err == nil && time.Since(start) < round; {
 		more, err = s.purgeDue(ctx, now)
 	}

@@ -54,12 +54,17 @@ func (s *Service) deleteAt(p store.Pad) int64 {
 func (s *Service) retentionSeconds() int64 { return int64(math.Ceil(s.settings.Retention.Seconds())) }
 
 // purge is the one change that deletes a pad, whether its sender, its operator or the clock asks.
-func purge(r store.Reader, padID string, now int64) (store.Change, error) {
+// A pad whose own life has ended goes by its sender's wish, too.
+func purge(r store.Reader, padID string, now int64, bySender bool) (store.Change, error) {
 	p, err := r.Pad(padID)
+	change := store.Change{Pad: &p}
+	if p.Member != 0 {
+		change.Inbox, err = forgetTask(r.Inbox(), padID, bySender || p.DeleteAt != 0 && p.DeleteAt <= now, now)
+	}
 	if p.State != pad.Purged {
 		p.State, p.DeleteAt = pad.Purged, now
 	}
-	return store.Change{Pad: &p}, err
+	return change, err
 }
 
 // Purge deletes pads for good, with their tickets and idempotency keys. [Sweep] then gives
@@ -70,7 +75,7 @@ func Purge(ctx context.Context, backend store.Store, padIDs []string, now time.T
 	for _, id := range padIDs {
 		group.Go(func() error {
 			err := backend.Update(running, func(r store.Reader) (store.Change, error) {
-				return purge(r, id, now.Unix())
+				return purge(r, id, now.Unix(), false)
 			})
 			if errors.Is(err, store.ErrNotFound) {
 				return nil // It was purged meanwhile, and has been forgotten.
@@ -101,7 +106,10 @@ func (s *Service) Delete(ctx context.Context, w WriteAccess) (manifest pad.Manif
 		case p.ID == pad.DemoID:
 			return store.Change{}, errDemo
 		}
-		change, err := purge(r, w.PadID, s.now())
+		if err := checkDeletable(r.Inbox(), w.PadID); err != nil {
+			return store.Change{}, err
+		}
+		change, err := purge(r, w.PadID, s.now(), true)
 		manifest = s.manifestOf(*change.Pad)
 		return change, err
 	})

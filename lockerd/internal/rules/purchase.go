@@ -35,6 +35,9 @@ func (s *Service) recordPrice(r store.Reader) (store.Change, error) {
 	return store.Change{Prices: []store.Price{price}}, err
 }
 
+// paying reports whether the pad must be paid for.
+func (c *creation) paying() bool { return c.service.settings.Verifier != nil && c.order.Member == 0 }
+
 // clear decides, once, whether the pad may be stored: either the request is a repeat, or it
 // fits and is paid for. No transaction is open during the call to the payment node.
 func (c *creation) clear(ctx context.Context) (err error) {
@@ -42,7 +45,7 @@ func (c *creation) clear(ctx context.Context) (err error) {
 		return nil
 	}
 	c.cleared = true
-	paying := c.service.settings.Verifier != nil
+	paying := c.paying()
 	proven := paying && strings.TrimSpace(c.order.PaymentProof) != ""
 	if proven {
 		if c.proof, err = payments.ParseProof(c.order.PaymentProof, c.order.PaymentSignature); err != nil {
@@ -53,6 +56,9 @@ func (c *creation) clear(ctx context.Context) (err error) {
 	err = c.service.store.View(ctx, func(r store.Reader) error {
 		earlier, err := c.earlierRequest(r)
 		c.repeated = earlier != nil
+		if !c.repeated && err == nil {
+			_, err = c.deliver(r) // A delivery that cannot succeed is refused before its upload.
+		}
 		if c.repeated || err != nil || !paying {
 			return err
 		}
@@ -103,7 +109,7 @@ func (s *Service) paymentRefusal(err error) *Refusal {
 
 // redeem picks a payer whose payment is unspent, in the transaction that makes the pad.
 func (c *creation) redeem(r store.Reader, p store.Pad) ([]store.Redemption, error) {
-	if c.service.settings.Verifier == nil {
+	if !c.paying() {
 		return nil, nil
 	}
 	spent, err := r.Redemptions(c.proof.TxHash)

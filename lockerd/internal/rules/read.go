@@ -31,6 +31,8 @@ type Query struct {
 	Export bool
 	// Peek leaves an unopened lease unopened. The caller must give out no block.
 	Peek bool
+	// AsMember says that the credential is a member's token, which reads the pads of its own tasks.
+	AsMember bool
 }
 
 // Reading is the answer to a [Query], without its blocks.
@@ -43,6 +45,7 @@ type Reading struct {
 	More bool
 
 	pad    store.Pad
+	query  Query
 	ticket store.Ticket
 	next   int // the first block of the next page
 }
@@ -71,6 +74,14 @@ func (s *Service) Manifest(ctx context.Context, padID string) (manifest pad.Mani
 func (s *Service) Read(
 	ctx context.Context, query Query, prepare func(Reading, []store.Block) error,
 ) (reading Reading, err error) {
+	if query.AsMember {
+		err := s.store.View(ctx, func(r store.Reader) error {
+			return mayRead(r.Inbox(), query.Credential, query.PadID)
+		})
+		if err != nil {
+			return Reading{}, err
+		}
+	}
 	var blocks []store.Block
 	err = s.store.ViewPad(ctx, query.PadID, func(r store.PadReader) (err error) {
 		if reading, err = s.admitReader(r, query); err != nil {
@@ -102,7 +113,7 @@ func (s *Service) admitReader(r store.PadReader, query Query) (reading Reading, 
 		return reading, err
 	}
 	switch {
-	case p.ID == pad.DemoID, query.Export && sameDigest(query.Credential, p.WriteKey):
+	case p.ID == pad.DemoID, query.AsMember, query.Export && sameDigest(query.Credential, p.WriteKey):
 	case query.Credential == pad.Digest{}:
 		return reading, errNoTicket
 	default:
@@ -110,7 +121,7 @@ func (s *Service) admitReader(r store.PadReader, query Query) (reading Reading, 
 			return reading, err
 		}
 	}
-	reading.pad, reading.Manifest = p, s.manifestOf(p)
+	reading.pad, reading.query, reading.Manifest = p, query, s.manifestOf(p)
 	return reading, nil
 }
 
@@ -158,12 +169,17 @@ func (reading *Reading) readPage(r store.PadReader, p store.Pad) ([]store.Block,
 }
 
 // NextPage continues an export up to the head that its first page named. It
-// stops if the pad is purged or the ticket revoked meanwhile.
+// stops if the pad is purged, the ticket revoked or the member removed meanwhile.
 func (s *Service) NextPage(ctx context.Context, reading *Reading) (blocks []store.Block, err error) {
 	err = s.store.View(ctx, func(r store.Reader) error {
 		p, err := s.livePad(r, reading.pad.ID)
 		if err != nil {
 			return err
+		}
+		if reading.query.AsMember {
+			if err := mayRead(r.Inbox(), reading.query.Credential, p.ID); err != nil {
+				return err
+			}
 		}
 		if reading.TicketType != "" {
 			if _, err := s.validTicket(r, p, reading.ticket.Digest); err != nil && !errors.Is(err, errLeaseOver) {

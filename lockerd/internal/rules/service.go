@@ -32,6 +32,10 @@ type Settings struct {
 	ClockPatience time.Duration
 	// QuotaBytes is the size of store at which new data is refused.
 	QuotaBytes int64
+	// MemberQuotaBytes is what a member may store, unless it has a quota of its own.
+	MemberQuotaBytes int64
+	// InviteOnly says that joining needs an invitation.
+	InviteOnly bool
 	// Verifier, unless nil, makes each pad cost PriceUnits.
 	Verifier   *payments.Verifier
 	PriceUnits int64
@@ -47,6 +51,7 @@ type Service struct {
 	settings Settings
 	store    store.Store
 	steady   steadyClock
+	waiters  waiters
 	// bulk gives large writes their turns one at a time, so that a small write never waits
 	// behind more than a few of them.
 	bulk *semaphore.Weighted
@@ -105,10 +110,19 @@ func linked(blocks []pad.Block, now int64) []store.Block {
 	return stored
 }
 
-// update is [store.Store.Update], watched for the failures that /health reports.
+// update is [store.Store.Update], watched for the failures that /health reports. It wakes the
+// requests that wait for the change.
 func (s *Service) update(ctx context.Context, decide func(store.Reader) (store.Change, error)) error {
-	err := s.store.Update(ctx, decide)
+	var notices []string
+	err := s.store.Update(ctx, func(r store.Reader) (store.Change, error) {
+		change, err := decide(r)
+		notices = change.Inbox.Notices
+		return change, err
+	})
 	if err == nil {
+		for _, notice := range notices {
+			s.waiters.hear(notice)
+		}
 		return nil
 	}
 	if _, refused := errors.AsType[*Refusal](err); !refused && !errors.Is(err, store.ErrBusy) && ctx.Err() == nil {

@@ -18,6 +18,8 @@ type Pad struct {
 	DeleteAt  int64
 	MaxBlocks int
 	MaxBytes  int64
+	// Member is the [Member.ID] of the member that made the pad, or zero.
+	Member int64
 	pad.Chain
 }
 

@@ -102,6 +102,7 @@ type Reader interface {
 	Request(key pad.Digest) (Request, error)
 	Redemptions(txHash [32]byte) ([]Redemption, error)
 	Terms() (Terms, error)
+	Inbox() InboxReader
 }
 
 // Change is all that one request writes. The zero value writes nothing.
@@ -125,6 +126,7 @@ type Change struct {
 	Prices []Price
 	// NotBefore raises [Terms.NotBefore]; it never lowers it.
 	NotBefore int64
+	Inbox     InboxChange
 }
 
 // Stats describes a whole store.

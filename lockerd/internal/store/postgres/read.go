@@ -12,7 +12,7 @@ import (
 
 const (
 	selectPads = `SELECT key, id, state, write_key, created_at, expires_at, sealed_at, max_blocks, max_bytes,
-		head, block_count, total_bytes, delete_at FROM pads `
+		head, block_count, total_bytes, delete_at, member FROM pads `
 	selectBlocks  = `SELECT seq, prev_hash, hash, created_at, content_type, payload FROM `
 	selectTickets = `SELECT digest, type, created_at, lease_started_at, revoked_at FROM tickets `
 )
@@ -42,7 +42,7 @@ func (f fixed) ScanBytes(stored []byte) error {
 
 func scanPad(row pgx.CollectableRow) (p store.Pad, err error) {
 	err = row.Scan(&p.Row, &p.ID, (*string)(&p.State), fixed(p.WriteKey[:]), &p.CreatedAt, &p.ExpiresAt, &p.SealedAt,
-		&p.MaxBlocks, &p.MaxBytes, fixed(p.Head[:]), &p.Blocks, &p.Bytes, &p.DeleteAt)
+		&p.MaxBlocks, &p.MaxBytes, fixed(p.Head[:]), &p.Blocks, &p.Bytes, &p.DeleteAt, &p.Member)
 	return p, err
 }
 

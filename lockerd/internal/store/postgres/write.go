@@ -13,8 +13,9 @@ import (
 const (
 	nextKey   = `nextval(pg_get_serial_sequence('pads', 'key'))`
 	insertPad = `INSERT INTO pads (key, id, state, write_key, created_at, expires_at, sealed_at, max_blocks, max_bytes,
-			head, block_count, total_bytes, delete_at) OVERRIDING SYSTEM VALUE
-		VALUES (coalesce(nullif($1::bigint, 0), ` + nextKey + `), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`
+			head, block_count, total_bytes, delete_at, member) OVERRIDING SYSTEM VALUE
+		VALUES (coalesce(nullif($1::bigint, 0), ` + nextKey + `), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12,
+			$13, $14)`
 	updatePad = `UPDATE pads SET state = $2, sealed_at = $3, head = $4, block_count = $5, total_bytes = $6,
 		delete_at = $7 WHERE key = $1`
 
@@ -59,6 +60,7 @@ func (tx *transaction) commit(change store.Change) error {
 		queueUpload(batch, *change.Upload, change.Blocks)
 	}
 	queueRecords(batch, change)
+	queueInbox(batch, before, change)
 	if batch.Len() == preamble {
 		return tx.failure // what a commit shows to others is durable already
 	}
@@ -94,7 +96,7 @@ func queuePad(batch *pgx.Batch, before store.Pad, change store.Change) {
 	}
 	if p.Row == 0 {
 		batch.Queue(insertPad, key, p.ID, string(p.State), p.WriteKey[:], p.CreatedAt, p.ExpiresAt, p.SealedAt,
-			p.MaxBlocks, p.MaxBytes, p.Head[:], p.Blocks, p.Bytes, p.DeleteAt)
+			p.MaxBlocks, p.MaxBytes, p.Head[:], p.Blocks, p.Bytes, p.DeleteAt, p.Member)
 	} else if *p != before {
 		batch.Queue(updatePad, key, string(p.State), p.SealedAt, p.Head[:], p.Blocks, p.Bytes, p.DeleteAt)
 	}

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/lockerd/internal/store/inboxsql"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -107,7 +108,15 @@ func (b *batch) apply(change store.Change) {
 	if change.NotBefore != 0 {
 		b.exec(`UPDATE totals SET not_before = max(not_before, ?)`, args{change.NotBefore})
 	}
+	inboxsql.Apply(b.run, change.Inbox)
+	if change.Inbox.Withdraws() {
+		b.withdraws = true
+		clear(b.pads)
+	}
 }
+
+// run is an [inboxsql.Exec].
+func (b *batch) run(statement string, params ...any) { b.exec(statement, params) }
 
 // nextRow is a row number that neither a pad nor an upload has.
 const nextRow = `1 + max((SELECT coalesce(max(row), 0) FROM pads), (SELECT coalesce(max(row), 0) FROM hidden))`
@@ -127,13 +136,14 @@ func (b *batch) insertPad(p store.Pad, upload *store.Upload) (row int64) {
 		row = upload.Row
 		b.exec(`DELETE FROM hidden WHERE row = ?`, args{row})
 	}
+	inboxsql.Charge(b.run, store.Pad{}, p)
 	b.added.pads++
 	b.added.count(p.State, 1)
 	return b.insert(`INSERT INTO pads (row, id, state, write_key, created_at, expires_at, sealed_at, max_blocks,
-			max_bytes, head, block_count, total_bytes, delete_at)
-		VALUES (coalesce(nullif(?, 0), `+nextRow+`), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			max_bytes, head, block_count, total_bytes, delete_at, member)
+		VALUES (coalesce(nullif(?, 0), `+nextRow+`), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		args{row, p.ID, string(p.State), p.WriteKey[:], p.CreatedAt, p.ExpiresAt, p.SealedAt, p.MaxBlocks,
-			p.MaxBytes, p.Head[:], p.Blocks, p.Bytes, p.DeleteAt})
+			p.MaxBytes, p.Head[:], p.Blocks, p.Bytes, p.DeleteAt, p.Member})
 }
 
 func (b *batch) putUpload(u store.Upload) (row int64) {
@@ -150,6 +160,7 @@ func (b *batch) updatePad(p store.Pad) {
 	if b.note(err) != nil {
 		return
 	}
+	inboxsql.Charge(b.run, old, p)
 	if p.Chain != old.Chain {
 		b.exec(`UPDATE pads SET head = ?, block_count = ?, total_bytes = ? WHERE row = ?`,
 			args{p.Head[:], p.Blocks, p.Bytes, p.Row})

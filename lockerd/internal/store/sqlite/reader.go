@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/lockerd/internal/store/inboxsql"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -9,7 +10,7 @@ import (
 
 const (
 	selectPad = `SELECT row, id, state, write_key, created_at, expires_at, sealed_at, max_blocks, max_bytes,
-		head, block_count, total_bytes, delete_at FROM pads `
+		head, block_count, total_bytes, delete_at, member FROM pads `
 	selectBlock      = `SELECT seq, prev_hash, hash, created_at, content_type, payload FROM blocks `
 	selectTicket     = `SELECT digest, type, created_at, lease_started_at, revoked_at FROM tickets `
 	selectRequest    = `SELECT key, fingerprint, pad_id FROM requests `
@@ -18,7 +19,7 @@ const (
 
 func padFields(p *store.Pad) args {
 	return args{&p.Row, &p.ID, (*string)(&p.State), fixed(p.WriteKey[:]), &p.CreatedAt, &p.ExpiresAt, &p.SealedAt,
-		&p.MaxBlocks, &p.MaxBytes, fixed(p.Head[:]), &p.Blocks, &p.Bytes, &p.DeleteAt}
+		&p.MaxBlocks, &p.MaxBytes, fixed(p.Head[:]), &p.Blocks, &p.Bytes, &p.DeleteAt, &p.Member}
 }
 
 func blockFields(b *store.Block) args {
@@ -121,4 +122,10 @@ func (c *conn) Terms() (terms store.Terms, err error) {
 	}
 	err = c.scan(`SELECT not_before FROM totals`, nil, &terms.NotBefore)
 	return terms, err
+}
+
+func (c *conn) Inbox() store.InboxReader {
+	return inboxsql.Reader{Each: func(query string, params, dest []any, visit func()) error {
+		return c.each(query, params, dest, func() bool { visit(); return true })
+	}}
 }
