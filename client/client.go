@@ -41,6 +41,8 @@ type Config struct {
 	PublicURL string
 	// CreateToken goes only to URL, and only to create a pad (LOCKER_CREATE_TOKEN).
 	CreateToken string
+	// MemberToken goes only to URL. It stands in for CreateToken, and opens the member's tasks.
+	MemberToken string
 	// TicketTransport is "header" or "query" (LOCKER_TICKET_TRANSPORT).
 	TicketTransport string
 	// RetryFor is how long a request is repeated after its first failure
@@ -145,7 +147,7 @@ func (c *Client) Serves(daemon string) bool {
 }
 
 // At returns the client for a daemon that a link names: c itself if it
-// [Client.Serves] that daemon, or else one that holds no create token and keeps
+// [Client.Serves] that daemon, or else one that holds no token and keeps
 // tickets out of URLs.
 func (c *Client) At(daemon string) (*Client, error) {
 	if c.Serves(daemon) {

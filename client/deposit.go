@@ -24,7 +24,9 @@ type DepositOptions struct {
 	// IdempotencyKey and PaymentProof are as in [CreateOptions].
 	IdempotencyKey string
 	PaymentProof   string
-	Progress       Progress
+	// Delivery, unless it is nil, adds the pad to a member's inbox or to a task's thread in the same commit.
+	Delivery *pad.Delivery
+	Progress Progress
 }
 
 // Receipt describes a sealed pad that the daemon has acknowledged.
@@ -105,6 +107,10 @@ func (d *deposit) prepare(ctx context.Context) (pad.Health, error) {
 		err = invalid("the daemon at %s cannot delete pads, so this one would never expire; upgrade the daemon",
 			d.client.config.URL)
 	}
+	if err == nil && d.options.Delivery != nil &&
+		!(health.Offers(pad.FeatureInbox) && health.Offers(pad.FeatureDeposit)) {
+		err = invalid("the daemon at %s has no inboxes, so it cannot deliver a pad", d.client.config.URL)
+	}
 	return health, err
 }
 
@@ -139,6 +145,7 @@ func (d *deposit) atOnce(ctx context.Context, health pad.Health) (Receipt, error
 	header := pad.DepositRequest{
 		BlockCount: d.chain.Blocks, TotalBytes: d.chain.Bytes, TTLSeconds: d.options.TTLSeconds,
 		TicketType: d.options.TicketType, LifeSeconds: int64(math.Ceil(d.options.Life.Seconds())),
+		Delivery: d.options.Delivery,
 	}
 	r.sent = d.options.Progress
 	if d.chain.Bytes > pad.DefaultMaxPadBytes {

@@ -41,7 +41,8 @@ type TooLargeError struct {
 }
 
 func (e *TooLargeError) Error() string {
-	return fmt.Sprintf("the pad needs at least %d bytes and the limit is %d (%s)", e.Size, e.Limit, phrase.Size(e.Limit))
+	return fmt.Sprintf("the pad needs at least %d bytes and the limit is %d (%s)",
+		e.Size, e.Limit, phrase.Size(e.Limit))
 }
 
 // Is makes the error match [ErrInvalid].
@@ -174,6 +175,8 @@ const (
 	RepresentationMismatch Cause = "representation_mismatch" // the served text is not the served bytes
 	ChainInconsistent      Cause = "chain_inconsistent"      // a link or a hash is wrong
 	ExpectedHeadMismatch   Cause = "expected_head_mismatch"  // a sound chain, but another one
+	// a task or a member is malformed, or is not the one asked for
+	InconsistentTask Cause = "inconsistent_task"
 )
 
 // The causes of a [VerificationError] on a write.

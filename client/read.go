@@ -21,6 +21,8 @@ type ReadOptions struct {
 	Ticket string
 	// WriteKey is used if there is no ticket, and touches no reader's lease.
 	WriteKey string
+	// AsMember reads a delivered pad with the member's token, in place of either.
+	AsMember bool
 	// Head is the head that the writer computed. Without it, a daemon that
 	// rewrote the whole chain goes unnoticed.
 	Head *pad.Hash
@@ -49,6 +51,9 @@ func (c *Client) Read(ctx context.Context, padID string, options ReadOptions) (*
 	path, err := padPath(padID, "export")
 	if err != nil {
 		return nil, err
+	}
+	if options.AsMember {
+		return c.readExport(ctx, c.memberGet(path, 0), padID, options)
 	}
 	exports, err := c.Offers(ctx, pad.FeatureExport)
 	if err != nil {

@@ -58,6 +58,9 @@ type request struct {
 	// header, and reports whether a repeat is then safe.
 	prepareRepeat func() bool
 
+	// held is how long the daemon has been told that it may keep silent.
+	held time.Duration
+
 	maxReply       int64 // maxSmallReply if zero
 	sent, received Progress
 	// consume, if set, reads a successful reply in place of [reply.body], and bounds it.
@@ -75,7 +78,9 @@ type reply struct {
 func (c *Client) attempt(ctx context.Context, r request) (reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stall := time.AfterFunc(c.config.Timeout, func() { cancel(fmt.Errorf("nothing moved for %v", c.config.Timeout)) })
+	stall := time.AfterFunc(r.held+c.config.Timeout, func() {
+		cancel(fmt.Errorf("nothing moved for %v", c.config.Timeout))
+	})
 	defer stall.Stop()
 	watch := func(body io.Reader, total int64, progress Progress) *meter {
 		return &meter{Reader: body, onRead: func(done int64) {

@@ -76,7 +76,7 @@ func (o CreateOptions) check() error {
 
 // creation starts the only kind of request that carries the create token.
 func (c *Client) creation(health pad.Health, path string, options CreateOptions) request {
-	r := post(path, c.config.CreateToken)
+	r := post(path, cmp.Or(c.config.MemberToken, c.config.CreateToken))
 	r.creates = true
 	r.makeIdempotent(health, options.IdempotencyKey)
 	hash, signature, signed := strings.Cut(strings.TrimSpace(options.PaymentProof), ".")

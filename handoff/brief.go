@@ -20,9 +20,9 @@ type Brief struct {
 	Written []byte
 
 	TaskID, From, To string
-	// DefaultFrom names the writer if neither From nor Written does.
-	DefaultFrom string
-	Constraints []string
+	// DefaultFrom and DefaultTaskID are used if neither the fields above nor Written give them.
+	DefaultFrom, DefaultTaskID string
+	Constraints                []string
 	// AllowedPaths says nothing if it is nil, and allows no change if it is empty.
 	AllowedPaths []string
 	// ReplaceLists makes the two lists above replace those in Written, instead of adding to them.
@@ -65,7 +65,7 @@ func (b Brief) Envelope() (Envelope, error) {
 	if err != nil {
 		return Envelope{}, fmt.Errorf("invalid envelope: %w", err)
 	}
-	e.TaskID, e.ToAgent = cmp.Or(b.TaskID, e.TaskID), cmp.Or(b.To, e.ToAgent)
+	e.TaskID, e.ToAgent = cmp.Or(b.TaskID, e.TaskID, b.DefaultTaskID), cmp.Or(b.To, e.ToAgent)
 	e.FromAgent = cmp.Or(b.From, e.FromAgent, b.DefaultFrom)
 	if e.TaskID == "" || e.ToAgent == "" {
 		return Envelope{}, ErrUnaddressed

@@ -32,13 +32,17 @@ type SendOptions struct {
 	// PaymentProof pays a daemon that charges. The request is then saved before
 	// it is sent, and the same call from any later process returns the same pad.
 	PaymentProof string
-	Progress     client.Progress
+	// Delivery is as in [client.DepositOptions]. Package task sets it.
+	Delivery *pad.Delivery
+	Progress client.Progress
 }
 
 // Sent is a sealed pad.
 type Sent struct {
 	Link     pad.Link // for the reader, with any key
 	WriteKey string
+	// SignedHead is the head of the envelope and the items, before any signature or encryption.
+	SignedHead pad.Hash
 	// Recovered says that an earlier call had already sent this paid request.
 	Recovered bool
 	// NotKept is why the write key could not be saved. The pad is fine, but its
@@ -63,12 +67,16 @@ func (s Sender) Send(ctx context.Context, draft Draft, options SendOptions) (Sen
 		Proof: options.PaymentProof, TTLSeconds: options.TTLSeconds, Once: options.Once, TaskID: envelope.TaskID,
 		Life: options.Life,
 	}}
+	request.delivery = options.Delivery
+	signedHead := laid.chain.Head // Signing adds a block.
 	made, err := s.make(ctx, request)
 	if err != nil {
 		return Sent{}, err
 	}
 	link, err := pad.ParseLink(made.Link)
-	return Sent{Link: link, WriteKey: made.WriteKey, Recovered: made.recovered, NotKept: made.notKept}, err
+	return Sent{
+		Link: link, WriteKey: made.WriteKey, SignedHead: signedHead, Recovered: made.recovered, NotKept: made.notKept,
+	}, err
 }
 
 // Create makes an open pad and keeps its write key. Like [Sender.Send], it
@@ -87,6 +95,7 @@ type request struct {
 	draft      *layout
 	ciphertext *spool.Spool // takes the draft, if that is to be encrypted
 	contents   pad.Contents // what is sent: the protected draft, or a saved request
+	delivery   *pad.Delivery
 	progress   client.Progress
 }
 
@@ -141,7 +150,7 @@ func (s Sender) call(ctx context.Context, r request) (state.Pad, error) {
 	}
 	options := client.DepositOptions{
 		TTLSeconds: r.TTLSeconds, IdempotencyKey: r.IdempotencyKey, PaymentProof: r.Proof, Progress: r.progress,
-		Life: r.Life,
+		Life: r.Life, Delivery: r.delivery,
 	}
 	if r.Once {
 		options.TicketType = pad.ReadOnce

@@ -27,6 +27,8 @@ type Signature struct {
 	Vouched   bool          `json:"vouched"`
 	Principal string        `json:"principal,omitempty"`
 	Key       ssh.PublicKey `json:"-"`
+	// Head is the one that was signed: see [Sent.SignedHead].
+	Head pad.Hash `json:"-"`
 }
 
 // String describes the signer in one line. It may hold text from the pad.
@@ -93,5 +95,7 @@ func checkSignature(payload []byte, head pad.Hash) (*Signature, error) {
 	if err != nil {
 		return nil, refuse(CauseBadSignature, "the signature is not valid (%v); ask the writer to send it again", err)
 	}
-	return &Signature{Fingerprint: keys.Fingerprint(key), KeyType: key.Type(), SignedAt: signedAt, Key: key}, nil
+	return &Signature{
+		Fingerprint: keys.Fingerprint(key), KeyType: key.Type(), SignedAt: signedAt, Key: key, Head: head,
+	}, nil
 }

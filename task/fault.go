@@ -23,6 +23,7 @@ const (
 	InvalidInput           // The request was refused before it was sent.
 	Answered               // A daemon, or a proxy before it, answered with a refusal.
 	Unanswered             // No complete reply came.
+	NothingYet             // An inbox is empty, or a wait ran out.
 )
 
 // Fault is an error as the front ends report it.
@@ -47,6 +48,12 @@ var sentinels = []struct {
 }{
 	{filelock.ErrRefused, Forbidden, "refused"},
 	{filelock.ErrDamaged, Forbidden, "damaged"},
+	{ErrNothingYet, NothingYet, "nothing_yet"},
+	{ErrNotJoined, InvalidInput, "not_joined"},
+	{ErrWhichName, InvalidInput, "which_name"},
+	{ErrNoAddressee, InvalidInput, "no_addressee"},
+	{ErrNoSuchTask, InvalidInput, "no_such_task"},
+	{ErrAmbiguous, InvalidInput, "ambiguous_task"},
 	{client.ErrInvalid, InvalidInput, "invalid_request"},
 	{handoff.ErrUnaddressed, InvalidInput, "unaddressed"},
 	{handoff.ErrNoKey, OtherFault, "no_key"},
@@ -63,6 +70,12 @@ func Classify(err error) Fault {
 	}
 	if refused, ok := errors.AsType[*handoff.RefusalError](err); ok {
 		return Fault{Kind: Unverified, Cause: string(refused.Cause), Detail: refused.Detail}
+	}
+	if errors.As(err, new(*LateError)) {
+		return Fault{Kind: Forbidden, Cause: "late_result", Detail: err.Error()}
+	}
+	if reason := client.ReasonOf(err); reason == pad.ClaimLost || reason == pad.TaskEnded {
+		return Fault{Kind: Forbidden, Cause: string(reason), Detail: err.Error()}
 	}
 	if answer, ok := errors.AsType[*client.APIError](err); ok {
 		return Fault{Kind: Answered, Cause: causeOf(answer), Detail: err.Error(), Answer: answer}

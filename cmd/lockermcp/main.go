@@ -22,10 +22,12 @@ func main() {
 	var toolsets []string
 	var settings mcp.Settings
 	flags.BindServer(root.Flags(), &toolsets, &settings)
-	root.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if settings.Client, err = flags.Daemon(cmd.Flags()); err != nil {
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		member, err := flags.Member(cmd.Flags(), settings.Member())
+		if err != nil {
 			return err
 		}
+		settings.Client, settings.Exported = member.Client, member.Exported
 		if terminal.Is(os.Stdin) {
 			cli.Note(cmd, "lockermcp is waiting for an MCP host on standard input; "+
 				"'padlock mcp config' prints the set-up for yours.")

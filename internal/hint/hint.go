@@ -13,10 +13,14 @@ var byCause = map[string]string{
 	"payment_required":      "'padlock pay --keystore FILE' pays and prints the proof",
 	"no_key":                "use the whole padlock+ link, or give your private key with --identity (PADLOCK_IDENTITY)",
 	"signature_required":    "ask the writer to send it with --sign",
-	"host_file":             "read it first; a person can then save it with 'padlock receive LINK --out FOLDER --host-files'",
+	"host_file": "read it first; a person can then save it with 'padlock receive LINK --out FOLDER " +
+		"--host-files'",
 	"over_daemon_limit": "send less, or raise the daemon's LOCKER_MAX_DEPOSIT_BYTES and, if it is set or the daemon " +
 		"is an older one, LOCKER_MAX_PAD_BYTES",
 	"over_format_limit": "no pad holds more, so send it in parts",
+	"not_joined":        "run 'padlock join NAME' once, with a name such as planner or worker",
+	"which_name":        "choose one with PADLOCK_AS, and a daemon with LOCKER_URL",
+	"bad_member_token":  "the member was removed, or the daemon has lost its store; run 'padlock join' again",
 	"no_workdir":        "ask the user to set LOCKER_WORKDIR to the project's folder",
 }
 

@@ -38,7 +38,7 @@ func isWrittenOut(value string) bool {
 // a person's published keys often include one.
 func recipientsOf(value string) (recipients []age.Recipient, err error) {
 	if isWrittenOut(value) {
-		recipient, err := parseRecipient(value)
+		recipient, err := ParseRecipient(value)
 		return []age.Recipient{recipient}, err
 	}
 	text, err := readText(value)
@@ -46,7 +46,7 @@ func recipientsOf(value string) (recipients []age.Recipient, err error) {
 		return nil, err
 	}
 	for number, line := range entries(text) {
-		recipient, err := parseRecipient(line)
+		recipient, err := ParseRecipient(line)
 		if errors.Is(err, errSignsOnly) {
 			continue
 		}
@@ -63,8 +63,9 @@ func recipientsOf(value string) (recipients []age.Recipient, err error) {
 
 var errSignsOnly = errors.New("this SSH key cannot decrypt; give an age1…, ssh-ed25519 or ssh-rsa public key")
 
-// parseRecipient drops the libraries' errors, which quote what may be a secret.
-func parseRecipient(line string) (age.Recipient, error) {
+// ParseRecipient reads one public key, and never a file. It drops the libraries' errors, which
+// quote what may be a secret.
+func ParseRecipient(line string) (age.Recipient, error) {
 	if looksSecret(line) {
 		return nil, errors.New("this is a private key; give the reader's public key")
 	}

@@ -23,6 +23,7 @@ func BindServer(set *pflag.FlagSet, toolsets *[]string, s *mcp.Settings) {
 	BindCreateToken(set)
 	BindWriter(set, &s.Writer)
 	BindReader(set, &s.Reader)
+	BindAcceptFrom(set, "accept-from", &s.AcceptFrom)
 	setting.Define(set, setting.Text(&s.From), "from", "PADLOCK_FROM",
 		"the `agent` that locker_send names as the writer if the call names none")
 	setting.Define(set, (*linkHosts)(&s.AllowedHosts), "allowed-hosts", "LOCKER_ALLOWED_HOSTS",

@@ -9,6 +9,7 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
 	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/task"
 )
 
 const (
@@ -119,7 +120,7 @@ func parseExpectedHead(expected *string) (head *pad.Hash, malformed *tool.Proble
 // readChecked reads a whole pad by its id, and holds it to the user's settings.
 func (p *Toolset) readChecked(ctx context.Context, args readArguments) (*padCheck, error) {
 	check := &padCheck{padID: args.PadID, integrity: newIntegrity(args.ExpectedHead)}
-	policy, err := p.settings.Reader.Policy(nil)
+	policy, err := task.LinkPolicy(p.settings.Member())
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
 	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/task"
 )
 
 // Toolset is the locker_* tools.
@@ -24,13 +25,13 @@ type Toolset struct {
 // Open implements [tool.Set].
 func (p *Toolset) Open(_ context.Context, settings tool.Settings) (err error) {
 	p.settings = settings
-	if p.client, err = client.New(settings.Client); err != nil {
+	if p.client, err = task.LinkClient(settings.Member()); err != nil {
 		return err
 	}
 	if p.sender, err = p.settings.Writer.Sender(p.client, nil); err != nil {
 		return err
 	}
-	_, err = p.settings.Reader.Policy(nil)
+	_, err = task.LinkPolicy(p.settings.Member())
 	return err
 }
 

@@ -88,7 +88,7 @@ func failedSave(err error) error {
 }
 
 func (p *Toolset) openLink(ctx context.Context, link pad.Link) (*pagedHandoff, error) {
-	policy, err := p.settings.Reader.Policy(nil)
+	policy, err := task.LinkPolicy(p.settings.Member())
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/task"
 )
 
 // Settings are the choices of the user who runs the server. No call can change them.
@@ -12,6 +13,10 @@ type Settings struct {
 	Client client.Config
 	Writer handoff.WriterSettings
 	Reader handoff.ReaderSettings
+	// Exported stands in for the memberships in the state folder: see [task.Settings].
+	Exported string
+	// AcceptFrom, unless it is empty, names the members whose tasks may be taken.
+	AcceptFrom []string
 	// From is the writer's name in an envelope, if a call gives none.
 	From string
 	// AllowedHosts are the base URLs of other daemons whose links may be followed.
@@ -40,4 +45,9 @@ type Set interface {
 	Instructions() string
 	// Tools lists the tools.
 	Tools() []Tool
+}
+
+// Member returns the settings that choose a membership.
+func (s Settings) Member() task.Settings {
+	return task.Settings{Client: s.Client, Writer: s.Writer, Reader: s.Reader, Exported: s.Exported, LongLived: true}
 }

@@ -14,18 +14,29 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/task"
 )
 
 // maxLinkBytes bounds a link that is read from standard input.
 const maxLinkBytes = 8192
 
-// Daemon returns the client that the command's flags describe.
+// Daemon returns the client that the command's flags describe. It acts as the member
+// if the user has joined that daemon.
 func Daemon(cmd *cobra.Command) (*client.Client, error) {
-	config, err := shared.Daemon(cmd.Flags())
+	settings, err := new(Member).Settings(cmd)
 	if err != nil {
 		return nil, err
 	}
-	return client.New(config)
+	return task.LinkClient(settings)
+}
+
+// Policy returns what a reader's flags demand of a pad, with every key that the user can decrypt with.
+func Policy(cmd *cobra.Command, reader handoff.ReaderSettings) (handoff.Policy, error) {
+	settings, err := (&Member{Reader: reader}).Settings(cmd)
+	if err != nil {
+		return handoff.Policy{}, err
+	}
+	return task.LinkPolicy(settings)
 }
 
 // WithLink is [Daemon] and [LinkArgument].
@@ -66,7 +77,7 @@ func (r *Receiver) Receive(cmd *cobra.Command, linkText string) (*handoff.Receiv
 	if err != nil {
 		return nil, err
 	}
-	policy, err := r.Policy(Prompt(cmd))
+	policy, err := Policy(cmd, r.ReaderSettings)
 	if err != nil {
 		return nil, err
 	}

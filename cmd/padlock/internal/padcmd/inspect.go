@@ -48,7 +48,7 @@ if a key is at hand. Inspecting a pad that you sent does not start its reader's 
 func inspectLink(
 	cmd *cobra.Command, source *linkSource, reader handoff.ReaderSettings, linkText string,
 ) (*show.Report, error) {
-	policy, err := reader.Policy(connect.Prompt(cmd))
+	policy, err := connect.Policy(cmd, reader)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ func (v *verifyRun) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	policy, err := v.reader.Policy(connect.Prompt(cmd))
+	policy, err := connect.Policy(cmd, v.reader)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,8 @@ func Failure(err error) cli.Failure {
 	failure.Cause, failure.Detail = fault.Cause, pad.RedactLinks(hint.Add(failure.Detail, fault.Cause))
 	if fault.IsFinding() {
 		failure.ExitCode = cli.ExitFinding
+	} else if fault.Kind == task.NothingYet {
+		failure.ExitCode = cli.ExitNothingYet
 	}
 	return failure
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/task"
 )
 
 // Report is what receive, inspect and verify say of a pad that passed.
@@ -172,7 +173,9 @@ func (r *Report) fields() (fields [][2]string) {
 		add("Budget", "%s USD", budget)
 	}
 	for _, key := range slices.Sorted(maps.Keys(envelope.Extra)) {
-		add("Also", "%s: %s", key, envelope.Extra[key])
+		if key != task.ThreadKey {
+			add("Also", "%s: %s", key, envelope.Extra[key])
+		}
 	}
 	return fields
 }
@@ -195,15 +198,19 @@ func (r *Report) printItems(out io.Writer) {
 		if item.TextOmitted {
 			fmt.Fprintln(out, "  (too long to show; --out saves it)")
 		}
-		if item.Text != nil { // the margin keeps a text from posing as this report
-			for line := range strings.Lines(*item.Text) {
-				fmt.Fprintf(out, "  | %s\n",
-					terminal.EscapeText(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")))
-			}
+		if item.Text != nil {
+			PrintText(out, *item.Text)
 		}
 	}
 	if unsaved {
 		fmt.Fprintln(out, "\nNothing was saved; add --out DIR to get the files.")
+	}
+}
+
+// PrintText writes another party's text behind a margin, which keeps it from posing as a report.
+func PrintText(out io.Writer, text string) {
+	for line := range strings.Lines(text) {
+		fmt.Fprintf(out, "  | %s\n", terminal.EscapeText(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")))
 	}
 }
 

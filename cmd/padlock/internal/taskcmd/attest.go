@@ -137,7 +137,7 @@ func readTask[Task any](
 	if err != nil {
 		return none, err
 	}
-	policy, err := in.Policy(connect.Prompt(cmd))
+	policy, err := connect.Policy(cmd, in.ReaderSettings)
 	if err != nil {
 		return none, err
 	}

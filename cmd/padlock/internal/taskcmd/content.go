@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,10 +22,14 @@ const maxOmissionsShown = 20
 type contentFlags struct {
 	files     handoff.Collector
 	stdinName string
+	message   string
+	// textBesidePaths takes what is piped in even if there are paths.
+	textBesidePaths bool
 }
 
 func (c *contentFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	flags.VarP(setting.Text(&c.message), "message", "m", "send this `text`, before any files")
 	flags.StringVar(&c.stdinName, "name", "", "send standard input as a file with this `path`, not as a text")
 	flags.StringArrayVar(&c.files.Exclude, "exclude", nil,
 		"leave out of folders whatever matches this `glob` (repeatable)")
@@ -37,7 +42,12 @@ func (c *contentFlags) collect(
 ) (*handoff.Collector, error) {
 	identity, _ := setting.ExpandPath(os.Getenv(shared.IdentityVariable)) // An unset variable names no file.
 	c.files.Private = handoff.PrivateFiles(writer, handoff.ReaderSettings{Identities: []string{identity}})
-	if len(paths) == 0 && stdinFree && !terminal.Is(cmd.InOrStdin()) {
+	if c.message != "" {
+		if err := c.files.AddReader(handoff.Item{}, strings.NewReader(c.message)); err != nil {
+			return nil, err
+		}
+	} else if (len(paths) == 0 || c.textBesidePaths && !slices.Contains(paths, "-")) && stdinFree &&
+		!terminal.Is(cmd.InOrStdin()) {
 		if err := c.add(cmd, "-"); err != nil {
 			return nil, err
 		}

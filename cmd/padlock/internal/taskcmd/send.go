@@ -11,17 +11,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/client"
+	shared "github.com/padlock-kit/padlock/cmd/internal/flags"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/setting"
+	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
 
 // Commands returns the package's commands.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{sendCommand(), attestCommand(), reviewCommand()}
+	return []*cobra.Command{
+		joinCommand(), membersCommand(), sendCommand(), takeCommand(), replyCommand(), statusCommand(), inboxCommand(),
+		cancelCommand(), attestCommand(), reviewCommand(),
+	}
 }
 
 type sendRun struct {
@@ -30,42 +35,48 @@ type sendRun struct {
 	envelopeFile string
 	allowNothing bool
 	content      contentFlags
+	linkOnly     bool
 }
 
 type sendResult struct {
-	Link      string             `json:"link"`
-	PadID     string             `json:"pad_id"`
-	Head      pad.Hash           `json:"head_hash"`
-	Items     int                `json:"items"`
-	Omitted   []handoff.Omission `json:"omitted"`
-	Recovered bool               `json:"recovered"`
+	TaskID string `json:"task_id"`
+	// DeliveredTo is the member whose inbox holds the task. It is absent for a handoff by link.
+	DeliveredTo string             `json:"delivered_to,omitempty"`
+	Link        string             `json:"link"`
+	PadID       string             `json:"pad_id"`
+	Head        pad.Hash           `json:"head_hash"`
+	Items       int                `json:"items"`
+	Omitted     []handoff.Omission `json:"omitted"`
+	Recovered   bool               `json:"recovered"`
 }
 
 func sendCommand() *cobra.Command {
 	var s sendRun
 	cmd := &cobra.Command{
-		Use:   "send --task ID --to AGENT [flags] PATH...",
-		Short: "Deposit files, folders or standard input, and print the link",
-		Long: `Deposit files, folders or standard input ("-") as one sealed pad, and print its link.
+		Use:   "send --to NAME [--task ID] [flags] PATH...",
+		Short: "Send a task, with files, folders or standard input",
+		Long: `Deposit files, folders or standard input ("-") as one sealed pad, and print its link. If you
+have joined, the pad is also signed and delivered to its addressee's inbox.
 
 Paths inside the working directory keep their relative path; others arrive under their last name.
 Inside a folder, links, special files, .git and whatever git ignores are left out and listed.`,
-		Example: `  padlock send --task fix-login --to worker --allow-path 'auth/**' plan.md auth/
-  git diff | padlock send --task fix-login --to reviewer --name fix.diff --sign ~/.ssh/id_ed25519 --encrypt`,
+		Example: `  padlock send --to worker -m "Summarise these notes." notes/
+  git diff | padlock send --link-only --task fix-login --to reviewer --name fix.diff --encrypt`,
 		RunE: s.run,
 	}
 	s.bindEnvelope(cmd)
 	s.out.Bind(cmd)
 	s.content.bind(cmd)
-	cmd.Flags().Bool("json", false, "print the result as JSON")
-	return cmd
+	shared.BindAs(cmd.Flags(), new(string))
+	cmd.Flags().BoolVar(&s.linkOnly, "link-only", false, "print the link, and deliver to no inbox")
+	return withJSON(cmd)
 }
 
 func (s *sendRun) bindEnvelope(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&s.spec.TaskID, "task", "", "the task's `id`")
+	flags.StringVar(&s.spec.TaskID, "task", "", "the task's `id` (default for a delivered task: a new one)")
 	flags.StringVar(&s.spec.To, "to", "", "the `agent` that it is for")
-	flags.StringVar(&s.spec.DefaultFrom, "from", "", "the `agent` that it is from (default: your user name)")
+	flags.StringVar(&s.spec.DefaultFrom, "from", "", "the `agent` that it is from (default: your name)")
 	setting.BindEnv(flags, "from", "PADLOCK_FROM")
 	flags.StringArrayVar(&s.spec.Constraints, "constraint", nil, "a `rule` for the reader (repeatable)")
 	flags.StringArrayVar(&s.spec.AllowedPaths, "allow-path", nil,
@@ -74,7 +85,7 @@ func (s *sendRun) bindEnvelope(cmd *cobra.Command) {
 	flags.Var(setting.Text(&s.spec.Base), "base",
 		"record this git `revision` as where the work starts, for 'padlock review'")
 	flags.StringVar(&s.spec.Budget, "budget", "", "the reader's budget in US `dollars`")
-	flags.StringVar(&s.envelopeFile, "envelope", "", "start from the JSON envelope in this `file`")
+	flags.Var(setting.Path(&s.envelopeFile), "envelope", "start from the JSON envelope in this `file`")
 	cmd.MarkFlagsMutuallyExclusive("allow-path", "allow-nothing")
 }
 
@@ -83,7 +94,6 @@ func (s *sendRun) fillSpec(cmd *cobra.Command) (err error) {
 	if cmd.Flags().Changed("from") {
 		s.spec.From = s.spec.DefaultFrom
 	}
-	s.spec.DefaultFrom = cmp.Or(s.spec.DefaultFrom, os.Getenv("USER"), os.Getenv("USERNAME"), "padlock")
 	if s.allowNothing {
 		s.spec.AllowedPaths = []string{}
 	}
@@ -96,47 +106,124 @@ func (s *sendRun) fillSpec(cmd *cobra.Command) (err error) {
 	return nil
 }
 
+// mailbox returns the member that delivers the task, or nil for a handoff by link.
+func (s *sendRun) mailbox(cmd *cobra.Command) (*task.Mailbox, error) {
+	settings, err := (&connect.Member{Writer: s.out.WriterSettings}).Settings(cmd)
+	if err != nil {
+		return nil, err
+	}
+	if cmd.Flags().Changed("from") && !cmd.Flags().Changed("as") {
+		settings.Reader.As = s.spec.From
+	}
+	mailbox, err := task.OpenMailbox(settings)
+	switch {
+	case s.linkOnly && mailbox != nil:
+		s.spec.DefaultFrom = cmp.Or(s.spec.DefaultFrom, mailbox.Name())
+		return nil, nil
+	case s.linkOnly, errors.Is(err, task.ErrNotJoined):
+		return nil, nil
+	case err != nil:
+		return nil, orLinkOnly(err)
+	case s.out.Options.Once || cmd.Flags().Changed("sign") || s.out.Options.PaymentProof != "":
+		return nil, errors.New("--once, --sign and --payment are for a handoff by link, so add --link-only; " +
+			"a delivered task is signed with the key that you joined with")
+	}
+	return mailbox, nil
+}
+
+func orLinkOnly(err error) error {
+	if errors.Is(err, task.ErrNoAddressee) || errors.Is(err, task.ErrWhichName) {
+		return fmt.Errorf("%w; to get only a link, add --link-only", err)
+	}
+	return err
+}
+
 func (s *sendRun) run(cmd *cobra.Command, paths []string) error {
 	if err := s.fillSpec(cmd); err != nil {
 		return err
 	}
-	brief, err := s.spec.Resolve(cmd.Context())
-	if errors.Is(err, handoff.ErrUnaddressed) {
-		return fmt.Errorf("%w; give --task ID --to AGENT, or put them in --envelope FILE", err)
-	} else if err != nil {
-		return err
-	}
-	sender, err := s.out.Open(cmd)
+	mailbox, err := s.mailbox(cmd)
 	if err != nil {
 		return err
+	}
+	brief, err := s.brief(cmd, mailbox)
+	if err != nil {
+		return err
+	}
+	var sender handoff.Sender
+	if mailbox == nil {
+		if sender, err = s.out.Open(cmd); err != nil {
+			return err
+		}
 	}
 	files, err := s.content.collect(cmd, paths, s.out.WriterSettings, s.envelopeFile != "-")
 	if err != nil {
 		return err
 	}
+	defer files.Close()
 	if len(files.Items) == 0 && (len(paths) > 0 || s.envelopeFile == "") {
-		return errors.New("there is nothing to send; name files or folders, or pipe text in")
-	}
-	draft, err := brief.Draft(files.Items)
-	if err != nil {
-		return err
+		return errors.New("there is nothing to send; give --message, name files or folders, or pipe text in")
 	}
 	meter := connect.NewMeter(cmd, "sending")
 	s.out.Options.Progress = meter.Update
-	sent, err := sender.Send(cmd.Context(), draft, s.out.Options)
+	sent, err := s.send(cmd, mailbox, sender, brief, files.Items)
 	meter.End()
 	if err != nil {
-		return explainChallenge(err, sender)
+		return err
+	}
+	envelope, _ := brief.Envelope() // It has just been sent.
+	result := sendResult{
+		TaskID: envelope.TaskID, Link: sent.Link.String(), PadID: sent.Link.PadID, Head: sent.Link.Head,
+		Items: len(files.Items), Omitted: append([]handoff.Omission{}, files.Omitted...), Recovered: sent.Recovered,
 	}
 	noteSent(cmd, sent)
+	if mailbox != nil {
+		result.DeliveredTo = envelope.ToAgent
+		cli.Note(cmd, "delivered to %s; 'padlock status %s --wait' waits for an answer",
+			result.DeliveredTo, shell.Quote(result.TaskID))
+	}
 	if cli.WantsJSON(cmd) {
-		return cli.PrintJSON(cmd, sendResult{
-			Link: sent.Link.String(), PadID: sent.Link.PadID, Head: sent.Link.Head, Items: len(files.Items),
-			Omitted: append([]handoff.Omission{}, files.Omitted...), Recovered: sent.Recovered,
-		})
+		return cli.PrintJSON(cmd, result)
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), sent.Link)
 	return err
+}
+
+// brief checks the flags, before any file is read.
+func (s *sendRun) brief(cmd *cobra.Command, mailbox *task.Mailbox) (brief handoff.Brief, err error) {
+	missing := "give --task ID --to AGENT, or put them in --envelope FILE"
+	if mailbox != nil {
+		missing = "give --to NAME; 'padlock members' lists the names"
+		s.spec.Brief, err = mailbox.Address(s.spec.Brief)
+	}
+	s.spec.DefaultFrom = cmp.Or(s.spec.DefaultFrom, os.Getenv("USER"), os.Getenv("USERNAME"), "padlock")
+	if err == nil {
+		brief, err = s.spec.Resolve(cmd.Context())
+	}
+	if errors.Is(err, handoff.ErrUnaddressed) {
+		return brief, fmt.Errorf("%w; %s", err, missing)
+	} else if err != nil {
+		return brief, orLinkOnly(err)
+	}
+	for _, note := range s.spec.Notes(cmd.Context()) {
+		cli.Note(cmd, "%s", note)
+	}
+	return brief, nil
+}
+
+func (s *sendRun) send(
+	cmd *cobra.Command, mailbox *task.Mailbox, sender handoff.Sender, brief handoff.Brief, items []handoff.Item,
+) (handoff.Sent, error) {
+	if mailbox != nil {
+		delivered, err := mailbox.Send(cmd.Context(), brief, items, s.out.Options)
+		return delivered.Sent, orLinkOnly(err)
+	}
+	draft, err := brief.Draft(items)
+	if err != nil {
+		return handoff.Sent{}, err
+	}
+	sent, err := sender.Send(cmd.Context(), draft, s.out.Options)
+	return sent, explainChallenge(err, sender)
 }
 
 func noteSent(cmd *cobra.Command, sent handoff.Sent) {
