@@ -117,7 +117,7 @@ func (d *Daemon) serve(address string, server *http.Server) (url string, err err
 		return "", err
 	}
 	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(httpapi.Gathering(listener)); !errors.Is(err, http.ErrServerClosed) {
 			d.failed <- err
 		}
 	}()

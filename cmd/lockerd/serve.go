@@ -56,7 +56,7 @@ func newLogger(levelName string) (*slog.Logger, error) {
 }
 
 // memoryLimit leaves room under 160 MB for the program's code and SQLite's caches.
-const memoryLimit = 96 << 20
+const memoryLimit = 80 << 20
 
 // tuneCollector has the collector run rarely while the heap is small, and often when buffers
 // fill it. The operator's own GOGC or GOMEMLIMIT wins.

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,9 +73,12 @@ func call(t *testing.T, status int, method, url string, body []byte, headers ...
 
 func deposit(t *testing.T, d *testdaemon.Daemon, payload string, headers ...string) (made pad.Created) {
 	t.Helper()
-	blocks := []pad.Block{{Payload: []byte(envelope)}, {Payload: []byte(payload)}}
+	blocks := []pad.Block{{Payload: []byte(envelope)}}
+	for part := range slices.Chunk([]byte(payload), pad.MaxBlockBytes) {
+		blocks = append(blocks, pad.Block{Payload: part})
+	}
 	pad.Stamp(blocks)
-	archive := pad.EncodeArchive(pad.DepositRequest{BlockCount: 2}, blocks)
+	archive := pad.EncodeArchive(pad.DepositRequest{BlockCount: len(blocks)}, blocks)
 	must(t, json.Unmarshal(call(t, 201, "POST", d.URL+"/v1/deposits", archive, headers...), &made))
 	return made
 }
@@ -89,7 +93,7 @@ func TestBadSettingsStopStartUpByName(t *testing.T) {
 		"LOCKER_PORT=x", "LOCKER_PORT=70000", "LOCKER_MODE=free", "LOCKER_READ_ONLY=maybe",
 		"LOCKER_READ_LEASE_SECONDS=-1",
 		"LOCKER_MAX_PAD_BYTES=268435457", "LOCKER_STORE_QUOTA_BYTES=0", "LOCKER_TRUSTED_PROXIES=edge",
-		"LOCKER_LOG_LEVEL=loud",
+		"LOCKER_LOG_LEVEL=loud", "LOCKER_MAX_DEPOSIT_BYTES=1GiB", "LOCKER_MAX_PAD_BYTES=0", "LOCKER_RETENTION=90",
 		"LOCKER_METRICS_ADDR=nowhere", "LOCKER_DB_PATH=no/such/folder.db",
 		"LOCKER_DATABASE_URL=mysql://u:hunter2@127.0.0.1/x",
 		"REQUIRED_USDC_UNITS=0", "PAYMENT_PROOF=none", "PADLOCK_DOMAIN=pads.example",
@@ -101,6 +105,26 @@ func TestBadSettingsStopStartUpByName(t *testing.T) {
 	}
 	expect(t, lockerd(t, []string{"LOCKER_MODE= X402 ", "BASE_RPC_URL=http://127.0.0.1:1"}), 2,
 		"PAYMENT_WALLET_ADDRESS")
+}
+
+func TestSettingsAreReadAsPeopleWriteThem(t *testing.T) {
+	d := testdaemon.Start(t, "LOCKER_READ_LEASE_SECONDS=0600", "LOCKER_MAX_PAD_BYTES=64MiB", "LOCKER_RETENTION=7d",
+		"LOCKER_MAX_DEPOSIT_BYTES=1 MB")
+	var health pad.Health
+	must(t, json.Unmarshal(call(t, 200, "GET", d.URL+"/health", nil), &health))
+	if health.Limits.MaxPadBytes != 64<<20 || health.Limits.MaxDepositBytes != 1e6 {
+		t.Errorf("got %+v", health.Limits)
+	}
+	p := deposit(t, d, "x")
+	manifest, _, err := pad.ParseArchive[pad.Manifest](export(t, 200, d, p))
+	must(t, err)
+	var list pad.TicketList
+	must(t, json.Unmarshal(
+		call(t, 200, "GET", d.URL+"/v1/pads/"+p.PadID+"/tickets", nil, "Authorization: Bearer "+p.WriteKey), &list))
+	lease, life := *list.Tickets[0].LeaseExpiresAt-manifest.CreatedAt, manifest.DeleteAt-manifest.CreatedAt
+	if lease < 600 || life != 7*24*3600 {
+		t.Errorf("the lease lasts %d s and the pad %d s", lease, life)
+	}
 }
 
 func TestOneDaemonOwnsAPrivateFileWithNoSecretInIt(t *testing.T) {
@@ -162,6 +186,7 @@ func TestMetricsHaveAListenerOfTheirOwn(t *testing.T) {
 	metrics := string(call(t, 200, "GET",
 		regexp.MustCompile(`"metrics":"([^"]+)"`).FindStringSubmatch(d.Log())[1], nil))
 	for _, line := range []string{"padlock_store_writable 1", "padlock_pads_sealed 1",
+		`padlock_turned_away_total{reason="overloaded"} 0`,
 		`padlock_requests_total{route="unknown",status="404"} 1`} {
 		if !strings.Contains(metrics, line+"\n") {
 			t.Errorf("no %q in:\n%s", line, metrics)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -52,7 +53,11 @@ type load struct {
 
 // deposit and fill each write one pad, whose payloads are unique to label.
 func (l *load) deposit(ctx context.Context, label string) (pad.Link, error) {
-	receipt, err := l.edge.Deposit(ctx, []pad.Block{envelope(), text(label)}, client.DepositOptions{})
+	blocks := []pad.Block{envelope(), text(label)}
+	if l.writes.Load()%16 == 0 { // Some deposits are large enough to be stored in several batches.
+		blocks = append(blocks, slices.Repeat([]pad.Block{text(strings.Repeat("x", pad.MaxBlockBytes))}, 20)...)
+	}
+	receipt, err := l.edge.Deposit(ctx, blocks, client.DepositOptions{})
 	l.writes.Add(1)
 	return receipt.Link, err
 }

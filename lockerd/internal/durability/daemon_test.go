@@ -3,6 +3,7 @@ package durability_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -34,7 +35,15 @@ func newDaemon(ctx context.Context, backend store.Store) (daemon, error) {
 	return daemon{httpapi.New(service, httpapi.Options{Log: log}), service}, nil
 }
 
-func (d daemon) RoundTrip(request *http.Request) (*http.Response, error) {
+func (d daemon) RoundTrip(request *http.Request) (_ *http.Response, err error) {
+	defer func() {
+		// A server answers this panic by cutting the connection.
+		if cause := recover(); cause == any(http.ErrAbortHandler) {
+			err = io.ErrUnexpectedEOF
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
 	recorder := httptest.NewRecorder()
 	d.ServeHTTP(recorder, request)
 	return recorder.Result(), request.Context().Err()
@@ -46,6 +55,23 @@ func checkStore(ctx context.Context, backend store.Store) error {
 	report, err := admin.Check(ctx, backend)
 	if err == nil && !report.OK {
 		err = fmt.Errorf("%w: %+v", errLost, report.Problems)
+	}
+	return err
+}
+
+// checkRoom sweeps a store, which must then hold little more than the ledger's pads.
+func checkRoom(ctx context.Context, backend store.Store, l *ledger) error {
+	if err := rules.Sweep(ctx, backend, time.Now()); err != nil {
+		return err
+	}
+	allowed := int64(256 << 10)
+	for _, r := range l.records {
+		// A block may leave most of a page unused.
+		allowed += 1024 + r.acknowledged.chain.Bytes + int64(r.acknowledged.chain.Blocks)*4096
+	}
+	stats, err := backend.Stats(ctx, time.Now())
+	if err == nil && stats.Bytes > allowed {
+		err = fmt.Errorf("the store takes %d bytes, and its pads account for %d", stats.Bytes, allowed)
 	}
 	return err
 }

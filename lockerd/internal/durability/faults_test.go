@@ -1,12 +1,14 @@
 package durability_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -14,6 +16,7 @@ import (
 
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
 	"github.com/padlock-kit/padlock/lockerd/internal/store/sqlite"
+	"github.com/padlock-kit/padlock/pad"
 )
 
 // machine is a daemon on a simulated disk.
@@ -64,7 +67,8 @@ func surviveCuts(ctx context.Context, m *machine, rounds int) (writes int, err e
 			return 0, fmt.Errorf("after cut %d: %w", round+1, err)
 		}
 	}
-	return l.acknowledgedWrites(), errors.Join(l.verifyAll(ctx, m.api()), checkStore(ctx, m.store))
+	return l.acknowledgedWrites(), errors.Join(l.verifyAll(ctx, m.api()), checkStore(ctx, m.store),
+		checkRoom(ctx, m.store, &l))
 }
 
 func newMachine(t *testing.T, wrap func(store.Store) store.Store) *machine {
@@ -92,6 +96,9 @@ type fault struct {
 	errno   syscall.Errno
 	lasting bool // every later call fails too
 	cut     bool // the power goes before the disk recovers
+	// stride, unless 0, makes the script a large deposit and its deletion. They take so many
+	// calls that only one in each stride fails.
+	stride int
 }
 
 // surviveFault fails the nth disk call of a start-up, a script of every kind of
@@ -118,7 +125,7 @@ func surviveFault(ctx context.Context, m *machine, f fault, n int) (struck bool,
 	if booted && !f.cut {
 		// The daemon must recover by itself, and what it then shows must be on the disk.
 		if err := errors.Join(m.service.Tend(ctx), l.verifyAll(ctx, m.api()),
-			lifeOfAPad(ctx, m.api(), &l, random, false)); err != nil {
+			lifeOfAPad(ctx, m.api(), &l, random, appended)); err != nil {
 			return true, fmt.Errorf("after recovery: %w", err)
 		}
 	}
@@ -126,15 +133,27 @@ func surviveFault(ctx context.Context, m *machine, f fault, n int) (struck bool,
 	if err := m.reboot(ctx); err != nil {
 		return true, err
 	}
-	return struck, errors.Join(l.verifyAll(ctx, m.api()), checkStore(ctx, m.store))
+	return struck, errors.Join(l.verifyAll(ctx, m.api()), checkStore(ctx, m.store), checkRoom(ctx, m.store, &l))
+}
+
+func writeEveryKind(ctx context.Context, m *machine, l *ledger, random *rand.Rand, large bool) error {
+	if large {
+		r, err := l.open(ctx, m.api(), append([][]byte{[]byte(envelope)},
+			slices.Repeat([][]byte{bytes.Repeat([]byte("x"), pad.MaxBlockBytes)}, 17)...)...)
+		if err != nil {
+			return err
+		}
+		return r.delete(ctx, m.api())
+	}
+	if err := lifeOfAPad(ctx, m.api(), l, random, appended); err != nil {
+		return err
+	}
+	_ = m.store.Reclaim(ctx) // This is a checkpoint, whose failure must only do no harm.
+	return lifeOfAPad(ctx, m.api(), l, random, deposited)
 }
 
 func runScript(ctx context.Context, m *machine, l *ledger, random *rand.Rand, f fault) error {
-	err := lifeOfAPad(ctx, m.api(), l, random, false)
-	if err == nil {
-		_ = m.store.Reclaim(ctx) // a checkpoint; its failure must only do no harm
-		err = lifeOfAPad(ctx, m.api(), l, random, true)
-	}
+	err := writeEveryKind(ctx, m, l, random, f.stride > 0)
 	if err == nil {
 		return nil
 	}
@@ -152,9 +171,10 @@ func runScript(ctx context.Context, m *machine, l *ledger, random *rand.Rand, f 
 
 func surviveEachFault(ctx context.Context, m *machine, f fault) (faults int, err error) {
 	for ; ; faults++ {
-		struck, err := surviveFault(ctx, m, f, faults+1)
+		call := 1 + faults*max(1, f.stride)
+		struck, err := surviveFault(ctx, m, f, call)
 		if err != nil {
-			return faults, fmt.Errorf("call %d: %w", faults+1, err)
+			return faults, fmt.Errorf("call %d: %w", call, err)
 		}
 		if !struck {
 			return faults, nil
@@ -164,13 +184,13 @@ func surviveEachFault(ctx context.Context, m *machine, f fault) (faults int, err
 
 func TestEachWriteAndSyncFails(t *testing.T) {
 	for _, f := range []fault{
-		{syscall.EIO, false, false}, {syscall.ENOSPC, false, true}, {syscall.ENOSPC, true, false},
-		{syscall.EIO, true, true},
+		{syscall.EIO, false, false, 0}, {syscall.ENOSPC, false, true, 0}, {syscall.ENOSPC, true, false, 0},
+		{syscall.EIO, true, true, 0}, {syscall.ENOSPC, true, false, *stride}, {syscall.EIO, false, true, *stride},
 	} {
-		t.Run(fmt.Sprintf("%v lasting=%t cut=%t", f.errno, f.lasting, f.cut), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%v lasting=%t cut=%t large=%t", f.errno, f.lasting, f.cut, f.stride > 0), func(t *testing.T) {
 			t.Parallel()
 			faults, err := surviveEachFault(t.Context(), newMachine(t, sound), f)
-			if err != nil || faults < 100 {
+			if err != nil || faults*max(1, f.stride) < 100 {
 				t.Fatalf("after %d faults: %v", faults, err)
 			}
 			t.Logf("%d faults, no write lost", faults)

@@ -19,7 +19,10 @@ import (
 	"github.com/padlock-kit/padlock/lockerd/internal/store/sqlite"
 )
 
-var rounds = flag.Int("rounds", 6, "how many kills, and how many power cuts")
+var (
+	rounds = flag.Int("rounds", 6, "how many kills, and how many power cuts")
+	stride = flag.Int("stride", 41, "fail one in so many disk calls of a large deposit and its deletion")
+)
 
 // process is a daemon that can be killed and started again on its store.
 type process struct {

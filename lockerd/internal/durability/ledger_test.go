@@ -62,7 +62,7 @@ func decoded[T any](reply []byte, err error) (value T, _ error) {
 // facts are all that can be seen of a pad.
 type facts struct {
 	chain                    pad.Chain
-	sealed                   bool
+	sealed, purged           bool
 	tickets, leased, revoked int
 }
 
@@ -110,13 +110,19 @@ func (r *record) revoke(ctx context.Context, a api) error {
 		func(f *facts) { f.revoked++ })
 }
 
+func (r *record) delete(ctx context.Context, a api) error {
+	return r.post(ctx, a, "DELETE ", nil, func(f *facts) { *f = facts{purged: true} })
+}
+
 func (r *record) lease(ctx context.Context, a api) error {
 	return r.post(ctx, a, "GET /export?ticket="+r.ReadTicket, nil, func(f *facts) { f.leased++ })
 }
 
 func (r *record) observe(ctx context.Context, a api) (found facts, err error) {
 	archive, err := a.call(ctx, "GET /v1/pads/"+r.PadID+"/export", r.WriteKey, nil)
-	if err != nil {
+	if refusal, ok := errors.AsType[*statusError](err); ok && refusal.status == http.StatusGone {
+		return facts{purged: true}, nil
+	} else if err != nil {
 		return found, err
 	}
 	manifest, blocks, err := pad.ParseArchive[pad.Manifest](archive)

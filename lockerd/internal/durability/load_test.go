@@ -4,32 +4,53 @@ import (
 	"bytes"
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/padlock-kit/padlock/lockerd/internal/rules"
+	"github.com/padlock-kit/padlock/pad"
+)
+
+// arrival is how a pad comes to be.
+type arrival int
+
+const (
+	appended arrival = iota
+	deposited
+	// staged is a deposit that is stored in several batches, and may be deleted afterwards.
+	staged
 )
 
 // lifeOfAPad makes one pad and takes it through every kind of write, stopping at
 // the first that fails.
-func lifeOfAPad(ctx context.Context, a api, l *ledger, random *rand.Rand, deposit bool) error {
+func lifeOfAPad(ctx context.Context, a api, l *ledger, random *rand.Rand, how arrival) error {
 	payloads := [][]byte{[]byte(envelope)}
 	for range 1 + random.IntN(3) {
 		payloads = append(payloads, bytes.Repeat([]byte{byte(random.Uint32())}, 1+random.IntN(1<<random.IntN(17))))
 	}
-	var deposited [][]byte
-	if deposit {
-		deposited, payloads = payloads, nil
+	if how == staged {
+		full := bytes.Repeat([]byte{byte(random.Uint32())}, pad.MaxBlockBytes)
+		payloads = append(payloads, slices.Repeat([][]byte{full}, 2*rules.BatchBytes/pad.MaxBlockBytes)...)
 	}
-	r, err := l.open(ctx, a, deposited...)
+	var whole [][]byte
+	if how != appended {
+		whole, payloads = payloads, nil
+	}
+	r, err := l.open(ctx, a, whole...)
 	for i := 0; err == nil && i < len(payloads); i++ {
 		err = r.append(ctx, a, payloads[i])
 	}
-	if err == nil && !deposit {
+	if err == nil && how == appended {
 		err = r.seal(ctx, a)
 	}
 	for _, step := range []func(context.Context, api) error{r.lease, r.mint, r.revoke} {
 		if err == nil {
 			err = step(ctx, a)
 		}
+	}
+	if err == nil && how == staged && random.IntN(2) == 0 {
+		err = r.delete(ctx, a)
 	}
 	return err
 }
@@ -49,7 +70,11 @@ func underLoad(ctx context.Context, a api, l *ledger, seed uint64, crash func())
 					patience = time.Duration(random.IntN(8000)) * time.Microsecond
 				}
 				attempt, cancel := context.WithTimeout(ctx, patience)
-				err := lifeOfAPad(attempt, a, l, random, random.IntN(3) == 0)
+				how := []arrival{appended, appended, deposited}[random.IntN(3)]
+				if worker == 0 || worker == 1 {
+					how = staged
+				}
+				err := lifeOfAPad(attempt, a, l, random, how)
 				cancel()
 				select {
 				case done <- struct{}{}:

@@ -30,32 +30,43 @@ import (
 const envelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"a","to_agent":"b","constraints":[],"artifacts":[],"budget_usd":null}`
 
 var scenarios = map[string]func(*site){
-	"handoff":             handoff,
-	"demo":                demo,
-	"create errors":       createErrors,
-	"append errors":       appendErrors,
-	"seal errors":         sealErrors,
-	"mint errors":         mintErrors,
-	"read errors":         readErrors,
-	"routing":             routing,
-	"ranges":              ranges,
-	"leases":              leases,
-	"revocation":          revocation,
-	"expiry":              expiry,
-	"purge":               purge,
-	"idempotency":         idempotency,
-	"if-match":            ifMatch,
-	"deposit":             deposit,
-	"large export":        largeExport,
-	"racing appends":      racingAppends,
-	"read-only":           readOnly,
-	"browsers":            browsers,
-	"create token":        createToken,
-	"rate limit":          rateLimit,
-	"store quota":         storeQuota,
-	"payment errors":      paymentErrors,
-	"one payment one pad": onePaymentOnePad,
-	"price change":        priceChange,
+	"handoff":                 handoff,
+	"demo":                    demo,
+	"create errors":           createErrors,
+	"append errors":           appendErrors,
+	"seal errors":             sealErrors,
+	"mint errors":             mintErrors,
+	"read errors":             readErrors,
+	"routing":                 routing,
+	"ranges":                  ranges,
+	"leases":                  leases,
+	"revocation":              revocation,
+	"expiry":                  expiry,
+	"purge":                   purge,
+	"idempotency":             idempotency,
+	"if-match":                ifMatch,
+	"deposit":                 deposit,
+	"large export":            largeExport,
+	"racing appends":          racingAppends,
+	"read-only":               readOnly,
+	"browsers":                browsers,
+	"create token":            createToken,
+	"rate limit":              rateLimit,
+	"store quota":             storeQuota,
+	"large deposits":          largeDeposits,
+	"abandoned deposits":      abandonedDeposits,
+	"paid large deposits":     paidLargeDeposits,
+	"deletion":                deletion,
+	"life and retention":      lifeAndRetention,
+	"clock steps":             clockSteps,
+	"room comes back":         roomComesBack,
+	"ticket cap":              ticketCap,
+	"keys before bodies":      keysBeforeBodies,
+	"stalled peers":           stalledPeers,
+	"health on a stuck store": healthOnAStuckStore,
+	"payment errors":          paymentErrors,
+	"one payment one pad":     onePaymentOnePad,
+	"price change":            priceChange,
 }
 
 func runScenarios(t *testing.T, open func(*testing.T) (store.Store, error)) {
@@ -155,6 +166,7 @@ func (s *site) restart(configure func(*rules.Settings, *httpapi.Options)) {
 	s.must(err)
 	server := httptest.NewUnstartedServer(nil)
 	server.Config = httpapi.NewServer(httpapi.New(s.service, options), log)
+	server.Listener = httpapi.Gathering(server.Listener)
 	server.Start()
 	s.Cleanup(server.Close)
 	s.url = server.URL
@@ -271,9 +283,12 @@ func chainOf(payloads ...string) ([]pad.Block, pad.Hash) {
 	return blocks, pad.Stamp(blocks).Head
 }
 
-func archiveOf(payloads ...string) string {
+func archiveOf(payloads ...string) string { return archiveWith(pad.DepositRequest{}, payloads...) }
+
+func archiveWith(request pad.DepositRequest, payloads ...string) string {
 	blocks, _ := chainOf(payloads...)
-	return string(pad.EncodeArchive(pad.DepositRequest{BlockCount: len(blocks)}, blocks))
+	request.BlockCount = len(blocks)
+	return string(pad.EncodeArchive(request, blocks))
 }
 
 // race runs n requests at once and counts their statuses.

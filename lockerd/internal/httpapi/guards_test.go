@@ -1,14 +1,22 @@
 package httpapi_test
 
 import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/padlock-kit/padlock/lockerd/internal/httpapi"
 	"github.com/padlock-kit/padlock/lockerd/internal/rules"
+	"github.com/padlock-kit/padlock/lockerd/internal/store"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -62,6 +70,11 @@ func rateLimit(s *site) {
 	create("192.0.2.3, 192.0.2.1").is(429)
 	create("2001:db8::1").is(201)
 	create("2001:db8::2").is(429)
+	for _, withPort := range [][2]string{{"198.51.100.1:50123", "198.51.100.1:7"}, {"[2001:db8:1::1]:9", "[2001:db8:1::1]"}} {
+		create(withPort[0]).is(201)
+		create(withPort[1]).is(429)
+	}
+	create("unreadable").is(201) // None of the above was charged to the proxy itself.
 }
 
 func storeQuota(s *site) {
@@ -94,4 +107,93 @@ func (s *site) stall(request string) net.Conn {
 	_, err = io.WriteString(conn, request)
 	s.must(err)
 	return conn
+}
+func statusOn(s *site, conn net.Conn) int {
+	s.must(conn.SetReadDeadline(time.Now().Add(20 * time.Second)))
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	s.must(err)
+	return response.StatusCode
+}
+
+func opening(line string, length int, headers ...string) string {
+	return fmt.Sprintf("%s HTTP/1.1\r\n%s\r\nContent-Length: %d\r\n\r\n",
+		line, strings.Join(append(headers, "Host: x"), "\r\n"), length)
+}
+
+func keysBeforeBodies(s *site) {
+	appendTo := "POST /v1/pads/" + s.create("").PadID + "/append"
+	s.restart(func(_ *rules.Settings, options *httpapi.Options) { options.CreateToken = "token" })
+	for request, status := range map[string]int{
+		opening(appendTo, 100): 401, opening(appendTo, 65536, bearer("wrong")): 401, opening(appendTo, 65537): 413,
+		opening("POST /v1/pads/none/append", 100): 404, opening("POST /v1/deposits", 1<<20): 401,
+	} {
+		equal(s, status, statusOn(s, s.stall(request)))
+	}
+}
+
+// stalledPeers fills each budget from the address that the honest client has too.
+func stalledPeers(s *site) {
+	large := archiveOf(fullBlocks(16)...)
+	sealed, open := s.adopt(s.call("POST /v1/deposits", large)), s.create("")
+	var first net.Conn
+	for i := range 160 {
+		s.stall(opening("POST /v1/pads/"+open.PadID+"/append", 65536, bearer(open.WriteKey)) + large[:5000])
+		s.stall(opening("GET /v1/pads/"+sealed.PadID+"/export", 0, bearer(sealed.WriteKey)))
+		if i%4 == 0 {
+			first = cmp.Or(first, s.stall(opening("POST /v1/deposits", len(large))+large[:5000]))
+		}
+	}
+	for _, archive := range []string{archiveOf(envelope), archiveOf(fullBlocks(1)...), large} {
+		s.adopt(s.call("POST /v1/deposits", archive)).read("GET /export").is(200)
+	}
+	s.create("", fullBlocks(1)...)
+	equal(s, 503, statusOn(s, first))
+	health := decode[pad.Health](s.call("GET /health", "").is(200))
+	equal(s, true, health.Status == "degraded" && health.TurnedAway > 0)
+}
+
+func ticketCap(s *site) {
+	h := s.create("")
+	key := "Idempotency-Key: " + pad.NewSecret()
+	minted := h.write("POST /tickets", "", key).is(201).body
+	addTickets := func(from, to int) {
+		s.must(s.store.Update(s.Context(), func(r store.Reader) (store.Change, error) {
+			p, err := r.Pad(h.PadID)
+			change := store.Change{Pad: &p}
+			for i := from; i < to; i++ {
+				change.Tickets = append(change.Tickets,
+					store.Ticket{Digest: pad.DigestOf(fmt.Sprint(i)), Type: pad.ReadOnce})
+			}
+			return change, err
+		}))
+	}
+	addTickets(2, pad.MaxTickets-1)
+	equal(s, map[int]int{201: 1, 409: 7}, race(8, func(int) reply { return h.write("POST /tickets", "") }))
+	equal(s, minted, h.write("POST /tickets", "", key).is(201).body)
+	addTickets(pad.MaxTickets, 2*pad.MaxTickets) // An earlier release had no cap.
+	equal(s, pad.MaxTickets, len(decode[pad.TicketList](h.write("GET /tickets", "").is(200)).Tickets))
+	h.write("DELETE ", "").is(200)
+}
+
+// stuckStore cannot be measured until released is closed, whatever the context says.
+type stuckStore struct {
+	store.Store
+	stuck    atomic.Bool
+	released chan struct{}
+}
+
+func (s *stuckStore) Stats(ctx context.Context, now time.Time) (store.Stats, error) {
+	if s.stuck.Load() {
+		<-s.released
+	}
+	return s.Store.Stats(ctx, now)
+}
+
+func healthOnAStuckStore(s *site) {
+	backend := &stuckStore{Store: s.store, released: make(chan struct{})}
+	defer close(backend.released)
+	s.store = backend
+	s.restart(func(*rules.Settings, *httpapi.Options) {})
+	backend.stuck.Store(true)
+	s.call("GET /health", "").is(503)
 }

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"sync/atomic"
@@ -31,6 +32,8 @@ var started = time.Now()
 
 // peer is the other end of a connection.
 type peer struct {
+	// conn is nil unless the server came from [NewServer].
+	conn net.Conn
 	// behindSince is zero unless the daemon is waiting for the peer.
 	behindSince atomic.Int64
 }
@@ -101,7 +104,7 @@ func (p *pace) Write(data []byte) (int, error) {
 		return 0, errOverloaded
 	}
 	p.peer.await(p.lag)
-	n, err := p.w.Write(data)
+	n, err := writeGathered(p.w, p.peer.conn, data)
 	p.lag = max(0, p.peer.resume()-timeFor(n))
 	return n, err
 }

@@ -91,3 +91,19 @@ func priceChange(s *site) {
 	s.call("POST /v1/pads", "", proof(node.Pay(firstPayer, 2000))).refused(402, "payment_refused",
 		"payment verification failed: underpaid: 2000 units < 5000")
 }
+
+func paidLargeDeposits(s *site) {
+	node := paytest.Start(s.T)
+	s.charge(node, 2000)
+	payloads := fullBlocks(20)
+	archive, paid, key := archiveOf(payloads...), proof(node.Pay(firstPayer, 2000)), "Idempotency-Key: "+pad.NewSecret()
+	// The challenge comes before anything is stored, and a damaged upload spends nothing.
+	equal(s, 402, statusOn(s, s.stall(opening(depositRoute, len(archive))+archive[:rules.BatchBytes+70000])))
+	s.call(depositRoute, archive[:len(archive)-1], paid, key).is(400)
+	first := s.call(depositRoute, archive, paid, key)
+	s.adopt(first).holds(payloads)
+	setFault(node, http.NotFound)
+	equal(s, first.body, s.call(depositRoute, archive, paid, key).is(201).body)
+	s.adopt(first).write("DELETE ", "").is(200)
+	s.call("POST /v1/pads", "", paid).refused(409, "conflict", "payment already redeemed")
+}

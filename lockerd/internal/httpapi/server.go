@@ -40,7 +40,7 @@ type connections struct {
 type peerKey struct{}
 
 func (c *connections) admit(ctx context.Context, conn net.Conn) context.Context {
-	arrival := new(peer)
+	arrival := &peer{conn: conn}
 	arrival.await(0) // Only the API's handlers end the wait, and only while they work.
 	limitUnsent(conn)
 	c.mu.Lock()

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -9,7 +10,7 @@ import (
 // limitUnsent stops the kernel from queueing megabytes for a reader that has stalled, which
 // would count against a container's memory. It does not limit the bytes in flight.
 func limitUnsent(conn net.Conn) {
-	tcp, ok := conn.(*net.TCPConn)
+	tcp, ok := conn.(syscall.Conn)
 	if !ok {
 		return
 	}

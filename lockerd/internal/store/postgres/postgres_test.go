@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -78,6 +79,8 @@ func TestStore(t *testing.T) {
 		"blocks come back across pages":   blocksCrossPages,
 		"a view is one snapshot":          viewIsOneSnapshot,
 		"a failed read stops the write":   failedReadStopsWrite,
+		"locked pads hold up no other":    lockedPadsHoldUpNoOther,
+		"format 1 is migrated":            formatOneIsMigrated,
 		"purging frees quota":             purgingFreesQuota,
 		"racing expiry counts a pad once": racingExpiry,
 	} {
@@ -166,6 +169,68 @@ func failedReadStopsWrite(t *testing.T, url string) {
 	}
 }
 
+func lockedPadsHoldUpNoOther(t *testing.T, url string) {
+	const locked, writers = 6, 48
+	s := open(t, url+"&pool_max_conns=4")
+	for i := range locked + 1 {
+		must(t, create(t.Context(), s, fmt.Sprint(i), 0, 0))
+	}
+	var group sync.WaitGroup
+	var waiting atomic.Int32
+	must(t, open(t, url).Update(t.Context(), func(r store.Reader) (store.Change, error) {
+		_, err := r.Pads(0, locked)
+		arrived := make(chan struct{}, writers)
+		for i := range writers {
+			group.Go(func() {
+				waiting.Add(1)
+				defer waiting.Add(-1)
+				arrived <- struct{}{}
+				err := change(t.Context(), s, fmt.Sprint(i%locked), appendKilobyte)
+				if err != nil && !errors.Is(err, store.ErrBusy) {
+					t.Error(err)
+				}
+			})
+		}
+		for range writers {
+			<-arrived
+		}
+		must(t, change(t.Context(), s, fmt.Sprint(locked), appendKilobyte))
+		if waiting.Load() < writers {
+			t.Error("the free pad had to wait until other writers gave up")
+		}
+		return store.Change{}, err
+	}))
+	group.Wait()
+}
+
+func formatOneIsMigrated(t *testing.T, url string) {
+	script, err := os.ReadFile("migrations/001_pads.sql")
+	must(t, err)
+	testpg.Exec(t, url, string(script)+`;
+		CREATE TABLE padlock_schema (version integer PRIMARY KEY); INSERT INTO padlock_schema VALUES (1);
+		INSERT INTO pads VALUES (DEFAULT, 1, 2, 3, 99, 1, 9, 1, 'kept', 'sealed', sha256('k'), sha256('h')),
+			(DEFAULT, 1, 2, 3, 99, 1, 9, 1, 'gone', 'purged', sha256('k'), sha256('h'));
+		INSERT INTO blocks VALUES (1, 1, 0, sha256('p'), sha256('h'), 'text/plain', 'x');
+		INSERT INTO tickets SELECT key, 1, 0, 0, 't', 'read_once', sha256('t') FROM pads;
+		INSERT INTO requests SELECT sha256(id::bytea), sha256('f'), id FROM pads;
+		UPDATE totals SET pads = 2, sealed = 1, bytes = 1401 WHERE slot = 7`)
+	s := open(t, url)
+	must(t, s.View(t.Context(), func(r store.Reader) error {
+		p, padErr := r.Pad("kept")
+		_, ticketErr := r.Ticket(p, "t")
+		_, requestErr := r.Request(pad.DigestOf("kept"))
+		block, err := r.BlockAfter(p, pad.Hash(pad.DigestOf("p")))
+		if string(block.Payload) != "x" || p.State != pad.Sealed || p.DeleteAt != 0 {
+			t.Errorf("got %+v with %+v", p, block)
+		}
+		return errors.Join(padErr, ticketErr, requestErr, err)
+	}))
+	must(t, change(t.Context(), s, "kept", func(p *store.Pad) []store.Block { p.State = pad.Purged; return nil }))
+	if got := stats(t, s); got != (store.Stats{Pads: pad.PadCounts{Total: 2}}) {
+		t.Errorf("with every pad purged: %+v", got)
+	}
+}
+
 func purgingFreesQuota(t *testing.T, url string) {
 	s := open(t, url)
 	must(t, create(t.Context(), s, "a", 4, 50_000))
@@ -219,6 +284,9 @@ func TestWritesOutliveACrashAndTheStoreRecovers(t *testing.T) {
 	if _, err := postgres.Open(t.Context(), server.URL, postgres.Options{}); err == nil || !strings.Contains(err.Error(), "fsync") {
 		t.Errorf("with fsync off: %v", err)
 	}
+	vouchedFor, err := postgres.Open(t.Context(), server.URL, postgres.Options{Durable: true})
+	must(t, err)
+	must(t, vouchedFor.Close())
 }
 
 func TestErrorsNeverHoldThePassword(t *testing.T) {

@@ -15,6 +15,7 @@ const (
 	sweepBytes   = 512 << 10
 	sweepRecords = 1024
 	sweepPages   = 64
+	pageBytes    = 8192
 	// sparePages may stay free in the file. They hold what [Store.Probe] writes.
 	sparePages = 160
 )
@@ -31,9 +32,10 @@ func (s *Store) Sweep(ctx context.Context, now time.Time) (worked bool, err erro
 	if err != nil || !abandoned && !tooManyPurged && !oversized {
 		return false, err
 	}
-	// A checkpoint lets the step reuse the log from its start, which matters on a full disk.
-	// If the checkpoint fails, the step may still fit.
-	_ = s.borrow(ctx, s.writer, func(c *conn) error { return c.script(`PRAGMA wal_checkpoint(PASSIVE)`) })
+	if free, known := freeDisk(s.path); known && free < 4*checkpointBytes {
+		// The log has no room to grow, so each step must reuse it. If this fails, the step may still fit.
+		_ = s.borrow(ctx, s.writer, (*conn).checkpoint)
+	}
 	return true, s.submit(ctx, func(b *batch) error {
 		switch {
 		case abandoned:
@@ -41,6 +43,7 @@ func (s *Store) Sweep(ctx context.Context, now time.Time) (worked bool, err erro
 		case tooManyPurged:
 			b.forgetPurged()
 		default:
+			b.bytes += sweepPages * pageBytes
 			return b.note(b.script(fmt.Sprintf(`PRAGMA incremental_vacuum(%d)`, sweepPages)))
 		}
 		return nil
@@ -62,7 +65,7 @@ func (b *batch) sweepHidden(now int64) {
 
 // sweepRow deletes some of what a hidden row owns, and the row itself once it owns nothing.
 func (b *batch) sweepRow(row int64, padID string) {
-	const pageBytes, recordBytes = 8192, 200
+	const recordBytes = 200
 	var seq, size, swept int
 	err := b.each(`SELECT seq, length(payload) FROM blocks WHERE pad = ? ORDER BY seq`, args{row}, args{&seq, &size},
 		func() bool {

@@ -17,6 +17,10 @@ const (
 	maxQueued      = 4096
 )
 
+// checkpointBytes is how much payload the log gathers before it is moved into the file. Writes
+// wait meanwhile, and SQLite's own threshold would have them wait four times as long.
+const checkpointBytes = 2 << 20
+
 var errClosed = errors.New("the store is closed")
 
 // write is one caller's turn in a batch.
@@ -91,6 +95,7 @@ func (s *Store) writeLoop() {
 	const unknownVersion = -1
 	b := &batch{pads: map[string]store.Pad{}, dataVersion: unknownVersion}
 	var witnessed int64
+	var logged int
 	var writes []*write
 	for first := range s.queue {
 		contended := len(writes) > 1
@@ -116,8 +121,19 @@ func (s *Store) writeLoop() {
 			close(w.done)
 		}
 		clear(writes)
+		logged += b.bytes
+		if logged >= checkpointBytes {
+			logged = 0
+			c := <-s.writer
+			_ = c.checkpoint() // If it fails, the log only grows for a while.
+			s.writer <- c
+		}
 	}
 }
+
+// checkpoint moves what it can from the log into the file, so that the next commit can reuse
+// the log from its start.
+func (c *conn) checkpoint() error { return c.script(`PRAGMA wal_checkpoint(PASSIVE)`) }
 
 // fill runs the one write given and those that queue up behind it.
 func (s *Store) fill(b *batch, writes []*write, contended bool) []*write {

@@ -27,6 +27,10 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"racing inserts have one winner":   racingInserts,
 		"counts follow states":             countsFollowStates,
 		"purge deletes only its blocks":    purgeDeletesBlocks,
+		"an upload becomes a pad whole":    uploadBecomesAPad,
+		"abandoned uploads are swept":      abandonedUploadsAreSwept,
+		"old purged pads are forgotten":    oldPurgedPadsAreForgotten,
+		"due pads are found":               duePadsAreFound,
 		"revocation moves the epoch":       revocationMovesEpoch,
 		"terms keep order and never relax": termsKeepOrder,
 	} {
