@@ -64,7 +64,7 @@ func checkRoom(ctx context.Context, backend store.Store, l *ledger) error {
 	if err := rules.Sweep(ctx, backend, time.Now()); err != nil {
 		return err
 	}
-	allowed := int64(256 << 10)
+	allowed := int64(rules.BatchBytes) // This covers an empty store, but not one with a batch left in it.
 	for _, r := range l.records {
 		// A block may leave most of a page unused.
 		allowed += 1024 + r.acknowledged.chain.Bytes + int64(r.acknowledged.chain.Blocks)*4096

@@ -91,7 +91,7 @@ func clockSteps(s *site) {
 }
 
 func roomComesBack(s *site) {
-	quota := s.usedBytes() + 100<<10
+	quota := s.usedBytes()*4/3 + 40<<10 // The empty store is under three quarters of it.
 	s.restart(func(settings *rules.Settings, _ *httpapi.Options) { settings.QuotaBytes = quota })
 	fill := func() (made int) {
 		for s.call("POST /v1/pads", "", "Idempotency-Key: "+pad.NewSecret()).status == 201 {
