@@ -123,6 +123,11 @@ func unescape(text string) (piece string, size int) {
 	switch text[0] {
 	case 0: // between the letters of UTF-16
 		return "", 1
+	case 0x1b: // a colour, which loggers put between a name and its value
+		codes, isEscape := strings.CutPrefix(text, "\x1b[")
+		if rest, isColour := strings.CutPrefix(strings.TrimLeft(codes, "0123456789;"), "m"); isEscape && isColour {
+			return "", len(text) - len(rest)
+		}
 	case '%':
 		if decoded, err := hex.DecodeString(text[1:min(3, len(text))]); err == nil && len(decoded) == 1 {
 			return string(decoded), 3

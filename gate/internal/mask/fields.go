@@ -17,6 +17,12 @@ type label struct {
 // labelBefore returns the label whose separator is text[at], which is one of "=:>".
 // Its name is blank if there is none.
 func labelBefore(text string, at int) label {
+	if text[at] == '>' && strings.HasSuffix(text[:at], `"`) { // <field name="last_name">
+		start := skipBack(text, at-1, nameBytes|dots)
+		if strings.HasSuffix(text[:start], ` name="`) || strings.HasSuffix(text[:start], ` key="`) {
+			return label{text[start : at-1], start, at}
+		}
+	}
 	if text[at] == '>' {
 		start := skipBack(text, at, nameBytes)
 		if tag := skipBack(text, start, alnums|colons); tag > 0 && text[tag-1] == '<' { // perhaps with a namespace
@@ -25,7 +31,7 @@ func labelBefore(text string, at int) label {
 		return label{}
 	}
 	end := skipBack(text, at, blanks)
-	if end > 0 && text[end-1] == ']' { // user[password], user["password"]
+	if end > 0 && (text[end-1] == ']' || text[end-1] == ')' && strings.HasPrefix(text[at:], "=(")) { // user[pin]=, (pin)=(
 		end--
 	}
 	if end > 0 && is(text[end-1], quotes) {
@@ -72,6 +78,9 @@ func (s *scan) findFields() {
 // addField adds the value after a label if it is sensitive, and then returns its end.
 func (s *scan) addField(l label) (end int) {
 	m := meaningOf(l.name)
+	if m.topic == nil && s.isSignedParameter(l, m) {
+		s.add(l.separator+1, s.stopAt(l.separator, " \t\r\n\"'&>"), secret)
+	}
 	if m.topic == nil && !m.vague && m.lists != aPerson && !m.holdsValues() && len(s.names) == 0 {
 		return 0
 	}
@@ -107,6 +116,9 @@ func (s *scan) fieldTopic(l label, m *meaning) *topic {
 	var parents []string
 	if m.topic != nil && m.when != always || m.vague && m.last != "id" || len(s.cleared) > 0 {
 		parents = s.parentsAt(l.start)
+		if table := s.tableBefore(l); table != "" {
+			parents = []string{table}
+		}
 	}
 	if t := s.topicOf(m, parents, func() []string { return s.siblingNames(l) }); t != nil || s.isCleared(m, parents) {
 		return t
@@ -145,10 +157,30 @@ func (t *topic) covers(value string) bool {
 	case anUnknown:
 		return len(value) > 4 || skip(value, 0, digits|dots|dashes) < len(value)
 	case aRole:
-		words := strings.Fields(value)
-		return len(words) >= 2 && len(words) <= 4 && capitalised(words[0]) && capitalised(words[len(words)-1])
+		return readsAsName(value)
 	}
 	return true
+}
+
+func readsAsName(value string) bool {
+	if len(value) > longestName || !capitalised(value) || strings.ContainsFunc(value, func(r rune) bool {
+		return !unicode.In(r, unicode.L, unicode.M) && !strings.ContainsRune(" .,'’-", r)
+	}) {
+		return false
+	}
+	words := strings.Fields(value)
+	return len(words) >= 2 && len(words) <= 5 && capitalised(words[len(words)-1])
+}
+
+// findBareName finds "Ann Lee" as the whole of a column such as orders.customer.
+func (s *scan) findBareName() {
+	if len(s.parents) == 0 || s.depth > 0 || !readsAsName(s.text) {
+		return
+	}
+	above, last := s.parents[:len(s.parents)-1], meaningOf(s.parents[len(s.parents)-1])
+	if last.lists == aPerson && !s.isCleared(last, above) {
+		s.found = append(s.found, span{0, len(s.text), field, s.text, last.name})
+	}
 }
 
 func capitalised(word string) bool {
@@ -172,6 +204,10 @@ func (s *scan) fieldValue(l label, t *topic) (start, end int) {
 	case '[', '{':
 		end, _ = bracketedEnd(text, start, 0)
 		return start, end
+	case '(':
+		if strings.HasSuffix(text[:start], ")=") { // PostgreSQL's Key (pin)=(1234)
+			return start + 1, s.stopAt(start, ")\n")
+		}
 	}
 	// A bare password may hold any mark, so only its setting can say which ones end it.
 	stops := " \t\r\n\"'"
@@ -184,7 +220,7 @@ func (s *scan) fieldValue(l label, t *topic) (start, end int) {
 		stops = "\r\n" // a line of a configuration file
 	case strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&"):
 		stops += "&>"
-	case t.spaced && !strings.HasSuffix(before, `"`) && text[l.separator] != ' ':
+	case t.spaced && !strings.HasSuffix(before, `"`) && text[l.separator] != ' ' && !strings.HasSuffix(text[:l.separator+1], " ="):
 		return start, s.phraseEnd(start, t)
 	case strings.HasSuffix(before, `"`) || t.class != secret:
 		stops += ",;&)}]"
@@ -213,7 +249,7 @@ func (s *scan) phraseEnd(start int, t *topic) int {
 		word := s.text[end+1 : to]
 		particle := slices.Contains([]string{"van", "von", "de", "der", "den", "da", "di", "la", "bin", "al"}, word)
 		if word == "" || strings.ContainsAny(word, "=:") ||
-			(t == aName || t == aRole) && !capitalised(word) && !particle {
+			(t == aName || t == aRole) && capitalised(s.text[start:]) && !capitalised(word) && !particle {
 			break
 		}
 		end = to

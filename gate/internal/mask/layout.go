@@ -10,8 +10,10 @@ type layout struct {
 	inKey bool
 	above *parent
 
-	lines      int // not counting blank lines and comments
+	lines      int    // not counting blank lines and comments
+	previous   string // the last line that was neither blank nor a rule
 	afterBlank bool
+	afterRule  bool
 	table      *table
 	dump       dump
 

@@ -54,6 +54,14 @@ func TestTablesAsPeopleAndToolsWriteThem(t *testing.T) {
 		"+----+-------+\n| id | bonus |\n+----+-------+\n|  1 |  «5100» |\n+----+-------+\n",
 		"a\nb\nc\nd\ne\nf\n| Id | **Surname** |\n|---|:--|\n| 1 | «Lee» |\n\nso | on | it goes\n",
 		"┌────┬───────┐\n│ id │ bonus │\n├────┼───────┤\n│ 1  │ «5100»  │\n└────┴───────┘\n",
+		"# TYPE  USER  ADDRESS\n# all of this is a comment\nlocal   all   peer\n",
+		"We keep the address, phone, and all else that you give us\nfor a year, or so, at most\n",
+		"id,channel,state\n1,email,sent\n2,post,lost\n",
+		"| Matter | Rule |\n|---|---|\n| Password | In a file |\n| Port | 5432 |\n| Token | None |\n| Mode | Any |\n",
+		"a,b,bonus\n1,x,«1»\n2,x,«2»\n3,x,«3»\n4,x,«4»\n\nfive,email,«5»\nsix,x,«6»\n",
+		"+---+-----+\n| a | pin |\n+---+-----+\n| b | «12» |\n+---+-----+\n+---+---+\n| dob | «a» |\n+---+---+\n| «1» | «2» |\n",
+		"\"bonus\" \"plan\"\n\"«1»\" «5100» \"pro\"\n",
+		"note,bonus,plan\nwell, «done»,«5100»,pro\n",
 		"id  last name  plan\n--  ---------  ----\n1   «de la Rue»  pro\n",
 		"ID   FULL NAME   BONUS   PLAN\n1    «Ann Lee»      «5100»   pro\n",
 		"COPY public.staff (id, bonus, pw) FROM stdin;\n1\t«5»\t«x»\n2\t\\N\t«y»\n\\.\n3\t4\t5\n",
@@ -76,6 +84,8 @@ func TestTablesAsPeopleAndToolsWriteThem(t *testing.T) {
 	hidesMarked(t, masker.Within("customers.csv"), "id,name\n1,«Ann»\n")
 	hidesMarked(t, masker.Within("products.csv"), "id,name\n1,Pen\n")
 	hidesMarked(t, masker.Within("export.csv"), "1,«Ann»,«1970-05-01»\n2,«Bo»,«1971-06-02»\n")
+	hidesMarked(t, masker.Within("comments", "comment_author"), "«Ann Lee»")
+	hidesMarked(t, masker.Within("comments", "title"), "Good Work")
 	cleared := New(nil, Options{Cleared: []string{"surname", "shop.phone"}})
 	hidesMarked(t, cleared, "surname,phone\nLee,«12»\n")
 	hidesMarked(t, cleared, `{"shop": {"phone": 12}, "phone": «13», "surname": "Lee"}`)

@@ -87,6 +87,15 @@ func TestFinds(t *testing.T) {
 		"sessionid=8f3a9c0d7e6b5a41":                                               "sessionid=<secret>",
 		`{"next_page_token":"YW5uQGV4YW1wbGUub3Jn"}`:                               `{"next_page_token":"<cursor>"}`,
 		`{"next_page_token":"` + credential + `"}`:                                 `{"next_page_token":"<secret>"}`,
+		"define('DB_PASSWORD', 'a b');":                                            "define('DB_PASSWORD', '<secret>');",
+		`[["last_name", "Lee"], ["email", "phone"]]`:                               `[["last_name", "<field>"], ["email", "phone"]]`,
+		"Key (last_name)=(de Lee) already exists":                                  "Key (last_name)=(<field>) already exists",
+		"curl -u me:x1 a; mysql -uroot -px2 db":                                    "curl -u me:<secret> a; mysql -uroot -p<secret> db",
+		"machine a login b password sesame":                                        "machine a login b password <secret>",
+		"/a?sig=0123456789abcdef01&code=DE":                                        "/a?sig=<secret>&code=DE",
+		"UPDATE users SET name = 'Ann'":                                            "UPDATE users SET name = '<field>'",
+		`<field name="last_name">Lee</field>`:                                      `<field name="last_name"><field></field>`,
+		"\x1b[36mpassword\x1b[0m=sesame":                                           "\x1b[36mpassword\x1b[0m=<secret>",
 		"pw1 but not pw12":                                                         "<secret> but not pw12",
 		"a\n-----BEGIN RSA PRIVATE KEY-----\nxx\n-----END RSA PRIVATE KEY-----\nb": "a\n<secret>\nb",
 	} {
@@ -112,7 +121,7 @@ func TestLeavesOrdinaryText(t *testing.T) {
 		"req-00000000-0000-4000-8000-00000000abcd", "backup-2027-01-02-10-11-12.tar", "id 4000000000000000006",
 		`{"next_page_token": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"}`, "/a?pageToken=CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA&n=1",
 		`{"id": "pi_3MtwBwLkdIwHu7ix28a3tqPa"}`, `{"name": "Pen", "value": 3}`, "addr=0x7ffd address=db:5432",
-		"the password is wrong", "costs $5 or $6", "table name: orders",
+		"the password is wrong", "costs $5 or $6", "table name: orders", "libkmod2 30+20221128-1",
 	} {
 		if got := masker.Text(text); got != text {
 			t.Errorf("%q became %q", text, got)

@@ -80,6 +80,9 @@ func meaningOf(name string) *meaning {
 		var before []string
 		m.term, before = v.ending(m.words)
 		m.owner = v.ownerIn(before)
+		if m.topic == nil {
+			m.term = v.leading(m.words)
+		}
 	}
 	personal := []*topic{aName, aBirth, anEmail, aPhone, anIdentity, aHealthFact, anIncome, anAddress}
 	m.personal = v.traits[m.folded] || m.when != onlyOfPerson && m.owner != aThing && slices.Contains(personal, m.topic)
@@ -110,8 +113,10 @@ func (m *meaning) topicIn(parents []string, siblings func() []string) *topic {
 		return nil
 	case found.topic == nil || found.when == always:
 		return found.topic
-	case whose == somethingElse && found.when == onlyOfPerson && (found.topic == aName || found.class == secret):
-		return nil
+	case whose == somethingElse && found.when == onlyOfPerson && found.class == secret:
+		return nil // the hash of something else
+	case whose == somethingElse && found.topic == aName && found.when == onlyOfPerson:
+		siblings = noSiblings // only a table of people makes an unknown kind of name a person's
 	}
 	if whose != aPerson && whose != aThing {
 		whose = ownerAbove(parents)

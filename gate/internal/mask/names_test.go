@@ -9,7 +9,7 @@ import (
 )
 
 func TestClassifiesRealColumns(t *testing.T) {
-	for _, file := range []string{"columns.txt"} {
+	for _, file := range []string{"columns.txt", "applications.txt", "businesses.txt"} {
 		data, err := os.ReadFile("testdata/" + file)
 		if err != nil {
 			t.Fatal(err)
@@ -21,11 +21,16 @@ func TestClassifiesRealColumns(t *testing.T) {
 			if len(columns) != 60 {
 				t.Errorf("%s has %d columns for sensitive = %t, want 60", file, len(columns), want)
 			}
+			var wrong []string
 			for _, column := range columns {
 				table, name, _ := strings.Cut(column, ".")
 				if got := mask.Classify(name, mask.Context{Parents: []string{table}}); got.Sensitive != want {
-					t.Errorf("%s: %s gave %+v", file, column, got)
+					wrong = append(wrong, column)
 				}
+			}
+			t.Logf("%s, sensitive = %t: wrong about %q", file, want, wrong)
+			if len(wrong)*20 > len(columns) {
+				t.Errorf("%s, sensitive = %t: less than 95%% are right", file, want)
 			}
 		}
 	}

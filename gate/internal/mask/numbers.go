@@ -39,7 +39,7 @@ func (s *scan) findNumbers() {
 			s.addAddresses(start, at, dashes, "-")
 		}
 		if count >= 8 && mayHoldPhone(s.text[start:at]) {
-			s.addMatches(phonePattern(), start, at, phone)
+			s.addPhones(start, at)
 			s.addMatches(socialSecurityPattern(), start, at, field)
 		}
 		if count >= 13 && longest >= 4 {
@@ -64,6 +64,15 @@ var phonePattern = sync.OnceValue(func() *regexp.Regexp {
 })
 
 var socialSecurityPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b\d{3}-\d\d-\d{4}\b`) })
+
+func (s *scan) addPhones(from, to int) {
+	for _, match := range phonePattern().FindAllStringIndex(s.text[from:to], -1) {
+		// A plus after a digit joins the parts of a version, as in 2.4+20151223.
+		if start := from + match[0]; s.text[start] != '+' || !s.isAt(start-1, digits) {
+			s.add(start, from+match[1], phone)
+		}
+	}
+}
 
 // mayHoldPhone spares the two patterns, which are slow, dates and addresses. It
 // looks for how their matches must start or end.

@@ -51,9 +51,12 @@ func (s *scan) run() []span {
 	s.findWords()
 	s.findHashes()
 	s.findSpokenPasswords()
+	s.findCommandPasswords()
+	s.findQuotedPairs()
 	s.findPrivateKeys()
 	s.findURLPasswords()
 	s.findFields()
+	s.findBareName()
 	s.findEscaped()
 	if len(s.found) == 0 {
 		return nil

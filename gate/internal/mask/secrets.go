@@ -143,32 +143,6 @@ func (s *scan) findHashes() {
 	}
 }
 
-// findSpokenPasswords finds them in "the password is hunter2", PASSWORD 'x' and IDENTIFIED BY 'x'.
-func (s *scan) findSpokenPasswords() {
-	for _, phrase := range []string{"word ", "WORD ", "FIED BY ", "fied by '"} {
-		for at := range occurrences(s.text, phrase) {
-			lead := s.text[max(at-len("identi"), 0):at]
-			if !strings.EqualFold(lead, "identi") && !strings.HasSuffix(strings.ToLower(lead), "pass") {
-				continue
-			}
-			start := at + strings.LastIndexByte(phrase, ' ') + 1
-			spoken := false
-			for _, verb := range []string{"is ", "is: ", "was ", "to "} {
-				if strings.HasPrefix(s.text[start:], verb) {
-					start, spoken = start+len(verb), true
-				}
-			}
-			end := next(s.text, start, blanks|newlines)
-			word := strings.TrimRight(s.text[start:end], ".,;:)")
-			if strings.HasPrefix(word, "'") || spoken && strings.HasPrefix(word, `"`) {
-				s.add(start+1, quotedEnd(s.text, start), secret)
-			} else if spoken && skip(word, 0, letters) < len(word) && !strings.Contains(word, opening) {
-				s.add(start, start+len(word), secret) // a plain word is more often "wrong" or "required"
-			}
-		}
-	}
-}
-
 // looksRandom tells a generated key from a long name or path: it has both cases
 // of letter, and changes often between them and digits. Hashes and UUIDs, which
 // have one case, are left alone.

@@ -1,12 +1,10 @@
 package mask
 
 import (
+	"cmp"
 	"iter"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 )
 
@@ -39,6 +37,7 @@ func (m *Masker) columnsNamed(names, parents []string) columns {
 // row is how far a row has been read. A cell may go on over several lines.
 type row struct {
 	column  int
+	surplus int    // of cells, by which any column may have moved right
 	implied *topic // what the row's key says of its value
 	keyed   string // that key
 }
@@ -48,6 +47,9 @@ func (m *Masker) hideCell(line *Line, c *columns, r *row, start, end int) {
 	t, name := c.rest, ""
 	if r.column < len(c.names) {
 		t, name = c.topics[r.column], c.names[r.column]
+	}
+	for from := max(r.column-r.surplus, 0); from < min(r.column, len(c.names)) && (t == nil || t == aRole); from++ {
+		t, name = cmp.Or(c.topics[from], t), c.names[from]
 	}
 	// Without a header, any cell that names a secret may be the key of the next.
 	unnamed := len(c.names) == 0
@@ -96,38 +98,63 @@ func (l *layout) followTable(line *Line) {
 	if text[0] != '#' {
 		l.lines++
 	}
-	ruled := isRule(line.after()) && !isRule(text)
-	inCell := l.table != nil && l.table.quoted
+	if isRule(text) && (l.table == nil || !l.table.quoted) {
+		if l.afterRule { // one box ends and another begins
+			l.previous = ""
+		}
+		l.afterRule = true
+		return
+	}
+	ruled := isRule(line.after())
 	var below *table
-	if !inCell && (ruled || l.afterBlank || l.lines <= preambleLines) {
+	if (l.table == nil || !l.table.quoted) && (ruled || l.afterBlank || l.lines <= preambleLines) {
 		below = l.tableUnder(line, ruled)
 	}
-	// A title can pass for a header, but the real one is wider.
-	starts := below != nil && (l.table == nil || ruled || len(l.table.names) == 0 && l.lines <= titleLines ||
-		len(below.names) > len(l.table.names) && l.lines <= preambleLines || l.afterBlank && l.lines > titleLines)
 	if l.table == nil && below == nil && l.lines == 1 {
 		l.table = l.headerless(text)
-		l.seen = l.seen || l.table != nil
 	}
-	if l.table != nil && !isRule(text) {
-		l.hideRow(line)
+	if l.table != nil {
+		l.hideRow(line, below != nil && !slices.ContainsFunc(below.names, isData))
 	}
-	if starts {
-		// After a table that runs to the end of the text, so does the next.
-		below.embedded = ruled && l.lines > titleLines && (l.table == nil || l.table.embedded) ||
-			l.table == nil && l.lines > preambleLines
-		for range below.cells(text) { // a header may end inside quotes
-		}
-		below.inHeader = below.quoted
-		l.table, l.seen = below, true
+	if below != nil {
+		l.start(below, text, ruled)
 	}
-	l.afterBlank = false
+	l.seen = l.seen || l.table != nil
+	l.previous, l.afterBlank, l.afterRule = text, false, false
 }
 
-func (l *layout) hideRow(line *Line) {
+// start makes t the current table, unless an earlier header is more credible.
+func (l *layout) start(t *table, header string, ruled bool) {
+	old := l.table
+	// A title can pass for a header, but the real one is wider.
+	credible := old == nil || len(t.names) > len(old.names) || l.afterBlank && l.lines > titleLines
+	if old != nil && !ruled && (!credible || slices.ContainsFunc(t.names, isData)) {
+		return
+	}
+	// A row can pass for a header too, so what was hidden stays hidden.
+	if old != nil && old.delimiter == t.delimiter && len(t.names) == len(old.names) {
+		for i := range t.topics {
+			t.topics[i] = cmp.Or(old.topics[i], t.topics[i])
+		}
+		if t.key < 0 {
+			t.key, t.value = old.key, old.value
+		}
+	}
+	early := l.lines <= preambleLines
+	t.embedded = ruled && (early || old == nil || old.embedded) || old == nil && !early
+	for range t.cells(header) { // a header may end inside quotes
+	}
+	t.inHeader = t.quoted
+	l.table = t
+}
+
+func (l *layout) hideRow(line *Line, isHeader bool) {
 	t := l.table
 	if !t.quoted {
 		t.row = row{}
+		if !isHeader {
+			t.surplus = t.surplusIn(line.text)
+		}
 	}
 	for start, end := range t.cells(line.text) {
 		if !t.inHeader {
@@ -140,119 +167,18 @@ func (l *layout) hideRow(line *Line) {
 	}
 }
 
-// isRule reports whether text starts with a line such as ----+---- or |:--|--:|.
-func isRule(text string) bool {
-	text = text[skip(text, 0, blanks):]
-	if text == "" || is(text[0], alnums|brackets|quotes) {
-		return false
+// surplusIn counts the cells of a row beyond those of the header. R adds one in
+// front, and so does a comma that nobody quoted.
+func (t table) surplusIn(line string) (surplus int) {
+	if t.delimiter == "" || len(t.names) == 0 || strings.Count(line, t.delimiter) < len(t.names) {
+		return 0
 	}
-	text = text[:next(text, 0, newlines)]
-	return strings.Trim(text, "-=+|: \t─━═┼┬┴├┤┌┐└┘│╞╪╡") == "" &&
-		(strings.Contains(text, "--") || strings.Contains(text, "==") || strings.ContainsAny(text, "─━═"))
-}
-
-// tableUnder returns nil unless the line lists names, of which one is sensitive.
-func (l *layout) tableUnder(line *Line, ruled bool) *table {
-	header, rest := strings.TrimPrefix(line.text, "\uFEFF"), line.after()
-	if strings.Count(header, `"`)%2 == 1 { // a name with a line break in it
-		end := next(rest, max(strings.IndexByte(rest, '"'), 0), newlines)
-		header, rest = header+" "+rest[:end], rest[end:]
-	}
-	if len(header) > 64<<10 || strings.ContainsAny(header, "{}") || strings.Contains(header, `":`) ||
-		strings.Count(header, "=") > 1 ||
-		strings.Count(header, ":") > 1 && strings.IndexAny(header, "[0123456789") == 0 {
-		return nil // fields, or a log's line that starts with its time
-	}
-	t := &table{delimiter: delimiterOf(header)}
-	if t.delimiter == "" {
-		t.align(header, rest, ruled)
-	}
-	names := t.split(header)
-	rest = rest[skip(rest, 0, newlines):]
-	firstRow := rest[:next(rest, 0, newlines)]
-	switch single := len(names) == 1; {
-	case single && (l.lines > 1 && !ruled || strings.ContainsAny(header, ":=<#[(") && !strings.HasSuffix(header, ")")):
-		return nil
-	case single && ruled && !strings.HasPrefix(header, " "):
-		return nil // an underlined heading, where psql would have put a space
-	case !ruled && l.lines > titleLines && len(t.split(firstRow)) != len(names):
-		return nil
-	}
-	t.columns = l.columnsNamed(names, l.parents)
-	found := t.key >= 0
-	for i, name := range names {
-		// The end of a sentence names no column, and nor does a field.
-		wordy := strings.Count(name, " ") >= 3 && !slices.ContainsFunc(l.names, meaningOf(name).includes)
-		found = found || t.topics[i] != nil && !wordy && !strings.ContainsAny(name, "=@") &&
-			(len(names) > 1 || t.topics[i] != aRole && len(meaningOf(name).words) <= 2 || t.topics[i] == aBirth)
-		found = found || len(names) > 1 && strings.HasSuffix(meaningOf(name).last, "version") && !wordy
-	}
-	if !found {
-		return nil
-	}
-	return t
-}
-
-func delimiterOf(header string) (delimiter string) {
-	// Marks within quotes are part of a name.
-	var bare strings.Builder
-	for i, piece := range strings.Split(header, `"`) {
-		if i%2 == 0 {
-			bare.WriteString(piece)
+	for start, end := range t.cells(line) {
+		if start < end {
+			surplus = max(t.column+1-len(t.names), 0)
 		}
 	}
-	most := 0
-	for _, candidate := range []string{"\t", ";", "|", "│", "\x1f", "\x01", ","} {
-		if count := strings.Count(bare.String(), candidate); count > most {
-			delimiter, most = candidate, count
-		}
-	}
-	return delimiter
-}
-
-// align finds the columns of a header that has no delimiter.
-func (t *table) align(header, below string, ruled bool) {
-	// The gaps of a rule show the columns best. A header's own may be single spaces.
-	pattern, gap := header, "  "
-	if rule := below[:next(below, 0, newlines)]; ruled && strings.Contains(strings.TrimSpace(rule), " ") {
-		pattern, gap = rule, " "
-	}
-	for start, end := range pieces(pattern, gap) {
-		t.starts = append(t.starts, utf8.RuneCountInString(pattern[:start]))
-		t.ends = append(t.ends, utf8.RuneCountInString(pattern[:end]))
-	}
-	if len(t.starts) < 2 {
-		t.delimiter = "\n" // one column
-	}
-}
-
-// pieces yields the bounds of what lies between gaps.
-func pieces(text, gap string) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		for start := skip(text, 0, blanks); start < len(text); start = skip(text, start, blanks) {
-			piece, _, _ := strings.Cut(text[start:], gap)
-			if !yield(start, start+len(piece)) {
-				return
-			}
-			start += len(piece)
-		}
-	}
-}
-
-// split returns the names in a header, and leaves the table as it was.
-func (t table) split(header string) (names []string) {
-	if t.delimiter == "" {
-		letters := []rune(header)
-		for i, start := range t.starts {
-			names = append(names,
-				strings.TrimSpace(string(letters[min(start, len(letters)):min(t.ends[i], len(letters))])))
-		}
-		return names
-	}
-	for start, end := range t.cells(header) {
-		names = append(names, strings.Trim(header[start:end], "\"'`*# \t"))
-	}
-	return names
+	return surplus
 }
 
 // cells yields the bounds of each cell of line, or of the part that lies on this
@@ -315,59 +241,4 @@ func (t *table) alignedCells(line string) iter.Seq2[int, int] {
 			done, from = end, to
 		}
 	}
-}
-
-var dataPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^-?[\d.,]+$|^\d+[-/.]\d+[-/.]\d+|@`)
-})
-
-// headerless returns a table that hides all but small numbers, if the text is a
-// table file that starts with data. Nothing says what such columns hold.
-func (m *Masker) headerless(first string) *table {
-	if len(m.parents) == 0 {
-		return nil
-	}
-	name := strings.TrimSuffix(strings.ToLower(m.parents[len(m.parents)-1]), ".gz")
-	t := &table{columns: columns{key: -1, value: -1, rest: anUnknown}, delimiter: delimiterOf(first)}
-	if !slices.Contains([]string{".csv", ".tsv", ".psv"}, path.Ext(name)) || t.delimiter == "" ||
-		!slices.ContainsFunc(t.split(first), func(cell string) bool {
-			year := len(cell) == 4 && cell >= "1900" && cell < "2100" // a header may name one
-			return dataPattern().MatchString(cell) && !year
-		}) {
-		return nil
-	}
-	return t
-}
-
-// findPair finds the value in a line of two cells, such as smtp_password,x or
-// the "password | x" of psql's expanded display.
-func (s *scan) findPair() {
-	start := skip(s.text, 0, blanks|quotes)
-	end := skip(s.text, start, nameBytes|dots)
-	at := end
-	if s.isAt(start-1, quotes) && s.isAt(at, quotes) {
-		at++
-	}
-	at = len(s.text) - len(strings.TrimLeft(s.text[at:], " "))
-	if start == end || isDigit(s.text[start]) || at+1 >= len(s.text) || !strings.Contains(",;\t|", s.text[at:at+1]) {
-		return
-	}
-	value := s.text[at+1:]
-	if strings.Contains(value, s.text[at:at+1]) && value[0] != '"' || value[0] == ' ' && s.text[at] != '|' {
-		return // more cells, or a sentence
-	}
-	t := s.topicOf(meaningOf(s.text[start:end]), s.parents, noSiblings)
-	// In a header the second cell is a name too, and only a secret is worth the doubt.
-	if t == nil || s.offset == 0 && (t.class != secret || meaningOf(value).topic != nil || meaningOf(value).vague) {
-		return
-	}
-	if s.offset > 0 && len(s.found) > 0 {
-		return // a table's header has already spoken
-	}
-	if (t == anEmail || t == aPhone) && len(value) < 7 {
-		return // a channel and its count
-	}
-	line := Line{text: s.text}
-	line.hide(at+1, len(s.text), t, s.text[start:end])
-	s.found = append(s.found, line.hidden...)
 }

@@ -72,7 +72,7 @@ func (v *vocabulary) canonical(word string) string {
 	}
 	for _, plural := range [][2]string{{"s", ""}, {"es", ""}, {"ies", "y"}} {
 		stem, cut := strings.CutSuffix(word, plural[0])
-		if stem += plural[1]; cut && (v.knows(stem) || stem == "code" || stem == "key" || stem == "note") {
+		if stem += plural[1]; cut && len(stem) > 1 && (v.knows(stem) || v.nouns[stem]) {
 			return stem
 		}
 	}
@@ -103,6 +103,17 @@ func (v *vocabulary) ending(words []string) (found term, before []string) {
 		return v.terms[words[last]], words[:last]
 	}
 	return v.gluedEnding(words[:last], words[last])
+}
+
+// leading returns a term that unknown words follow, as in phone_biz. In a table of
+// people such a column more likely holds the value than describes it.
+func (v *vocabulary) leading(words []string) term {
+	for end := len(words) - 1; end > 0 && !v.properties[words[end]] && !v.things[words[end]]; end-- {
+		if found, _ := v.ending(words[:end]); found.topic != nil && found.topic != aPage && found.when != onlyOfPerson {
+			return term{found.topic, onlyOfPerson}
+		}
+	}
+	return term{}
 }
 
 // gluedEnding is ending for a last word that may be several, such as billingaddress.
@@ -146,7 +157,7 @@ func (v *vocabulary) ownerIn(before []string) owner {
 func (v *vocabulary) listedIn(words []string) owner {
 	for _, word := range slices.Backward(words) {
 		switch {
-		case v.people[word] || word == "address":
+		case v.people[word] || word == "address" || word == "by":
 			return aPerson
 		case v.things[word]:
 			return aThing
