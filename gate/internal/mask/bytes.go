@@ -39,7 +39,8 @@ var setsOf = func() (table [256]byteSet) {
 	for set, members := range map[byteSet]string{
 		digits: digit, letters: letter, hexDigits: digit + "abcdefABCDEF", base64Bytes: digit + letter + "+/-_",
 		dots: ".", dashes: "-", colons: ":", commas: ",", dollars: "$", blanks: " \t", newlines: "\r\n",
-		quotes: `"'`, escapes: "%\\&\x00\x1b", tokenMarks: "=~", numberMarks: " -.+()", nameBytes: digit + letter + "_-",
+		quotes: `"'`, escapes: "%\\&\x00\x1b", tokenMarks: "=~", numberMarks: " -.+()",
+		nameBytes:  digit + letter + "_-",
 		separators: "=:>", authorityEnds: " \t\r\n/\"", brackets: "[]{}<>",
 	} {
 		for i := range len(members) {

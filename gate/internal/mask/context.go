@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -141,7 +142,7 @@ func (s *scan) record(l label) (text string, at int) {
 	}
 	start := at
 	for depth := 0; start > lineStart && (depth > 0 || text[start-1] != '{'); start-- {
-		depth += braceStep(text[start-1]) * -1
+		depth -= braceStep(text[start-1])
 	}
 	end := at
 	for depth := 0; end < len(text) && text[end] != '\n' && (depth > 0 || text[end] != '}'); end++ {
@@ -190,21 +191,24 @@ func indentedRecord(text string, lineStart int) (record string, at int) {
 	return strings.Join(lines, ""), at + own
 }
 
-// labelsIn returns the labels of a record, without those of the objects inside it.
-func labelsIn(record string) (labels []label) {
-	depth := 0
-	for at := range len(record) {
-		if record[at] == '\n' {
-			depth = 0
-		}
-		depth += braceStep(record[at])
-		if depth <= 0 && is(record[at], separators) {
-			if l := labelBefore(record, at); l.name != "" {
-				labels = append(labels, l)
+// labelsIn yields the labels of a record, without those of the objects inside it.
+func labelsIn(record string) iter.Seq[label] {
+	return func(yield func(label) bool) {
+		const marks = separators | brackets | newlines
+		depth := 0
+		for at := next(record, 0, marks); at < len(record); at = next(record, at+1, marks) {
+			if record[at] == '\n' {
+				depth = 0
+			}
+			depth += braceStep(record[at])
+			if depth > 0 || !is(record[at], separators) {
+				continue
+			}
+			if l := labelBefore(record, at); l.name != "" && !yield(l) {
+				return
 			}
 		}
 	}
-	return labels
 }
 
 // siblings are the names beside the label that starts at an offset.
@@ -220,19 +224,20 @@ func (s *scan) siblingNames(l label) (names []string) {
 		return last.names
 	}
 	record, _ := s.record(l)
-	for _, sibling := range labelsIn(record) {
-		names = append(names, sibling.name)
+	for sibling := range labelsIn(record) {
+		if !slices.Contains(names, sibling.name) {
+			names = append(names, sibling.name)
+		}
 	}
-	slices.Sort(names)
-	s.siblings = siblings{l.start, slices.Compact(names)}
-	return s.siblings.names
+	s.siblings = siblings{l.start, names}
+	return names
 }
 
 // keyBeside returns DB_PASSWORD for the label "value" in {"name": "DB_PASSWORD",
 // "value": …}. It takes the nearest key before the label, or else the first after.
 func (s *scan) keyBeside(l label) (key string) {
 	record, at := s.record(l)
-	for _, sibling := range labelsIn(record) {
+	for sibling := range labelsIn(record) {
 		if meaningOf(sibling.name).keyRank() < 0 || sibling.start > at && key != "" {
 			continue
 		}

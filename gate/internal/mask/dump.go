@@ -9,7 +9,8 @@ import (
 // dump follows the SQL that pg_dump, mysqldump and sqlite3 write.
 type dump struct {
 	tables   map[string][]string // the columns of each CREATE TABLE, by folded name
-	creating string              // a CREATE TABLE so far
+	creating []byte              // a CREATE TABLE so far
+	depth    int                 // of its brackets
 	copying  *columns
 	insert   *insert
 }
@@ -63,7 +64,7 @@ func (l *layout) followDump(line *Line) bool {
 		switch rest := text[indent+length:]; verb {
 		case "":
 		case "create":
-			d.creating, d.insert, l.seen = "", nil, true
+			d.creating, d.depth, d.insert, l.seen = nil, 0, nil, true
 			d.create(text[indent:])
 			return true
 		case "copy":
@@ -77,7 +78,7 @@ func (l *layout) followDump(line *Line) bool {
 			l.seen = true
 			return true
 		default:
-			d.creating, d.insert, start = "", &insert{table: name, tables: d.tables}, indent+length
+			d.creating, d.insert, start = nil, &insert{table: name, tables: d.tables}, indent+length
 		}
 	}
 	switch {
@@ -88,7 +89,7 @@ func (l *layout) followDump(line *Line) bool {
 			l.seen = true
 		}
 		return true
-	case d.creating != "":
+	case d.creating != nil:
 		d.create(text)
 		return true
 	}
@@ -98,18 +99,22 @@ func (l *layout) followDump(line *Line) bool {
 // create adds a line to a CREATE TABLE, and records its columns once it is whole.
 func (d *dump) create(text string) {
 	text, _, _ = strings.Cut(text, "-- ")
-	d.creating += text + "\n"
-	closed := strings.Contains(text, ")") && strings.Count(d.creating, "(") <= strings.Count(d.creating, ")")
-	if !closed && !strings.HasSuffix(text, ";") && len(d.creating) < maxStatement {
+	isFirst := d.creating == nil
+	d.creating = append(append(d.creating, text...), '\n')
+	d.depth += strings.Count(text, "(") - strings.Count(text, ")")
+	// The list of columns opens on the first line or the second.
+	open := d.depth > 0 || isFirst && !strings.Contains(text, ")")
+	if open && !strings.HasSuffix(text, ";") && len(d.creating) < maxStatement {
 		return
 	}
 	if d.tables == nil {
 		d.tables = map[string][]string{}
 	}
-	if _, table, length := statementAt(d.creating); len(d.tables) < maxTables {
-		d.tables[foldName(table)] = listedNames(d.creating[length:])
+	statement := string(d.creating)
+	if _, table, length := statementAt(statement); len(d.tables) < maxTables {
+		d.tables[foldName(table)] = listedNames(statement[length:])
 	}
-	d.creating = ""
+	d.creating = nil
 }
 
 // listedNames returns the first name of each item of the list in brackets that starts text.
@@ -168,7 +173,7 @@ func (m *Masker) followInsert(line *Line, in *insert, start int) (ended bool) {
 		if length == nil {
 			in.head += text[start:] + "\n"
 			head := strings.TrimSpace(in.head)
-			return head != "" && head[0] != '(' || strings.HasSuffix(head, ";") || len(head) > reach*16
+			return head != "" && head[0] != '(' || strings.HasSuffix(head, ";") || len(in.head) > reach*16
 		}
 		c := m.columnsOf(in.table, listedNames(in.head+text[start:start+length[1]]), in.tables)
 		in.columns, start = &c, start+length[1]-strings.Count(text[start+length[1]-1:start+length[1]], "(")

@@ -31,7 +31,8 @@ func labelBefore(text string, at int) label {
 		return label{}
 	}
 	end := skipBack(text, at, blanks)
-	if end > 0 && (text[end-1] == ']' || text[end-1] == ')' && strings.HasPrefix(text[at:], "=(")) { // user[pin]=, (pin)=(
+	// user[pin]=, (pin)=(
+	if end > 0 && (text[end-1] == ']' || text[end-1] == ')' && strings.HasPrefix(text[at:], "=(")) {
 		end--
 	}
 	if end > 0 && is(text[end-1], quotes) {
@@ -220,7 +221,8 @@ func (s *scan) fieldValue(l label, t *topic) (start, end int) {
 		stops = "\r\n" // a line of a configuration file
 	case strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&"):
 		stops += "&>"
-	case t.spaced && !strings.HasSuffix(before, `"`) && text[l.separator] != ' ' && !strings.HasSuffix(text[:l.separator+1], " ="):
+	case t.spaced && !strings.HasSuffix(before, `"`) && text[l.separator] != ' ' &&
+		!strings.HasSuffix(text[:l.separator+1], " ="):
 		return start, s.phraseEnd(start, t)
 	case strings.HasSuffix(before, `"`) || t.class != secret:
 		stops += ",;&)}]"

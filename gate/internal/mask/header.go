@@ -77,7 +77,8 @@ func (l *layout) continues(t *table, cells []string) bool {
 		return false
 	}
 	bordered := above[0] == "" && cells[0] == "" && t.delimiter == "|" && l.lines > 2
-	return l.afterRule || bordered || l.lines > titleLines && l.previous[0] != '#' && slices.ContainsFunc(above, isData) || slices.ContainsFunc(cells, isData)
+	return l.afterRule || bordered || l.lines > titleLines && l.previous[0] != '#' &&
+		slices.ContainsFunc(above, isData) || slices.ContainsFunc(cells, isData)
 }
 
 // isProse tells a sentence with commas from a header.

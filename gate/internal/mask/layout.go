@@ -16,6 +16,8 @@ type layout struct {
 	afterRule  bool
 	table      *table
 	dump       dump
+	arrays     *arrays
+	html       htmlTable
 
 	block   block
 	wrapped wrapped
@@ -31,6 +33,8 @@ func (l *layout) follow(line *Line) {
 	if !l.followDump(line) {
 		l.followTable(line)
 	}
+	l.followArrays(line)
+	l.followHTML(line)
 	l.followBrackets(line)
 	l.followIndents(line)
 }

@@ -92,6 +92,12 @@ func (m *Masker) HidesField(name string) bool {
 	return m.topicOf(meaningOf(name), m.parents, noSiblings) != nil
 }
 
+// HoldsPersonalData reports whether text has something that is masked and is no
+// secret. If an agent wrote the text, it may be a guess at what a pseudonym hides.
+func (m *Masker) HoldsPersonalData(text string) bool {
+	return slices.ContainsFunc(m.find(text), func(found span) bool { return found.class < cursor })
+}
+
 // Detects reports whether text holds anything that is masked by default.
 func Detects(text string) bool { return len(new(Masker).find(text)) > 0 }
 

@@ -84,14 +84,18 @@ func TestFinds(t *testing.T) {
 			"key: <secret>",
 		"her password is hunter2. IDENTIFIED BY 'a b'": "her password is <secret>. " +
 			"IDENTIFIED BY '<secret>'",
-		"sessionid=8f3a9c0d7e6b5a41":                                               "sessionid=<secret>",
-		`{"next_page_token":"YW5uQGV4YW1wbGUub3Jn"}`:                               `{"next_page_token":"<cursor>"}`,
-		`{"next_page_token":"` + credential + `"}`:                                 `{"next_page_token":"<secret>"}`,
-		"define('DB_PASSWORD', 'a b');":                                            "define('DB_PASSWORD', '<secret>');",
-		`[["last_name", "Lee"], ["email", "phone"]]`:                               `[["last_name", "<field>"], ["email", "phone"]]`,
-		"Key (last_name)=(de Lee) already exists":                                  "Key (last_name)=(<field>) already exists",
-		"curl -u me:x1 a; mysql -uroot -px2 db":                                    "curl -u me:<secret> a; mysql -uroot -p<secret> db",
-		"machine a login b password sesame":                                        "machine a login b password <secret>",
+		"sessionid=8f3a9c0d7e6b5a41":                 "sessionid=<secret>",
+		`{"next_page_token":"YW5uQGV4YW1wbGUub3Jn"}`: `{"next_page_token":"<cursor>"}`,
+		`{"next_page_token":"` + credential + `"}`:   `{"next_page_token":"<secret>"}`,
+		"define('DB_PASSWORD', 'a b');": "define('DB_PASSWORD', " +
+			"'<secret>');",
+		`[["last_name", "Lee"], ["email", "phone"]]`: `[["last_name", "<field>"], ["email", "phone"]]`,
+		"Key (last_name)=(de Lee) already exists": "Key (last_name)=(<field>) " +
+			"already exists",
+		"curl -u me:x1 a; mysql -uroot -px2 db": "curl -u me:<secret> a; " +
+			"mysql -uroot -p<secret> db",
+		"machine a login b password sesame": "machine a login b password " +
+			"<secret>",
 		"/a?sig=0123456789abcdef01&code=DE":                                        "/a?sig=<secret>&code=DE",
 		"UPDATE users SET name = 'Ann'":                                            "UPDATE users SET name = '<field>'",
 		`<field name="last_name">Lee</field>`:                                      `<field name="last_name"><field></field>`,

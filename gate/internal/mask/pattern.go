@@ -65,13 +65,11 @@ func (p *Pattern) foundIn(text string) bool {
 
 func (p *Pattern) foundOutsidePseudonyms(masked string) bool {
 	done := 0
-	for at := range occurrences(masked, opening) {
-		if inPseudonym(masked, at, at+len(opening)) {
-			if p.foundIn(masked[done:at]) {
-				return true
-			}
-			done = at + strings.Index(masked[at:], closing)
+	for at, pseudonym := range Pseudonyms(masked) {
+		if p.foundIn(masked[done:at]) {
+			return true
 		}
+		done = at + len(pseudonym)
 	}
 	return p.foundIn(masked[done:])
 }

@@ -52,7 +52,8 @@ func (s *scan) findCommandPasswords() {
 				continue
 			}
 			at += from
-			if match := commandPattern().FindStringSubmatchIndex(s.text[at:min(option+200, len(s.text))]); match != nil {
+			if match := commandPattern().FindStringSubmatchIndex(s.text[at:min(option+200,
+				len(s.text))]); match != nil {
 				s.add(at+match[2], at+match[3], secret)
 			}
 		}
@@ -87,7 +88,8 @@ func (s *scan) findQuotedPairs() {
 func (s *scan) isSignedParameter(l label, m *meaning) bool {
 	return l.start > 0 && (s.text[l.start-1] == '?' || s.text[l.start-1] == '&') &&
 		slices.Contains([]string{"key", "code", "sig", "signature", "auth"}, m.last) && m.owner != aThing &&
-		skip(s.text, l.separator+1, base64Bytes|dots|escapes)-l.separator > 16 && s.stopAt(l.separator, "&")-l.separator > 16
+		skip(s.text, l.separator+1, base64Bytes|dots|escapes)-l.separator > 16 &&
+		s.stopAt(l.separator, "&")-l.separator > 16
 }
 
 var tablePattern = sync.OnceValue(func() *regexp.Regexp {
@@ -96,13 +98,24 @@ var tablePattern = sync.OnceValue(func() *regexp.Regexp {
 
 // tableBefore returns "users" for the label in UPDATE users SET name = 'Ann'.
 func (s *scan) tableBefore(l label) string {
-	if value := skip(s.text, l.separator+1, blanks); s.text[l.separator] != '=' || !strings.HasPrefix(s.text[value:], "'") {
+	if value := skip(s.text, l.separator+1, blanks); s.text[l.separator] != '=' ||
+		!strings.HasPrefix(s.text[value:], "'") {
 		return ""
 	}
 	if matches := tablePattern().FindAllStringSubmatch(s.text[max(l.start-256, 0):l.start], -1); matches != nil {
 		return matches[len(matches)-1][1]
 	}
 	return ""
+}
+
+// isSetting tells "requirepass x" in a configuration file from "Password reset".
+func isSetting(name, value string) bool {
+	if value == "" || is(value[0], separators) || value[0] == '|' || next(value, 0, blanks) < len(value) {
+		return false
+	}
+	m := meaningOf(name)
+	return m.topic == aPassword && m.when == always && !capitalised(name) &&
+		(len(name) > len("password") || skip(value, 0, letters) < len(value))
 }
 
 // findPair finds the value in a line of two cells, such as smtp_password,x or
@@ -115,9 +128,8 @@ func (s *scan) findPair() {
 		at++
 	}
 	at = len(s.text) - len(strings.TrimLeft(s.text[at:], " "))
-	if at > end && at < len(s.text) && end > start && skip(s.text, end, blanks) == at && !s.isAt(at, separators) &&
-		s.text[at] != '|' && next(s.text, at, blanks) == len(s.text) && meaningOf(s.text[start:end]).topic == aPassword {
-		s.add(at, len(s.text), secret) // "requirepass x", in a configuration file
+	if at > end && end > start && isSetting(s.text[start:end], s.text[at:]) {
+		s.add(at, len(s.text), secret)
 	}
 	if start == end || isDigit(s.text[start]) || at+1 >= len(s.text) || !strings.Contains(",;\t|", s.text[at:at+1]) {
 		return
@@ -128,7 +140,8 @@ func (s *scan) findPair() {
 	}
 	t := s.topicOf(meaningOf(s.text[start:end]), s.parents, noSiblings)
 	// In a header the second cell is a name too, and only a secret is worth the doubt.
-	if t == nil || s.offset == 0 && (t.class != secret || meaningOf(value).topic != nil || meaningOf(value).vague) {
+	if t == nil || s.offset == 0 && (t.class != secret || meaningOf(value).topic != nil || meaningOf(value).vague ||
+		s.around == s.text && skip(value, 0, letters) == len(value)) {
 		return
 	}
 	if s.offset > 0 && len(s.found) > 0 {

@@ -11,14 +11,29 @@ import (
 	"sync"
 )
 
-// HoldsPseudonym reports whether text has a pseudonym in it.
-func HoldsPseudonym(text string) bool {
-	for at := range occurrences(text, opening) {
-		if inPseudonym(text, at, at+len(opening)) {
-			return true
+// Pseudonyms yields each pseudonym in text, with its offset.
+func Pseudonyms(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for at := range occurrences(text, opening) {
+			if inPseudonym(text, at, at+len(opening)) &&
+				!yield(at, text[at:at+strings.Index(text[at:], closing)+len(closing)]) {
+				return
+			}
 		}
 	}
+}
+
+// HoldsPseudonym reports whether text has a pseudonym in it.
+func HoldsPseudonym(text string) bool {
+	for range Pseudonyms(text) {
+		return true
+	}
 	return false
+}
+
+// IsCursor reports whether a pseudonym stands for a paging token.
+func IsCursor(pseudonym string) bool {
+	return strings.HasPrefix(pseudonym, opening+classNames[cursor]+":")
 }
 
 // Bracket restores the brackets of a pseudonym that was copied without them.
@@ -87,18 +102,6 @@ func (m *Masker) pseudonym(found span) string {
 		}
 	}
 	return pseudonym
-}
-
-// Cursors yields each pseudonym in text that stands for a paging token.
-func Cursors(text string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		start := opening + classNames[cursor] + ":"
-		for at := range occurrences(text, start) {
-			if inPseudonym(text, at, at+len(start)) && !yield(text[at:at+len(start)+idLength+len(closing)]) {
-				return
-			}
-		}
-	}
 }
 
 func normalise(c class, value string) string {

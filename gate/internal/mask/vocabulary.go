@@ -187,7 +187,8 @@ func (v *vocabulary) addPersonalData() {
 	v.add(aName, unlessThing, `fullname realname`)
 	v.add(aName, onlyOfPerson, `name nickname alias ename initial nom nombre nome`)
 	v.add(aLogin, unlessThing, `username`)
-	v.add(aLogin, onlyOfPerson, `login nicename screenname handle linkedin linkedinurl twitter facebook instagram skype`)
+	v.add(aLogin, onlyOfPerson,
+		`login nicename screenname handle linkedin linkedinurl twitter facebook instagram skype`)
 	v.add(anAddress, unlessThing, `address street streetname housenumber strasse anschrift direccion pobox`)
 	v.add(anAddress, onlyOfPerson, `zip zipcode postcode postalcode postal plz apartment`)
 	v.add(aPlace, onlyOfPerson, `latitude longitude lat lon lng coordinate geolocation gps`)
@@ -204,7 +205,8 @@ func (v *vocabulary) addPersonalData() {
 		aadhar cpf bsn nif dni curp pesel nric personnummer codicefiscale fiscalcode socialinsurance licenseplate
 		platenumber visanumber ssnid personalid personalnumber personalcode nationalcode
 		steuerid steuernummer sozialversicherungsnummer ppsn tfn cnic`)
-	v.add(anIdentity, onlyOfPerson, `sin tin nin ss ein vat taxvat vatid taxcode idnumber identification identificationid
+	v.add(anIdentity, onlyOfPerson,
+		`sin tin nin ss ein vat taxvat vatid taxcode idnumber identification identificationid
 		documentnumber license permitnumber plate`)
 	v.add(aHealthFact, always, `mrn medicalrecord nhsnumber healthcard healthid healthnumber healthinsurance
 		insurancenumber insuranceid policynumber medicare medicareid medicaid medicaidid diagnosis diagnoses

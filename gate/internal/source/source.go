@@ -122,7 +122,7 @@ type Env struct {
 	Cleared []string
 	Limits  Limits
 	// Mask knows the credentials and the sensitive names. A kind needs it only
-	// to filter: match patterns against the lines of [mask.Masker.Lines], never
+	// to filter: match patterns with a [mask.Pattern], and never
 	// against clear text, or the matches would give values away.
 	Mask *mask.Masker
 	// Locate, unless nil, records the column or field that a pseudonym came from,
@@ -162,6 +162,9 @@ const (
 	Write Risk = "write" // also whatever is not known to be a read
 	DDL   Risk = "ddl"
 )
+
+// MayConfirmAGuess is the [Plan.Ask] of a read in which the agent wrote personal data.
+const MayConfirmAGuess = "it holds personal data that the agent wrote, so its answer could confirm a guess"
 
 // Plan is a checked request, ready to run.
 type Plan struct {

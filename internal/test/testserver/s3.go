@@ -25,7 +25,8 @@ func S3(t testing.TB, bucket, secret string, objects map[string]string) (endpoin
 	}
 	for key, content := range objects {
 		headers := map[string]string{"Last-Modified": time.Now().UTC().Format(http.TimeFormat)}
-		if _, err := store.PutObject(bucket, key, headers, strings.NewReader(content), int64(len(content)), nil); err != nil {
+		if _, err := store.PutObject(bucket, key, headers, strings.NewReader(content), int64(len(content)),
+			nil); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -20,9 +20,11 @@ func flags(endpoint, root, secret string) []string {
 
 func TestFileToolsReadABucket(t *testing.T) {
 	stored := map[string]string{
-		"web/a b+é.log": "start\nlogin ada@example.com " + secretKey + "\n", "web/2027/customers.csv": "id,name\n1,Ann\n",
-		"web/big": strings.Repeat(strings.Repeat("x", 1000)+"\n", 17<<10) + "the end\n", "web/blob": "a\x00b",
-		"web-private/x": "hidden words", "outside": "hidden words", "web/../outside": "hidden words",
+		"web/a b+é.log":          "start\nlogin ada@example.com " + secretKey + "\n",
+		"web/2027/customers.csv": "id,name\n1,Ann\n",
+		"web/big":                strings.Repeat(strings.Repeat("x", 1000)+"\n", 17<<10) + "the end\n",
+		"web/blob":               "a\x00b",
+		"web-private/x":          "hidden words", "outside": "hidden words", "web/../outside": "hidden words",
 	}
 	for i := range 1100 { // more than a page of the listing
 		stored[fmt.Sprintf("many/%04d", i)] = ""

@@ -143,6 +143,14 @@ func TestTableFilesHoweverTheyAreSaved(t *testing.T) {
 	exports.Do(agent.Request{Op: agent.FileSearch, Pattern: "Zo|77001"}).Has(t, `"rows":[]`)
 }
 
+func TestAMaskedNameCanBeRead(t *testing.T) {
+	logs, _ := folder(t, map[string]string{"lb_10.1.2.3_a.log": "surname=x\n", "x": ""})
+	name := strings.Trim(string(logs.Do(agent.Request{Op: agent.FileList}).Lacks(t, "10.1").Rows[0][0]), `"`)
+	line := logs.Do(agent.Request{Op: agent.FileRead, Path: name}).Has(t, "surname=⟦field:").Text
+	surname := strings.TrimSpace(strings.TrimPrefix(line, "surname="))
+	logs.Do(agent.Request{Op: agent.FileRead, Path: surname}).Has(t, "error: a path may hold")
+}
+
 func TestTailOfALargeFile(t *testing.T) {
 	rows := strings.Repeat(strings.Repeat("x", 1000)+"\tsesame\n", 17<<10)
 	logs, _ := folder(t, map[string]string{"log": rows, "dump": "COPY t (a, password) FROM stdin;\n" + rows})

@@ -104,7 +104,7 @@ func TestAnAgentCanPage(t *testing.T) {
 	if !get("page_token="+cursor).Has(t, `\"end\"`).ByRule() {
 		t.Error("a further page was asked")
 	}
-	for _, guess := range []string{"name=Ann", "filter[last_name]=L", "email=a"} {
+	for _, guess := range []string{"name=Ann", "filter[last_name]=L", "email=a", "q=ann%40example.org"} {
 		if get(guess).ByRule() {
 			t.Errorf("the filter %s was approved by rule", guess)
 		}

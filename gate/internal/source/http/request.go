@@ -47,6 +47,8 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 		}
 		if names := filteredFields(env, target); len(names) > 0 {
 			plan.Ask = "it filters by the sensitive field " + strings.Join(names, ", ")
+		} else if env.Mask.HoldsPersonalData(request.Path) {
+			plan.Ask = source.MayConfirmAGuess
 		}
 		if target.Query().Has("_method") {
 			plan.Risk, plan.Ask = source.Write, "some servers take _method as the real method"
@@ -81,7 +83,10 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 // resolveCursors puts back the paging tokens in a query that were masked, because
 // they hold an address or the like.
 func resolveCursors(env source.Env, target *url.URL) error {
-	for pseudonym := range mask.Cursors(target.RawQuery) {
+	for _, pseudonym := range mask.Pseudonyms(target.RawQuery) {
+		if !mask.IsCursor(pseudonym) {
+			continue // the console refuses the request
+		}
 		given, err := env.Resolve(pseudonym)
 		if err != nil {
 			return err

@@ -39,6 +39,8 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 	}}
 	if !slices.ContainsFunc(s.Allow, func(pattern string) bool { return matches(pattern, request.Argv) }) {
 		plan.Risk, plan.Ask = source.Write, "it matches no allowed pattern"
+	} else if env.Mask.HoldsPersonalData(strings.Join(request.Argv, " ")) {
+		plan.Ask = source.MayConfirmAGuess
 	}
 	return plan, nil
 }

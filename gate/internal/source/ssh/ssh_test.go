@@ -18,9 +18,12 @@ func TestCommands(t *testing.T) {
 	flags := []string{"--host", address, "--key", keyFile}
 	host := sourcetest.Add(t, Kind(), append(flags, "--allow", "echo ...")...)
 	run := func(argv ...string) sourcetest.Outcome { return host.Do(agent.Request{Argv: argv}) }
-	if !run("echo", "ada@example.com", "$(id);", "it's", `a\`, "*", "~").Has(t, `⟧ $(id); it's a\\ * ~\n`,
+	if !run("echo", "$(id);", "it's", `a\`, "*", "~").Has(t, `"$(id); it's a\\ * ~\n`,
 		`"exit_code":0`).ByRule() {
 		t.Error("an allowed command was asked")
+	}
+	if run("echo", "ada@example.com").Has(t, "⟦email:").ByRule() {
+		t.Error("a rule approved masking a value that the agent made up")
 	}
 	if run("sh", "-c", "echo oops >&2; seq 50000; exit 3").Has(t, `"exit_code":3`, "oops",
 		`"truncated":true`).ByRule() {

@@ -4,6 +4,7 @@ package tree
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -67,7 +68,10 @@ type job struct {
 
 // Plan checks a request. The plan calls open when it runs, and closes the tree.
 func Plan(env source.Env, request agent.Request, open func() (Tree, error)) (source.Plan, error) {
-	name := path.Clean(request.Path)
+	name, err := resolvePath(env, request.Path)
+	if err != nil {
+		return source.Plan{}, err
+	}
 	if !filepath.IsLocal(name) {
 		return source.Plan{},
 			fmt.Errorf("the path %q is outside the root; give one relative to it, as file_list shows", request.Path)
@@ -78,7 +82,7 @@ func Plan(env source.Env, request agent.Request, open func() (Tree, error)) (sou
 	} else if request.Op == agent.FileTail {
 		j.limit = min(j.limit, defaultTail)
 	}
-	action := fmt.Sprintf("%s %q", strings.TrimPrefix(string(request.Op), "file_"), name)
+	action := fmt.Sprintf("%s %q", strings.TrimPrefix(string(request.Op), "file_"), path.Clean(request.Path))
 	first := max(request.Line, 1)
 	work := func(ctx context.Context, out *source.Output) error { return j.list(ctx, first, out) }
 	switch request.Op {
@@ -107,6 +111,23 @@ func Plan(env source.Env, request agent.Request, open func() (Tree, error)) (sou
 		return work(ctx, out)
 	}
 	return source.Plan{Risk: source.Read, Action: action, Run: run}, nil
+}
+
+// resolvePath lets an agent name a file as file_list showed it, with pseudonyms.
+func resolvePath(env source.Env, given string) (string, error) {
+	name := given
+	for _, pseudonym := range mask.Pseudonyms(given) {
+		resolved, err := env.Resolve(pseudonym)
+		if err != nil {
+			return "", err
+		}
+		name = strings.Replace(name, pseudonym, resolved.Value, 1)
+	}
+	// A value that is not masked in a path would come back in clear with a search's rows.
+	if name != given && env.Mask.Text(name) != given {
+		return "", errors.New("a path may hold a pseudonym only where file_list showed it")
+	}
+	return path.Clean(name), nil
 }
 
 func (j *job) list(ctx context.Context, first int, out *source.Output) error {
