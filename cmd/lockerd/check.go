@@ -56,7 +56,11 @@ func checkCommand() *cobra.Command {
 }
 
 func sizeOf(report lockerd.CheckReport) string {
-	return fmt.Sprintf("%d pads, %d blocks, %d bytes", report.Pads, report.Blocks, report.Bytes)
+	size := fmt.Sprintf("%d pads, %d blocks, %d bytes", report.Pads, report.Blocks, report.Bytes)
+	if report.Members+report.Tasks > 0 {
+		size += fmt.Sprintf(", %d members, %d tasks", report.Members, report.Tasks)
+	}
+	return size
 }
 
 func printProblems(out io.Writer, problems []lockerd.StoreProblem) {
@@ -64,6 +68,8 @@ func printProblems(out io.Writer, problems []lockerd.StoreProblem) {
 		where := "store"
 		if problem.PadID != "" {
 			where = "pad " + problem.PadID
+		} else if problem.Member != "" {
+			where = "member " + problem.Member
 		}
 		fmt.Fprintln(out, terminal.EscapeLine(where+": "+problem.Detail))
 	}

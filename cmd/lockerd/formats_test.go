@@ -23,13 +23,22 @@ var addFormat = flag.Bool("add-format", false, "save a store of the current form
 type exchange struct {
 	Line    string
 	Headers []string
+	Body    []byte `json:",omitempty"`
 	Status  int
 	Reply   []byte
 }
 
 func (e exchange) send(t *testing.T, d *testdaemon.Daemon) []byte {
 	method, path, _ := strings.Cut(e.Line, " ")
-	return call(t, e.Status, method, d.URL+path, nil, e.Headers...)
+	return call(t, e.Status, method, d.URL+path, e.Body, e.Headers...)
+}
+
+func replay(t *testing.T, d *testdaemon.Daemon, label string, exchanges []exchange) {
+	for _, e := range exchanges {
+		if got := e.send(t, d); e.Reply != nil && !bytes.Equal(got, e.Reply) {
+			t.Errorf("%s, %s:\ngot  %q\nwant %q", label, e.Line, got, e.Reply)
+		}
+	}
 }
 
 // saveFormat uses every table, and records what the daemon then answers.
@@ -58,13 +67,14 @@ func saveFormat(t *testing.T, d *testdaemon.Daemon, node *paytest.Node, name str
 		{Line: "GET /v1/pads/" + sealed.PadID + "/tickets", Headers: key, Status: 200},
 		{Line: "GET /v1/pads/" + purged.PadID + "/manifest", Status: 200},
 	}
+	team := storeTeam(t, d)
 	expect(t, d.Command("backup", name+".db"), 0, "backed up") // first, since reading opens a lease
 	for i, e := range exchanges {
 		if reply := e.send(t, d); e.Status < 300 {
 			exchanges[i].Reply = reply
 		}
 	}
-	text, err := json.MarshalIndent(exchanges, "", "  ")
+	text, err := json.MarshalIndent(append(exchanges, team.exchanges...), "", "  ")
 	must(t, err)
 	must(t, os.WriteFile(name+".json", append(text, '\n'), 0o644))
 }
@@ -86,12 +96,12 @@ func TestEveryFormatVersionOpensWhole(t *testing.T) {
 		d.Restart("LOCKER_DB_PATH=" + path)
 		var exchanges []exchange
 		must(t, json.Unmarshal(readFile(t, nameOf(version)+".json"), &exchanges))
-		for _, e := range exchanges {
-			if got := e.send(t, d); e.Reply != nil && !bytes.Equal(got, e.Reply) {
-				t.Errorf("version %d, %s:\ngot  %q\nwant %q", version, e.Line, got, e.Reply)
-			}
-		}
+		replay(t, d, nameOf(version), exchanges)
 		deposit(t, d, "new", pay(node))
-		expect(t, d.Command("check"), 0, "checked 5 pads")
+		pads := 5
+		if version >= 3 {
+			pads += 4 // These are the pads of storeTeam.
+		}
+		expect(t, d.Command("check"), 0, fmt.Sprintf("checked %d pads", pads))
 	}
 }

@@ -28,6 +28,9 @@ func importCommand() *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(),
 				"imported %d pads, %d blocks, %d tickets and %d payments; %d pads were already present\n",
 				result.Pads, result.Blocks, result.Tickets, result.Payments, result.AlreadyPresent)
+			if result.Members+result.Tasks > 0 {
+				fmt.Fprintf(cmd.OutOrStdout(), "imported %d members and %d tasks\n", result.Members, result.Tasks)
+			}
 		}
 		if len(result.Problems) > 0 {
 			return cli.Finding(errors.New("the import is complete, but the pads named are inconsistent " +

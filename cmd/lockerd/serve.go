@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -23,7 +26,7 @@ func serveCommand() *cobra.Command {
 			if config.Log, err = newLogger(logLevel); err != nil {
 				return err
 			}
-			tuneCollector()
+			go tuneCollector(cmd.Context())
 			running, err := lockerd.Start(cmd.Context(), config)
 			if err != nil {
 				return err
@@ -55,14 +58,31 @@ func newLogger(levelName string) (*slog.Logger, error) {
 	return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
 }
 
-// memoryLimit leaves room under 160 MB for the program's code and SQLite's caches.
-const memoryLimit = 80 << 20
+const (
+	// memoryLimit leaves room under 160 MB for the program's code and SQLite's caches.
+	memoryLimit = 80 << 20
+	// headroom is the garbage that may gather however much memory is in use.
+	headroom = 16 << 20
+)
 
 // tuneCollector has the collector run rarely while the heap is small, and often when buffers
-// fill it. The operator's own GOGC or GOMEMLIMIT wins.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(400)
-		debug.SetMemoryLimit(memoryLimit)
+// fill it, until ctx ends. Thousands of waiting requests can need more than memoryLimit, and the
+// limit then follows them, or the collector would never rest. An operator's GOGC or GOMEMLIMIT wins.
+func tuneCollector(ctx context.Context) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	debug.SetGCPercent(400)
+	inUse := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
+		{Name: "/memory/classes/heap/unused:bytes"}, {Name: "/memory/classes/metadata/other:bytes"},
+	}
+	for tick := time.Tick(time.Second); ctx.Err() == nil; <-tick {
+		metrics.Read(inUse)
+		limit := int64(headroom)
+		for _, sample := range inUse {
+			limit += int64(sample.Value.Uint64())
+		}
+		debug.SetMemoryLimit(max(memoryLimit, limit))
 	}
 }

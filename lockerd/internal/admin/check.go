@@ -14,9 +14,10 @@ import (
 // padsPerView keeps each snapshot short, so that a running daemon's log stays small.
 const padsPerView = 256
 
-// StoreProblem is one thing wrong with a pad or, if PadID is empty, with the store's file.
+// StoreProblem is one thing wrong with a pad, with a member or, if neither is named, with the store's file.
 type StoreProblem struct {
 	PadID  string `json:"pad_id,omitempty"`
+	Member string `json:"member,omitempty"`
 	Detail string `json:"detail"`
 }
 
@@ -26,11 +27,15 @@ type CheckReport struct {
 	Pads     int            `json:"pads"`
 	Blocks   int            `json:"blocks"`
 	Bytes    int64          `json:"bytes"`
+	Members  int            `json:"members"`
+	Tasks    int            `json:"tasks"`
 	Problems []StoreProblem `json:"problems"`
 }
 
-// fileDamaged reports whether more is wrong than the content of some pads.
-func (r CheckReport) fileDamaged() bool { return len(r.Problems) > 0 && r.Problems[0].PadID == "" }
+// fileDamaged reports whether more is wrong than the content of some pads and members.
+func (r CheckReport) fileDamaged() bool {
+	return len(r.Problems) > 0 && r.Problems[0].PadID == "" && r.Problems[0].Member == ""
+}
 
 // Check recomputes every chain, count and head. It writes nothing.
 func Check(ctx context.Context, backend store.Store) (CheckReport, error) {
@@ -46,6 +51,9 @@ func Check(ctx context.Context, backend store.Store) (CheckReport, error) {
 		damageDone <- err
 	}()
 	err := eachPad(ctx, backend, report.audit)
+	if err == nil {
+		err = report.auditInbox(ctx, backend)
+	}
 	if damageErr := <-damageDone; damageErr != nil {
 		return report, damageErr
 	}
@@ -64,7 +72,7 @@ func Check(ctx context.Context, backend store.Store) (CheckReport, error) {
 func (r *CheckReport) audit(reader store.Reader, p store.Pad) error {
 	problems, err := rules.Audit(reader, p)
 	for _, detail := range problems {
-		r.Problems = append(r.Problems, StoreProblem{p.ID, detail})
+		r.Problems = append(r.Problems, StoreProblem{PadID: p.ID, Detail: detail})
 	}
 	r.Pads++
 	if p.State != pad.Purged {

@@ -33,6 +33,8 @@ type Imported struct {
 	Blocks   int `json:"blocks"`
 	Tickets  int `json:"tickets"`
 	Payments int `json:"payments"`
+	Members  int `json:"members"`
+	Tasks    int `json:"tasks"`
 	// AlreadyPresent counts the pads that the store had, which are left as they are.
 	AlreadyPresent int            `json:"already_present"`
 	Problems       []StoreProblem `json:"problems"`
@@ -101,26 +103,38 @@ func (im *importer) readOwnStore(source *sqlite.Store) error {
 	if err := rules.Sweep(im.ctx, source, time.Now()); err != nil {
 		return err
 	}
+	if err := source.View(im.ctx, im.addMembers); err != nil {
+		return err
+	}
 	if err := source.Ledger(im.ctx, im.add); err != nil {
 		return err
 	}
-	return eachPad(im.ctx, source, func(r store.Reader, p store.Pad) (err error) {
-		change := store.Change{Pad: &p}
-		if change.Tickets, err = r.Tickets(p, math.MaxInt32); err != nil {
-			return err
-		}
-		if p.Bytes > rules.BatchBytes && p.State != pad.Purged {
-			return im.addLargePad(r, change)
-		}
-		err = r.Blocks(p, math.MinInt32, math.MaxInt32, func(block store.Block) bool {
-			change.Blocks = append(change.Blocks, block)
-			return true
-		})
-		if err == nil && !im.add(change) {
-			return im.ctx.Err()
-		}
+	if err := eachPad(im.ctx, source, im.readOwnPad); err != nil {
 		return err
+	}
+	im.adding.Wait() // A task must never arrive before its pads.
+	return eachTask(im.ctx, source, func(_ store.Reader, t store.Task, thread []store.Message) error {
+		im.group.Go(func() error { return im.addTask(t, thread) })
+		return im.ctx.Err()
 	})
+}
+
+func (im *importer) readOwnPad(r store.Reader, p store.Pad) (err error) {
+	change := store.Change{Pad: &p}
+	if change.Tickets, err = r.Tickets(p, math.MaxInt32); err != nil {
+		return err
+	}
+	if p.Bytes > rules.BatchBytes && p.State != pad.Purged {
+		return im.addLargePad(r, change)
+	}
+	err = r.Blocks(p, math.MinInt32, math.MaxInt32, func(block store.Block) bool {
+		change.Blocks = append(change.Blocks, block)
+		return true
+	})
+	if err == nil && !im.add(change) {
+		return im.ctx.Err()
+	}
+	return err
 }
 
 // addLargePad copies a pad's blocks from source in batches, as a deposit stores them.
@@ -183,6 +197,7 @@ type importer struct {
 	ctx    context.Context
 	group  *errgroup.Group
 	room   *semaphore.Weighted // payload bytes in flight
+	adding sync.WaitGroup      // the changes in flight
 	target store.Store
 	mu     sync.Mutex
 	result Imported
@@ -197,7 +212,9 @@ func (im *importer) add(change store.Change) bool {
 	if im.room.Acquire(im.ctx, size) != nil {
 		return false
 	}
+	im.adding.Add(1)
 	im.group.Go(func() error {
+		defer im.adding.Done()
 		defer im.room.Release(size)
 		if change.Pad != nil {
 			return im.addPad(change, rules.AuditBlocks(*change.Pad, change.Blocks))
@@ -227,7 +244,7 @@ func (im *importer) addPad(change store.Change, problems []string) error {
 	if err != nil {
 		return fmt.Errorf("import pad %s: %w", incoming.ID, err)
 	}
-	if incoming.WriteKey == (pad.Digest{}) {
+	if incoming.WriteKey == (pad.Digest{}) && incoming.Member == 0 { // Removing a member clears its keys.
 		problems = append(problems, "the hash of its write key is malformed, so no key opens it; its tickets work")
 	}
 	im.mu.Lock()
@@ -246,7 +263,7 @@ func (im *importer) addPad(change store.Change, problems []string) error {
 		}
 	}
 	for _, detail := range problems {
-		im.result.Problems = append(im.result.Problems, StoreProblem{incoming.ID, detail})
+		im.result.Problems = append(im.result.Problems, StoreProblem{PadID: incoming.ID, Detail: detail})
 	}
 	return nil
 }
@@ -261,11 +278,18 @@ func (im *importer) addRecord(change store.Change) error {
 		return change, nil
 	})
 	if err == nil && !known {
-		im.mu.Lock()
-		defer im.mu.Unlock()
-		im.result.Payments += len(change.Redemptions)
+		for range change.Redemptions {
+			im.count(&im.result.Payments)
+		}
 	}
 	return err
+}
+
+// count adds one to a field of the result.
+func (im *importer) count(field *int) {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	*field++
 }
 
 func isKnown(r store.Reader, change store.Change) (bool, error) {

@@ -64,6 +64,8 @@ var scenarios = map[string]func(*site){
 	"keys before bodies":      keysBeforeBodies,
 	"stalled peers":           stalledPeers,
 	"health on a stuck store": healthOnAStuckStore,
+	"member routes":           memberRoutes,
+	"every route described":   everyRouteIsDescribed,
 	"payment errors":          paymentErrors,
 	"one payment one pad":     onePaymentOnePad,
 	"price change":            priceChange,

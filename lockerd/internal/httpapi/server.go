@@ -3,14 +3,19 @@ package httpapi
 import (
 	"context"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"sync"
 	"time"
 )
 
-// maxConnections bounds the memory that connections take, whatever they are doing.
-const maxConnections = 8192
+// These bound the memory that connections take. Those on which the daemon waits for its peer
+// get only half, which leaves room for requests that wait for a task.
+const (
+	maxConnections     = 8192
+	maxIdleConnections = maxConnections / 2
+)
 
 // NewServer returns a server on which slow and idle connections time out. The API's routes
 // replace the read and write timeouts with a rate of progress.
@@ -30,7 +35,7 @@ func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
 	}
 }
 
-// connections keeps a server under [maxConnections]. To admit one more, it closes the
+// connections keeps a server within its bounds. To admit one more, it closes the
 // connection that has kept the daemon waiting longest, so nobody can hold the door shut.
 type connections struct {
 	mu    sync.Mutex
@@ -46,17 +51,28 @@ func (c *connections) admit(ctx context.Context, conn net.Conn) context.Context 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.peers[conn] = arrival
-	if len(c.peers) > maxConnections {
-		slowest, longest := conn, time.Duration(0)
-		for other, p := range c.peers {
-			if lag := p.lag(); lag > longest {
-				slowest, longest = other, lag
-			}
+	if len(c.peers) > maxIdleConnections {
+		c.makeRoom(conn)
+	}
+	return context.WithValue(ctx, peerKey{}, arrival)
+}
+
+func (c *connections) makeRoom(newest net.Conn) {
+	slowest, earliest, idle := newest, int64(math.MaxInt64), 0
+	for conn, p := range c.peers {
+		since := p.behindSince.Load()
+		if since == 0 {
+			continue
 		}
+		idle++
+		if since < earliest {
+			slowest, earliest = conn, since
+		}
+	}
+	if idle > maxIdleConnections || len(c.peers) > maxConnections {
 		delete(c.peers, slowest)
 		slowest.Close()
 	}
-	return context.WithValue(ctx, peerKey{}, arrival)
 }
 
 func (c *connections) track(conn net.Conn, state http.ConnState) {

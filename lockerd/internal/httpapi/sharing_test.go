@@ -98,7 +98,7 @@ func TestATrickleFallsBehindAndASteadyUploadDoesNot(t *testing.T) {
 
 func TestAFullServerClosesTheConnectionThatKeptItWaitingLongest(t *testing.T) {
 	open := &connections{peers: map[net.Conn]*peer{}}
-	conns := make([]net.Conn, maxConnections+1)
+	conns := make([]net.Conn, maxIdleConnections+2)
 	for i := range conns {
 		conns[i], _ = net.Pipe()
 		open.admit(t.Context(), conns[i])

@@ -97,6 +97,8 @@ type Reader interface {
 	// Tickets lists up to limit of a pad's tickets, by CreatedAt and then id.
 	Tickets(p Pad, limit int) ([]Ticket, error)
 	TicketCount(p Pad) (int, error)
+	// Usage counts a member's pads that are not purged, and their bytes, by reading each one.
+	Usage(member int64) (pads, bytes int64, err error)
 	// Upload finds an upload that is still whole. In an Update, Sweep then leaves it alone.
 	Upload(padID string) (Upload, error)
 	Request(key pad.Digest) (Request, error)

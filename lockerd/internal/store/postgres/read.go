@@ -162,6 +162,15 @@ func (tx *transaction) TicketCount(p store.Pad) (int, error) {
 	return first(all(tx, pgx.RowTo[int], `SELECT count(*) FROM tickets WHERE pad = $1`, p.Row))
 }
 
+func (tx *transaction) Usage(member int64) (pads, bytes int64, err error) {
+	batch := tx.batch()
+	batch.Queue(`SELECT count(*), coalesce(sum(total_bytes), 0)::bigint FROM pads
+		WHERE member = $1 AND member != 0 AND state != 'purged'`, member).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&pads, &bytes) })
+	err = tx.exchange(batch, exchangeTimeout)
+	return pads, bytes, err
+}
+
 func (tx *transaction) Request(key pad.Digest) (store.Request, error) {
 	return first(all(tx, func(row pgx.CollectableRow) (r store.Request, err error) {
 		err = row.Scan(fixed(r.Key[:]), fixed(r.Fingerprint[:]), &r.PadID)

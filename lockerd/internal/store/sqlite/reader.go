@@ -107,6 +107,12 @@ func (c *conn) TicketCount(p store.Pad) (count int, err error) {
 	return count, err
 }
 
+func (c *conn) Usage(member int64) (pads, bytes int64, err error) {
+	err = c.scan(`SELECT count(*), coalesce(sum(total_bytes), 0) FROM pads
+		WHERE member = ? AND member != 0 AND state != 'purged'`, args{member}, &pads, &bytes)
+	return pads, bytes, err
+}
+
 func (c *conn) Request(key pad.Digest) (store.Request, error) {
 	return one(c, requestFields, selectRequest+`WHERE key = ?`, args{key[:]})
 }
