@@ -5,6 +5,21 @@
 // [Client.ReadLink]. Payloads leave the package only inside a [Verified], which
 // exists only once every hash has been recomputed.
 //
+// # Large pads
+//
+// A pad may hold about 256 MiB. [Client.DepositContents] sends one that is not in
+// memory. A reader keeps a pad of more than 4 MiB in a private temporary file: use
+// [Verified.Contents] to read it, and [Verified.Close] to give the room back. Package
+// handoff builds on both to send files and folders.
+//
+// # Errors
+//
+// A [VerificationError] means that what was served is wrong. An [APIError] is a refusal,
+// whose [APIError.Reason] programs can branch on, and a [TransportError] is a reply that
+// never came. A failed deposit is a [DepositError], which says whether a pad was left behind.
+//
+// # Other daemons
+//
 // The client learns from /health what a daemon offers, so it also works with
 // the Python package's daemon and with a read-only sample. It retries reads,
 // and retries a write only where the daemon says that a repeat is safe. It
@@ -46,7 +61,8 @@ type Config struct {
 	// TicketTransport is "header" or "query" (LOCKER_TICKET_TRANSPORT).
 	TicketTransport string
 	// RetryFor is how long a request is repeated after its first failure
-	// (LOCKER_RETRY_SECONDS). A negative value turns retries off.
+	// (LOCKER_RETRY_SECONDS). A negative value turns retries off. Setting it also makes
+	// the client wait for a daemon that it has never reached.
 	RetryFor time.Duration
 	// Timeout ends an attempt during which no byte has moved for this long.
 	Timeout time.Duration
@@ -81,6 +97,7 @@ type Client struct {
 	config   Config
 	health   atomic.Pointer[knownHealth]
 	answered atomic.Bool // something has replied at this address
+	patient  bool        // Config.RetryFor was set, so a daemon that is down is waited for.
 }
 
 // FromEnv is [New] with [ConfigFromEnv].
@@ -105,12 +122,13 @@ func New(config Config) (*Client, error) {
 	if config.TicketTransport != "header" && config.TicketTransport != "query" {
 		return nil, fmt.Errorf("LOCKER_TICKET_TRANSPORT must be header or query, not %q", config.TicketTransport)
 	}
+	patient := config.RetryFor > 0
 	config.RetryFor = cmp.Or(config.RetryFor, DefaultRetryFor)
 	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
 	if config.Transport == nil {
 		config.Transport = sharedTransport()
 	}
-	return &Client{config: config}, nil
+	return &Client{config: config, patient: patient}, nil
 }
 
 // NormalizeURL returns a daemon's base URL in the one spelling that clients
@@ -140,8 +158,8 @@ func (c *Client) PublicURL() string { return c.config.PublicURL }
 func (c *Client) Serves(daemon string) bool {
 	daemon, err := NormalizeURL(daemon)
 	same := func(own string) bool {
-		return strings.Replace(own, "://localhost:", "://127.0.0.1:", 1) == strings.Replace(daemon, "://localhost:",
-			"://127.0.0.1:", 1)
+		loopback := strings.NewReplacer("://localhost:", "://127.0.0.1:")
+		return loopback.Replace(own) == loopback.Replace(daemon)
 	}
 	return err == nil && (same(c.config.URL) || same(c.config.PublicURL))
 }
@@ -157,9 +175,11 @@ func (c *Client) At(daemon string) (*Client, error) {
 	if err != nil {
 		return nil, invalid("the daemon's address %v", err)
 	}
-	return New(Config{
-		URL: daemon, RetryFor: c.config.RetryFor, Timeout: c.config.Timeout, Transport: c.config.Transport,
-	})
+	config := Config{URL: daemon, Timeout: c.config.Timeout, Transport: c.config.Transport}
+	if c.patient || c.config.RetryFor < 0 {
+		config.RetryFor = c.config.RetryFor
+	}
+	return New(config)
 }
 
 // Link returns the link to a pad on this daemon. The head must be one that the

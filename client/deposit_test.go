@@ -3,10 +3,13 @@ package client_test
 import (
 	"errors"
 	"net/http"
+	"net/http/httptrace"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/internal/test/testdaemon"
@@ -135,5 +138,89 @@ func TestTicketsAreListedAndRevoked(t *testing.T) {
 	old, _ := through(t, daemon.URL, testproxy.BaseRoutes)
 	if _, err := old.Tickets(t.Context(), id, key); !errors.Is(err, errors.ErrUnsupported) {
 		t.Error(err)
+	}
+}
+
+func TestOnlyTheDaemonsOwnRefusalShowsThatNothingWasCreated(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t)
+	for _, test := range []struct {
+		status int
+		body   string
+		want   client.Outcome
+	}{
+		{409, `{"detail":"x"}`, client.Unknown},
+		{400, `<h1>Bad Request</h1>`, client.Unknown},
+		{403, `{"error":"blocked","detail":"x"}`, client.Unknown},
+		{413, ``, client.Unknown},
+		{302, ``, client.Unknown},
+		{507, `{"detail":"x"}`, client.Unknown},
+		{409, `{"error":"conflict","reason":"too_many_bytes","detail":"x"}`, client.NotCreated},
+		// The Python package's daemon gives these.
+		{422, `{"error":"unprocessable","detail":"invalid request body"}`, client.NotCreated},
+		{409, `{"detail":"payment already redeemed"}`, client.NotCreated},
+		{400, `{"detail":"payment verification failed: invalid transaction format"}`, client.NotCreated},
+		{402, `{"detail":"payment verification failed: too little"}`, client.NotCreated},
+		{402, `{"error":"payment_required","network":"base","recipient":"0x1"}`, client.NotCreated},
+	} {
+		c, _ := through(t, daemon.URL, testproxy.Answer("/deposits", test.status, test.body))
+		_, err := c.Deposit(t.Context(), blocksOf(), client.DepositOptions{})
+		if got := errorAs[*client.DepositError](t, err).Outcome; got != test.want {
+			t.Errorf("%d %s: got %s, want %s", test.status, test.body, got, test.want)
+		}
+	}
+}
+
+func TestALifeIsNeverSilentlyDropped(t *testing.T) {
+	t.Parallel()
+	daemon, options := testdaemon.Start(t), client.DepositOptions{Life: time.Hour}
+	c := connect(daemon.URL)
+	link := must(c.Deposit(t.Context(), blocksOf(), options)).Link
+	if manifest := must(c.Manifest(t.Context(), link.PadID)); manifest.DeleteAt != manifest.CreatedAt+3600 {
+		t.Errorf("got %+v", manifest)
+	}
+	old, proxy := through(t, daemon.URL, testproxy.BaseRoutes)
+	if _, err := old.Deposit(t.Context(), blocksOf(), options); !errors.Is(err, client.ErrInvalid) ||
+		len(proxy.Requests("/pads")) > 0 {
+		t.Errorf("an older daemon: %v", err)
+	}
+	if _, err := old.Delete(t.Context(), link.PadID, "key"); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("an older daemon: %v", err)
+	}
+}
+
+// downAtFirst fails its first request, as a dial to a daemon that is restarting does.
+type downAtFirst struct{ tried atomic.Bool }
+
+func (d *downAtFirst) RoundTrip(request *http.Request) (*http.Response, error) {
+	if d.tried.Swap(true) {
+		return http.DefaultTransport.RoundTrip(request)
+	}
+	httptrace.ContextClientTrace(request.Context()).GetConn(request.Host)
+	return nil, syscall.ECONNREFUSED
+}
+
+func TestADaemonThatIsDownIsWaitedForOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t)
+	for retryFor, waits := range map[time.Duration]bool{0: false, time.Minute: true} {
+		c := must(client.New(client.Config{RetryFor: retryFor, Transport: new(downAtFirst)}))
+		if _, err := must(c.At(daemon.URL)).Deposit(t.Context(), blocksOf(),
+			client.DepositOptions{}); (err == nil) != waits {
+			t.Errorf("RetryFor %v: %v", retryFor, err)
+		}
+	}
+}
+
+func TestCheckCreateMakesNoPad(t *testing.T) {
+	t.Parallel()
+	const token = "the-operators-own-long-token"
+	daemon := testdaemon.Start(t, "LOCKER_CREATE_TOKEN="+token)
+	if err := connect(daemon.URL).CheckCreate(t.Context()); client.ReasonOf(err) != pad.BadCreateToken {
+		t.Errorf("with no token: %v", err)
+	}
+	c := must(client.New(client.Config{URL: daemon.URL, CreateToken: token}))
+	if err := c.CheckCreate(t.Context()); err != nil || must(c.Health(t.Context())).Pads.Total != 1 {
+		t.Errorf("with the token: %v", err)
 	}
 }

@@ -60,6 +60,8 @@ type APIError struct {
 	// Challenge is the JSON body of a 402 that says what to pay, or nil.
 	Challenge  json.RawMessage
 	RetryAfter time.Duration
+
+	fromDaemon bool // The reply has the form that a daemon gives to its own refusals.
 }
 
 func (e *APIError) Error() string {
@@ -75,10 +77,32 @@ func (e *APIError) transient() bool {
 	return e.Reason == pad.PaymentPending
 }
 
-// storedNothing reports whether the reply rules out that a write was kept.
+// storedNothing reports whether the reply rules out that a write was kept. A proxy
+// may refuse a write that it has already passed on, so only a daemon's own refusal counts.
 func (e *APIError) storedNothing() bool {
-	return e.Status < 500 || e.Status == http.StatusInsufficientStorage ||
-		e.Reason == pad.Overloaded || e.Reason == pad.PaymentNodeDown
+	switch e.Status {
+	case http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return true // These ask for the same request at another address.
+	}
+	return (e.fromDaemon || e.Challenge != nil) && (e.Status < 500 || e.Status == http.StatusInsufficientStorage ||
+		e.Reason == pad.Overloaded || e.Reason == pad.PaymentNodeDown)
+}
+
+// isDaemonsOwn knows a refusal by its reason or else, as older daemons and the Python
+// package's give none, by a code or by opening words that the protocol fixes for that status.
+func isDaemonsOwn(answer reply, problem pad.Problem) bool {
+	status := answer.status
+	opens := func(words string) bool { return strings.HasPrefix(problem.Detail, words) }
+	switch {
+	case reasonOf(status, problem) != "" || pad.IsCode(status, problem.Code):
+		return true
+	case status == http.StatusUnprocessableEntity: // The Python package's framework lists what it could not parse.
+		var listed struct{ Detail []json.RawMessage }
+		return json.Unmarshal(answer.body, &listed) == nil && len(listed.Detail) > 0
+	case status == http.StatusBadRequest || status == http.StatusPaymentRequired:
+		return opens("payment verification failed: ")
+	}
+	return (status == http.StatusNotFound || status == http.StatusMethodNotAllowed) && opens(http.StatusText(status))
 }
 
 // reasonOf returns a refusal's reason. The Python package's daemon sends none, so the
@@ -124,6 +148,7 @@ func newAPIError(r request, reply reply) *APIError {
 	_ = json.Unmarshal(reply.body, &body) // a proxy's page leaves every field empty
 	failure := &APIError{
 		Status: reply.status, Code: fmt.Sprintf("%.64s", body.Code), Reason: reasonOf(reply.status, body.Problem),
+		fromDaemon: isDaemonsOwn(reply, body.Problem),
 	}
 	detail := cmp.Or(body.Detail, http.StatusText(reply.status))
 	switch {
@@ -137,7 +162,7 @@ func newAPIError(r request, reply reply) *APIError {
 	case reply.status == http.StatusBadGateway && failure.Reason == "":
 		detail = "the edge got no answer from a daemon"
 	}
-	// a shorter one could be part of any word
+	// A credential of under 16 characters could be part of any word, so it is left in.
 	if credential := cmp.Or(r.bearer, r.query.Get("ticket")); len(credential) >= 16 {
 		detail = strings.ReplaceAll(detail, credential, "[credential]")
 	}

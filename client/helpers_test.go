@@ -11,7 +11,8 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-const envelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"a","to_agent":"b","constraints":[],"artifacts":[],"budget_usd":null}`
+const envelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"a","to_agent":"b",` +
+	`"constraints":[],"artifacts":[],"budget_usd":null}`
 
 // generations are the two kinds of daemon that the client must work with.
 var generations = map[string][]testproxy.Layer{"lockerd": nil, "base routes": {testproxy.BaseRoutes}}

@@ -147,7 +147,7 @@ func largestPad() []pad.Block {
 }
 
 func BenchmarkLargestPad(b *testing.B) {
-	c, blocks := connect(testdaemon.Start(b, "LOCKER_MAX_PAD_BYTES=67108864").URL), largestPad()
+	c, blocks := connect(testdaemon.Start(b).URL), largestPad()
 	link := must(c.Deposit(b.Context(), blocks, client.DepositOptions{})).Link
 	archive := must(c.ReadLink(b.Context(), link, nil)).Archive()
 	run := func(name string, work func()) {
@@ -161,7 +161,7 @@ func BenchmarkLargestPad(b *testing.B) {
 	}
 	run("sha256", func() { pad.Hash{}.Next(archive) })
 	run("verify", func() { must(client.VerifyArchive(archive, &link.Head)) })
-	run("read", func() { must(c.ReadLink(b.Context(), link, nil)) })
+	run("read", func() { _ = must(c.ReadLink(b.Context(), link, nil)).Close() })
 	run("deposit", func() { must(c.Deposit(b.Context(), blocks, client.DepositOptions{})) })
 }
 
@@ -173,5 +173,78 @@ func TestARefusedReadCarriesNoChallenge(t *testing.T) {
 	if refusal := errorAs[*client.APIError](t, err); refusal.Challenge != nil ||
 		strings.Contains(refusal.Detail, "FORGED") {
 		t.Errorf("got %q with the challenge %s", refusal.Detail, refusal.Challenge)
+	}
+}
+
+func TestALinkToAPadThatHasGrownGivesTheBlocksUpToItsHead(t *testing.T) {
+	t.Parallel()
+	daemon, blocks := testdaemon.Start(t), blocksOf("named", "later", "latest")
+	for name, layers := range generations {
+		c, _ := through(t, daemon.URL, layers...)
+		link := must(c.Deposit(t.Context(), blocks, client.DepositOptions{})).Link
+		link.Head = blocks[1].Hash
+		verified := must(c.ReadLink(t.Context(), link, nil))
+		if !samePayloads(verified.Blocks(), blocks[:2]) || verified.LaterBlocks() != 2 || verified.Sealed() ||
+			verified.Head() != link.Head || verified.Verdict() != client.TrustedHeadMatch {
+			t.Errorf("%s: got %+v", name, verified)
+		}
+		must(client.VerifyArchive(verified.Archive(), &link.Head))
+		_, err := c.Read(t.Context(), link.PadID, optionsOf(link))
+		if errorAs[*client.VerificationError](t, err).Cause != client.ExpectedHeadMismatch {
+			t.Errorf("%s: a read by id gave %v", name, err)
+		}
+		link.Head = pad.Hash{} // Every chain starts here, so it vouches for none.
+		_, err = c.ReadLink(t.Context(), link, nil)
+		errorAs[*client.VerificationError](t, err)
+	}
+}
+
+func TestAWriteKeyIsNoTicket(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t)
+	receipt := must(connect(daemon.URL).Deposit(t.Context(), blocksOf("x"), client.DepositOptions{}))
+	c, _ := through(t, daemon.URL, testproxy.Edit("/export", bytes.Clone)) // This proxy drops the reply's headers.
+	must(c.Read(t.Context(), receipt.Link.PadID, optionsOf(receipt.Link)))
+	_, err := c.Read(t.Context(), receipt.Link.PadID, client.ReadOptions{Ticket: receipt.WriteKey})
+	if errorAs[*client.APIError](t, err).Status != http.StatusUnauthorized {
+		t.Error(err)
+	}
+}
+
+func TestTheDemoIsReadThroughAnEdgeThatRefusesExports(t *testing.T) {
+	t.Parallel()
+	c, _ := through(t, testdaemon.Start(t).URL, testproxy.Answer("/export", 403, `{"error":"forbidden","detail":"x"}`))
+	if blocks, _ := pad.Demo(); !samePayloads(must(c.Read(t.Context(), pad.DemoID, client.ReadOptions{})).Blocks(),
+		blocks) {
+		t.Error("the demo changed")
+	}
+}
+
+func TestALargeReadIsRepeatedIfCutAndRefusedIfChanged(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t)
+	blocks := blocksOf(slices.Repeat([]string{strings.Repeat("x", pad.MaxBlockBytes)}, 100)...)
+	writer, _ := through(t, daemon.URL, testproxy.DropReply("/deposits", 1))
+	link := must(writer.Deposit(t.Context(), blocks, client.DepositOptions{})).Link
+	if pads := must(writer.Health(t.Context())).Pads.Total; pads != 2 {
+		t.Errorf("there are %d pads, with the demo", pads)
+	}
+
+	c, proxy := through(t, daemon.URL, testproxy.CutReply("/export", 1))
+	verified := must(c.Read(t.Context(), link.PadID, optionsOf(link)))
+	if !samePayloads(verified.Blocks(), blocks) || len(proxy.Requests("/export")) != 2 {
+		t.Errorf("%d blocks from %d requests", len(verified.Blocks()), len(proxy.Requests("/export")))
+	}
+	if err := verified.Close(); err != nil || verified.Blocks() != nil {
+		t.Errorf("the pad is still readable after Close: %v", err)
+	}
+
+	c, _ = through(t, daemon.URL, testproxy.Edit("/export", func(body []byte) []byte {
+		body[len(body)-2]++
+		return body
+	}))
+	_, err := c.Read(t.Context(), link.PadID, optionsOf(link))
+	if wrong := errorAs[*client.VerificationError](t, err); wrong.BlocksVerified != 100 {
+		t.Errorf("%v after %d blocks", err, wrong.BlocksVerified)
 	}
 }

@@ -71,8 +71,8 @@ func (c *Client) pauseAfter(err error) (pause time.Duration, transient bool) {
 		return 0, false
 	}
 	// A daemon that has answered before may be restarting. One that never has
-	// was probably not started, and the user should hear so at once.
-	return 0, lost.Connected || c.answered.Load()
+	// was probably not started, and the user should hear so at once, unless they asked to wait.
+	return 0, lost.Connected || c.answered.Load() || c.patient
 }
 
 func sleep(ctx context.Context, pause time.Duration) bool {

@@ -5,22 +5,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/padlock-kit/padlock/internal/spool"
+	"github.com/padlock-kit/padlock/internal/state"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/pad"
 )
 
 // Collector gathers files to send. What is named is always taken. Inside a
-// folder it leaves out links, special files, .git and whatever git ignores, and
-// lists them in Omitted.
+// folder it leaves out links, special files, .git, whatever git ignores, private keys
+// that git does not track, and names that no pad can hold. It lists them in Omitted.
 //
 // Large items stay on disk, so close the collector once they have been sent.
 type Collector struct {
@@ -155,7 +159,7 @@ func (c *Collector) add(ctx context.Context, root *os.Root, name, as string) err
 	case isReserved(as) || isReserved(filepath.ToSlash(location)):
 		return fmt.Errorf("%s belongs to a repository's own records, which are never sent; send a copy, "+
 			"a patch or a git bundle", as)
-	case c.underPrivate(location):
+	case c.underPrivate(location) || state.Holds(location):
 		return fmt.Errorf("%s holds private keys, so it is never sent", as)
 	case info.Mode().IsRegular():
 		return c.addFile(root, name, as, info)
@@ -188,23 +192,23 @@ func (c *Collector) prepare() error {
 	return nil
 }
 
-// addFolder walks folder, which is at location on disk. ignored holds the
-// locations that git ignores, and is nil until git has been asked.
+// addFolder walks folder, which is at location on disk. view is nil until git has been asked.
 func (c *Collector) addFolder(
-	ctx context.Context, folder *os.Root, location, as string, ignored map[string]bool,
+	ctx context.Context, folder *os.Root, location, as string, view *gitView,
 ) error {
 	entries, err := fs.ReadDir(folder.FS(), ".")
 	if err != nil {
 		return fmt.Errorf("%s: %w", as, err)
 	}
-	if !c.Ignored && (ignored == nil ||
-		slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" })) {
-		if ignored, err = gitIgnored(ctx, location); err != nil {
+	if view == nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" }) {
+		view, err = askGit(ctx, location)
+		if err != nil && !c.Ignored {
 			return err
 		}
+		view = cmp.Or(view, new(gitView)) // With Ignored, git only says which keys are tracked.
 	}
 	for _, entry := range entries {
-		if err := c.addEntry(ctx, folder, entry.Name(), location, as, ignored); err != nil {
+		if err := c.addEntry(ctx, folder, entry.Name(), location, as, view); err != nil {
 			return err
 		}
 	}
@@ -215,17 +219,17 @@ func (c *Collector) addFolder(
 }
 
 func (c *Collector) addEntry(
-	ctx context.Context, folder *os.Root, name, location, as string, ignored map[string]bool,
+	ctx context.Context, folder *os.Root, name, location, as string, view *gitView,
 ) error {
 	location, as = filepath.Join(location, name), path.Join(as, name)
-	if c.excludes(as) {
-		return nil
+	if err := ctx.Err(); err != nil || c.excludes(as) {
+		return err
 	}
 	info, err := folder.Lstat(name)
 	if err != nil {
 		return fmt.Errorf("%s: %w", as, err)
 	}
-	if reason := c.omissionReason(info, ignored[location]); reason != "" {
+	if reason := c.omissionReason(info, location, as, view); reason != "" {
 		c.Omitted = append(c.Omitted, Omission{as, reason})
 		return nil
 	}
@@ -237,23 +241,53 @@ func (c *Collector) addEntry(
 		return fmt.Errorf("%s: %w", as, err)
 	}
 	defer child.Close()
-	return c.addFolder(ctx, child, location, as, ignored)
+	return c.addFolder(ctx, child, location, as, view)
 }
 
-func (c *Collector) omissionReason(info fs.FileInfo, ignored bool) string {
+func (c *Collector) omissionReason(info fs.FileInfo, location, as string, view *gitView) string {
 	switch {
 	case isReserved(info.Name()):
 		return "a repository's own records"
-	case c.isPrivate(info):
+	case c.isPrivate(info) || state.Holds(location):
 		return "holds private keys"
-	case ignored:
-		return "ignored by git"
 	case info.Mode()&fs.ModeSymlink != 0:
 		return "a symbolic link; name it to send what it points to"
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return "not a regular file"
+	case !c.Ignored && view.ignores(location) && !isEmptyFolder(location):
+		return "ignored by git"
+	case !info.IsDir() && !view.tracks(location) && isPrivateKey(location, info.Size()):
+		return "a private key; name it to send it"
+	}
+	if err := checkPath(as); err != nil {
+		return "its path " + err.Error()
 	}
 	return ""
+}
+
+func isEmptyFolder(location string) bool {
+	folder, err := os.Open(location)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	_, err = folder.ReadDir(1)
+	return errors.Is(err, io.EOF)
+}
+
+// privateKeyOpening matches a file that starts with a key of OpenSSH, PEM, PGP or age, after any comments.
+var privateKeyOpening = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(
+		`^\x{feff}?(\s*#.*\n)*\s*(-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----|AGE-SECRET-KEY-(PQ-)?1)`)
+})
+
+func isPrivateKey(location string, size int64) bool {
+	const smallestKey, largestKey = 64, 16 << 10
+	if size < smallestKey || size > largestKey {
+		return false
+	}
+	data, err := os.ReadFile(location)
+	return err == nil && privateKeyOpening().Match(data)
 }
 
 func (c *Collector) addFile(root *os.Root, name, as string, info fs.FileInfo) error {

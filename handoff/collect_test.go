@@ -1,14 +1,21 @@
 package handoff
 
 import (
+	"crypto/ed25519"
+	"encoding/pem"
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"filippo.io/age"
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/crypto/ssh"
 
+	"github.com/padlock-kit/padlock/internal/state"
+	"github.com/padlock-kit/padlock/internal/test/gittest"
 	"github.com/padlock-kit/padlock/internal/test/testbin"
 )
 
@@ -97,5 +104,78 @@ func TestCollectorRefusesTwoFilesOfOneName(t *testing.T) {
 		c.AddAs(t.Context(), filepath.Join(root.Name(), "b/x"), "x"))
 	if err == nil || !strings.Contains(err.Error(), "two different files") {
 		t.Errorf("AddAs() = %v", err)
+	}
+}
+
+func TestWhatGitIgnoresStaysBehindWhicheverFolderIsNamed(t *testing.T) {
+	for _, test := range []struct{ rules, inner, add, want string }{
+		{"src/*\n!src/a\n", "", "src", "src/a -src/.env -src/deep"},
+		{"src/**\n!src/a\n", "", "src", "src/a -src/.env -src/deep"},
+		{"src/*\n", "", "src", "-src/.env -src/a -src/deep"},
+		{"*\n!*/\n!a\n", "", "src", "src/a src/deep/a -src/.env -src/deep/.env"},
+		{"", "*\n!a\n", "src", "src/a -src/.env -src/.gitignore -src/deep"},
+		{"\ufeff.env\r\n", "", "src/deep", "src/deep/a -src/deep/.env"},
+		{"src/\n", "", "src", "src/a src/deep/a -src/.env -src/deep/.env"},
+	} {
+		repo := gittest.New(t)
+		for _, name := range []string{"src/a", "src/.env", "src/deep/a", "src/deep/.env"} {
+			repo.Write(name, "x")
+		}
+		repo.Write(".gitignore", test.rules)
+		if test.inner != "" {
+			repo.Write("src/.gitignore", test.inner)
+		}
+		var c Collector
+		if err := c.AddAs(t.Context(), filepath.Join(repo.Dir, test.add), test.add); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(strings.Fields(test.want), collected(c)); diff != "" {
+			t.Errorf("%q, %q:\n%s", test.rules, test.inner, diff)
+		}
+	}
+}
+
+func TestKeysStateAndUnsendableNamesAreLeftOutAndListed(t *testing.T) {
+	_, secret, _ := ed25519.GenerateKey(nil)
+	sshKey := string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(secret, ""))))
+	repo := gittest.New(t)
+	repo.Commit(map[string]string{"fixture.pem": sshKey})
+	for name, content := range map[string]string{
+		"Icon\r": "", "bad\n/a": "", "agent/a": "a", "id": sshKey, "notes": "It starts so: " + sshKey,
+		"age.txt": "# created today\r\n" + must(age.GenerateX25519Identity()).String(), "other/pads.jsonl": "{}\n",
+	} {
+		repo.Write(name, content)
+	}
+	if err := OpenState(filepath.Join(repo.Dir, "~")).Remember(state.Pad{WriteKey: "key"}); err != nil {
+		t.Fatal(err)
+	}
+	c := Collector{Private: PrivateFiles(WriterSettings{SignKey: "agent"}, ReaderSettings{})}
+	t.Chdir(repo.Dir)
+	if err := c.AddPath(t.Context(), "."); err != nil {
+		t.Fatal(err)
+	}
+	want := []string{
+		"agent/a", "fixture.pem", "notes", "other/pads.jsonl", "-.git", "-Icon\r", "-age.txt", "-bad\n", "-id", "-~",
+	}
+	if diff := cmp.Diff(want, collected(c)); diff != "" {
+		t.Error(diff)
+	}
+	if c.AddPath(t.Context(), "~") == nil || c.AddPath(t.Context(), "~/pads.jsonl") == nil {
+		t.Error("a state folder was taken by name")
+	}
+}
+
+func TestAFolderIsNotSentIfGitCannotSayWhatItIgnores(t *testing.T) {
+	repo := gittest.New(t)
+	repo.Write("orphan/.git", "gitdir: /absent/worktrees/orphan\n")
+	if err := new(Collector).AddAs(t.Context(), filepath.Join(repo.Dir, "orphan"), "."); err == nil {
+		t.Error("a worktree was taken without its rules")
+	}
+	t.Setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	if err := new(Collector).AddAs(t.Context(), repo.Dir, "."); err == nil ||
+		!strings.Contains(err.Error(), "safe.directory") {
+		t.Errorf("got %v, want git's own reason", err)
 	}
 }

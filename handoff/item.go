@@ -1,9 +1,25 @@
 // Package handoff puts work into a pad and takes it out again: an envelope,
 // files and texts, signed and encrypted on request.
 //
-// A [Sender] deposits a [Draft] and returns its link. [Receive] follows a link
-// and returns content only if the chain, the signature and the reader's
-// [Policy] all hold. docs/handoff-format.md specifies the bytes.
+// # Sending
+//
+// A [Brief] says what the task is, and a [Collector] gathers files without the ones that
+// must stay behind. Together they make a [Draft]. A [Sender] signs and encrypts it as its
+// [Protection] says, deposits it, and returns the link to pass on.
+//
+// # Receiving
+//
+// [Receive] follows a link, and returns content only if the chain, the signature and the
+// reader's [Policy] all hold. A pad that fails a check gives a [RefusalError] or a
+// [client.VerificationError]. [Save] writes the items to disk, all of them or none.
+//
+// # Large handoffs
+//
+// Memory does not grow with the size of the items. Large files are sent from where they lie,
+// and a large pad is received into a private temporary file, which stays encrypted if the
+// pad is. Read items through [Item.Open], and close each [Collector] and [Received].
+//
+// The bytes of a handoff are specified in docs/handoff-format.md. Every later release will read them.
 package handoff
 
 import (

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/padlock-kit/padlock/internal/git"
 )
 
@@ -33,28 +35,63 @@ func foldRune(r rune) rune {
 	return unicode.ToLower(r)
 }
 
-// gitIgnored returns the locations under folder that git ignores. There are
-// none outside a repository, or if the folder that was asked for is itself ignored.
-func gitIgnored(ctx context.Context, folder string) (map[string]bool, error) {
-	ignored, repo := map[string]bool{}, git.Repo{Dir: folder}
+// gitView is what git says of the files under one folder. It lists what may travel, so
+// that whatever git leaves unmentioned stays behind.
+type gitView struct {
+	// wanted holds the location of each file that git does not ignore, and of the folders above
+	// it. The value says whether git tracks the file. It is nil where git's rules do not apply.
+	wanted map[string]bool
+	// namedAnyway says that git ignores the whole folder, which was asked for by name.
+	namedAnyway bool
+}
+
+// key lets the names in git's index match those on disk, which macOS may decompose.
+func (gitView) key(location string) string { return norm.NFC.String(location) }
+
+func (v gitView) ignores(location string) bool {
+	if v.namedAnyway {
+		name := filepath.Base(location)
+		return name == ".env" || strings.HasPrefix(name, ".env.")
+	}
+	_, listed := v.wanted[v.key(location)]
+	return v.wanted != nil && !listed
+}
+
+func (v gitView) tracks(location string) bool { return v.wanted[v.key(location)] }
+
+func askGit(ctx context.Context, folder string) (*gitView, error) {
+	view := new(gitView)
 	if !anyAncestor(folder, hasGit) {
-		return ignored, nil
+		return view, nil
 	}
 	if !hasGit(folder) {
-		if _, err := repo.Output(ctx, "check-ignore", "-q", "."); err == nil {
-			return ignored, nil
+		// Asked from inside, git would take a rule for the folder's entries, such as src/*, for one on the folder.
+		above := git.Repo{Dir: filepath.Dir(folder)}
+		if _, err := above.Output(ctx, "check-ignore", "-q", "./"+filepath.Base(folder)); err == nil {
+			return &gitView{namedAnyway: true}, nil
 		}
 	}
-	names, err := repo.List(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	if refusal, ok := errors.AsType[*git.Error](err); ok && strings.Contains(refusal.Stderr, "not a git repository") {
-		return ignored, nil // The .git is a leftover.
-	} else if err != nil {
+	lines, err := git.Repo{Dir: folder}.List(ctx, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+	// git opens a bracket here if it found no repository at all, so that the .git is a leftover.
+	// A worktree whose repository is out of reach gets other words, and its rules still matter.
+	if refusal, ok := errors.AsType[*git.Error](err); ok && strings.Contains(refusal.Stderr, "not a git repository (") {
+		return view, nil
+	}
+	if err != nil {
 		return nil, fmt.Errorf("git cannot say which files in %s are ignored: %w", folder, err)
 	}
-	for _, name := range names {
-		ignored[filepath.Join(folder, name)] = true
+	view.wanted = map[string]bool{view.key(folder): false}
+	for _, line := range lines {
+		tag, name, _ := strings.Cut(line, " ")
+		location := view.key(filepath.Join(folder, name))
+		view.wanted[location] = tag != "?"
+		anyAncestor(filepath.Dir(location), func(above string) bool {
+			_, seen := view.wanted[above]
+			view.wanted[above] = false
+			return seen
+		})
 	}
-	return ignored, nil
+	return view, nil
 }
 
 func hasGit(folder string) bool {

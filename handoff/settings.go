@@ -71,10 +71,14 @@ func (r ReaderSettings) Policy(prompt Prompt) (Policy, error) {
 
 // PrivateFiles lists the secrets that these settings name, for [Collector.Private].
 func PrivateFiles(w WriterSettings, r ReaderSettings) []string {
-	return append(slices.Clone(r.Identities), OpenState(w.StateDir).Dir(), keys.PrivateFile(w.SignKey))
+	return append(slices.Clone(r.Identities), OpenState(w.StateDir).Dir(), OpenState("").Dir(),
+		keys.PrivateFile(w.SignKey))
 }
 
 // TrustedFiles lists every file that these settings rely on. No received file may replace one.
 func TrustedFiles(w WriterSettings, r ReaderSettings) []string {
-	return slices.Concat(PrivateFiles(w, r), w.Recipients, []string{r.AllowedSigners, w.SignKey})
+	named := slices.DeleteFunc(append(slices.Clone(w.Recipients), w.SignKey), func(key string) bool {
+		return !keys.NamesFile(key)
+	})
+	return slices.Concat(PrivateFiles(w, r), named, []string{r.AllowedSigners})
 }

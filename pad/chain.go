@@ -1,10 +1,21 @@
 // Package pad defines Padlock's formats: the hash chain, the envelope in block
-// 0, the link, the archive and the JSON of the HTTP API. It does no I/O.
+// 0, the link, the archive and the JSON of the HTTP API. It opens no file and no connection.
+//
+// # The chain
 //
 // A block's hash is the SHA-256 of the previous hash, as 64 lower-case hex
 // characters, followed by the payload. The last hash, the head, therefore
 // commits to every payload and to their order. It covers nothing else: not the
 // pad's id, content types, times, or whether the pad is sealed.
+//
+// A writer computes the head with [Chain] or [Stamp], and passes it on in a [Link]. A reader
+// recomputes it with [Verify] and compares the two. Package client does both against a daemon.
+//
+// # Archives
+//
+// An archive is a whole pad as one stream of bytes. [EncodeArchive] and [ParseArchive] work
+// in memory. [StreamArchive] and [OpenArchive] hold one block at a time, and describe a
+// large pad as [Contents].
 package pad
 
 import (

@@ -1,8 +1,11 @@
 package pad_test
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -115,6 +118,57 @@ func TestVerifyChecksEveryBlockOfALongChain(t *testing.T) {
 		_, err := pad.Verify(blocks)
 		if broken, ok := errors.AsType[*pad.BrokenChainError](err); !ok || broken.Seq != seq {
 			t.Fatalf("altered block %d: got %v", seq, err)
+		}
+	}
+}
+
+// An archive is written and checked one block at a time.
+func ExampleStreamArchive() {
+	blocks := []pad.Block{{Payload: []byte("first")}, {Payload: []byte("second")}}
+	chain := pad.Stamp(blocks)
+	archive, _ := pad.StreamArchive(pad.DepositRequest{BlockCount: chain.Blocks}, pad.ContentsOf(blocks))
+
+	_, reader, err := pad.OpenArchive[pad.DepositRequest](bufio.NewReaderSize(archive, pad.ArchiveBufferBytes))
+	if err != nil {
+		panic(err)
+	}
+	var payloads bytes.Buffer
+	frames, err := reader.Verify(&payloads)
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(frames[1].Hash == chain.Head, payloads.String())
+	// Output: true firstsecond
+}
+
+func TestAStreamedArchiveIsTheEncodedOne(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 20 {
+		blocks := make([]pad.Block, 1+random.IntN(80))
+		for seq := range blocks {
+			blocks[seq].Payload = bytes.Repeat([]byte{byte(seq)}, 1+random.IntN(pad.MaxBlockBytes))
+		}
+		header := pad.DepositRequest{BlockCount: pad.Stamp(blocks).Blocks}
+		want := pad.EncodeArchive(header, blocks)
+		stream, size := pad.StreamArchive(header, pad.ContentsOf(blocks))
+		if got, err := io.ReadAll(stream); err != nil || size != int64(len(want)) || !bytes.Equal(got, want) {
+			t.Fatalf("%d bytes, stated as %d, for %d: %v", len(got), size, len(want), err)
+		}
+		verify := func() ([]pad.Frame, error) {
+			_, reader, _ := pad.OpenArchive[pad.DepositRequest](
+				bufio.NewReaderSize(bytes.NewReader(want), pad.ArchiveBufferBytes))
+			return reader.Verify(nil)
+		}
+		frames, err := verify()
+		if err != nil {
+			t.Fatal(err)
+		}
+		seq := random.IntN(len(blocks))
+		want[frames[seq].Offset]++
+		want[len(want)-2] += 2
+		_, err = verify()
+		if broken, ok := errors.AsType[*pad.BrokenChainError](err); !ok || broken.Seq != seq {
+			t.Fatalf("block %d was the first to change: %v", seq, err)
 		}
 	}
 }

@@ -1,5 +1,10 @@
 package pad
 
+import (
+	"maps"
+	"slices"
+)
+
 // Reason says exactly why a daemon refused a request. It travels in a [Problem],
 // and programs branch on it. A later daemon may send reasons that are not listed here.
 type Reason string
@@ -149,3 +154,8 @@ func (r Reason) Status() int { return answers[r].status }
 
 // Code returns the broader "error" code that goes with the reason, or "" for an unknown reason.
 func (r Reason) Code() string { return answers[r].code }
+
+// IsCode reports whether daemons give this "error" code with this HTTP status.
+func IsCode(status int, code string) bool {
+	return slices.Contains(slices.Collect(maps.Values(answers)), answer{status, code})
+}

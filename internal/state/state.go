@@ -5,8 +5,10 @@
 package state
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +20,8 @@ import (
 const (
 	version  = 1
 	padsFile = "pads.jsonl"
+	// maxRecordBytes is more than any record takes, since a task's id fits a block.
+	maxRecordBytes = 1 << 20
 )
 
 // Store is a state folder. It is created on the first write.
@@ -37,6 +41,24 @@ func Open(dir string) *Store {
 		return &Store{filepath.Join(home, ".local", "state", "padlock")}
 	}
 	return &Store{}
+}
+
+// Holds reports whether path is a state folder that has write keys, or the file of those keys.
+// It knows one by its content, so it also finds a folder that no setting names any longer.
+func Holds(path string) bool {
+	if filepath.Base(path) != padsFile {
+		path = filepath.Join(path, padsFile)
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var first Pad
+	return json.NewDecoder(io.LimitReader(file, maxRecordBytes)).Decode(&first) == nil && first.WriteKey != ""
 }
 
 // Dir returns the folder.

@@ -58,6 +58,7 @@ func ReadLies(blocks []pad.Block) []Lie {
 		onBaseRoutes("count in words", "incomplete_retrieval", Set("/manifest", "block_count", "three")),
 		onBaseRoutes("huge count", "incomplete_retrieval", Set("/manifest", "block_count", 1<<40)),
 		onBaseRoutes("short page", "incomplete_retrieval", editList(func(b []any) []any { return b[:last] })),
+		onBaseRoutes("more claimed than served", "incomplete_retrieval", Set("/manifest", "block_count", 9)),
 		onBaseRoutes("long page", "incomplete_retrieval", editList(func(b []any) []any { return append(b, b[0]) })),
 		onBaseRoutes("manifest of another pad", "inconsistent_blocks", Set("/manifest", "pad_id", "other")),
 		onBaseRoutes("prose as state", "inconsistent_blocks", Set("/manifest", "state", Forged)),

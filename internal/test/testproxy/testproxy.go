@@ -138,6 +138,22 @@ func DropReply(suffix string, nth int) Layer {
 	})
 }
 
+// CutReply closes the connection before the last byte of the nth matching reply, counting from 1.
+func CutReply(suffix string, nth int) Layer {
+	var seen atomic.Int64
+	return On(suffix, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if seen.Add(1) != int64(nth) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		recorded := httptest.NewRecorder()
+		next.ServeHTTP(recorded, r)
+		_, _ = w.Write(recorded.Body.Bytes()[:recorded.Body.Len()-1])
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	})
+}
+
 // BaseRoutes leaves only what the Python package's daemon has: no features in
 // /health, no added route, and no header that makes a repeat safe.
 func BaseRoutes(next http.Handler) http.Handler {

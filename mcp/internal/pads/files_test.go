@@ -15,6 +15,7 @@ import (
 	"github.com/padlock-kit/padlock/internal/test/mcptest"
 	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/internal/test/testproxy"
+	"github.com/padlock-kit/padlock/pad"
 )
 
 func padTree(t *testing.T, files map[string]string) string {
@@ -218,4 +219,36 @@ func TestLinksAreFollowedOnlyToListedDaemons(t *testing.T) {
 		t.Error("a refused link was followed")
 	}
 	agent.OK("locker_receive", mcptest.Args{"link": link}).Expect(t, padWant{"items.0.text": "x"})
+}
+
+func TestALargeTextIsPagedAndARangeOfBlocksIsBounded(t *testing.T) {
+	t.Parallel()
+	text := strings.Repeat("€", 2<<20)
+	agent := padAgentIn(t, padTree(t, map[string]string{"log": text}), testdaemon.Start(t).URL)
+	sent := agent.OK("locker_send", argsWith(sendOf("log"), mcptest.Args{"expires": "1h"}))
+	first := agent.OK("locker_receive", mcptest.Args{"link": sent.Get("link")})
+	second := agent.OK("locker_receive", mcptest.Args{"link": sent.Get("link"), "cursor": first.Get("next_cursor")})
+	if got := first.String("items.0.text") + second.String("items.0.text"); len(got) < 70_000 || len(got) > 78_000 ||
+		!strings.HasPrefix(text, got) {
+		t.Errorf("two pages hold %d bytes", len(got))
+	}
+	link, _ := pad.ParseLink(sent.String("link"))
+	expectText(t, agent.Fail("locker_read_blocks", mcptest.Args{
+		"pad_id": link.PadID, "ticket": link.Ticket, "to_block": 99,
+	}),
+		"error.detail", "set to_block to 31")
+	if agent.OK("locker_manifest", mcptest.Args{"pad_id": link.PadID}).Get("delete_at") == nil {
+		t.Error("the pad has no life")
+	}
+}
+
+func TestAResultsStatusStandsBesideTheVerdict(t *testing.T) {
+	t.Parallel()
+	agent := padAgent(t, testdaemon.Start(t).URL)
+	// It claims success, and shows none of the evidence.
+	link := agent.OK("locker_deposit",
+		depositOf(`{"schema":"padlock.attestation.v1","status":"completed"}`)).Get("link")
+	page := agent.OK("locker_receive", mcptest.Args{"link": link})
+	page.Expect(t, padWant{"verdict": "trusted_head_match", "status": "failed"})
+	expectText(t, page, "note", "did NOT pass")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
 	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/task"
 )
 
 const (
@@ -25,6 +26,7 @@ const (
 
 type receivedPage struct {
 	Verdict        client.Verdict  `json:"verdict"`
+	Status         task.Status     `json:"status,omitempty"` // of a result
 	Signer         *padSigner      `json:"signer"`
 	Encrypted      bool            `json:"encrypted"`
 	Payloads       string          `json:"payloads"`
@@ -32,6 +34,8 @@ type receivedPage struct {
 	PadID          string          `json:"pad_id"`
 	HeadHash       pad.Hash        `json:"head_hash"`
 	Sealed         bool            `json:"sealed"`
+	LaterBlocks    int             `json:"later_blocks,omitempty"`
+	Warning        string          `json:"warning,omitempty"`
 	LeaseExpiresAt int64           `json:"lease_expires_at,omitempty"`
 	TotalItems     int             `json:"total_items"`
 	NextCursor     *string         `json:"next_cursor"`
@@ -56,6 +60,8 @@ type pageEntry struct {
 type pagedHandoff struct {
 	*handoff.Received
 	link     pad.Link
+	status   task.Status
+	warning  string
 	envelope json.RawMessage // nil if it is the first entry instead
 	entries  []pageEntry
 	content  []handoff.Item // of each entry
@@ -63,6 +69,7 @@ type pagedHandoff struct {
 
 func newPagedHandoff(link pad.Link, received *handoff.Received) *pagedHandoff {
 	h := &pagedHandoff{Received: received, link: link, envelope: received.RawEnvelope}
+	h.status, _ = task.StatusOf(received)
 	if !canInline(received.RawEnvelope) {
 		h.envelope = nil
 		h.add(pageEntry{Kind: "envelope", Name: "envelope"}, handoff.Item{Data: received.RawEnvelope})
@@ -119,7 +126,7 @@ func (h *pagedHandoff) parseCursor(text string) (c pageCursor, err error) {
 func (h *pagedHandoff) page(at pageCursor, saved *savedSummary) (receivedPage, error) {
 	page := receivedPage{
 		Verdict: h.Pad.Verdict(), Signer: signerOf(h.Signature), Encrypted: h.Encrypted, Payloads: "untrusted",
-		Note:  untrustedNote,
+		Note: h.note(), Status: h.status, LaterBlocks: h.Pad.LaterBlocks(), Warning: h.warning,
 		PadID: h.link.PadID, HeadHash: h.Pad.Head(), Sealed: h.Pad.Sealed(),
 		LeaseExpiresAt: h.Pad.Access().LeaseExpiresAt,
 		TotalItems:     len(h.Items), Saved: saved, Items: []pageEntry{},
@@ -156,6 +163,18 @@ func (h *pagedHandoff) page(at pageCursor, saved *savedSummary) (receivedPage, e
 		page.NextCursor = new(at.String())
 	}
 	return page, nil
+}
+
+// note says what the verdict does not.
+func (h *pagedHandoff) note() string {
+	note := untrustedNote
+	if h.status != "" && h.status != task.Completed {
+		note = "The pad is intact, but the run that it reports did NOT pass: see status. " + note
+	}
+	if h.Pad.LaterBlocks() > 0 {
+		note += " The pad has grown since this link was made; ask the writer for a new link to read more."
+	}
+	return note
 }
 
 func encodedSize[T receivedPage | pageEntry](value T) int {

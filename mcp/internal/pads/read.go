@@ -26,7 +26,7 @@ func (p *Toolset) manifestTool() tool.Tool {
 			"With no ticket this is only the daemon's word (verdict not_checked). " +
 			"With a ticket the whole chain is fetched and verified, which opens the ticket's lease.",
 		Params: []tool.Param{
-			padIDParam(), tool.String("ticket", "A read ticket, to verify the chain."), expectedHeadParam(),
+			padIDParam(), tool.String("ticket", "A read ticket, to verify the chain.").KeepBlank(), expectedHeadParam(),
 		},
 		ReadOnly: true, Idempotent: true, OpenWorld: true, Run: tool.Handle(p.manifest),
 	}

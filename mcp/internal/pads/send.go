@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -29,6 +30,7 @@ func (p *Toolset) sendTool() tool.Tool {
 			tool.Array("exclude", "Globs to leave out of folders.", tool.String("", "")),
 			envelopeParam("A whole envelope, for a budget or keys of your own. " +
 				"The arguments above override its fields."),
+			tool.String("expires", "Have the daemon delete the pad after this long, such as 12h or 7d."),
 			onceParam(), paymentParam(),
 		},
 		OpenWorld: true, Run: tool.Handle(p.send), OnInvalid: invalidDeposit,
@@ -45,6 +47,7 @@ type sendArguments struct {
 	Note         string   `json:"note"`
 	Constraints  []string `json:"constraints"`
 	AllowedPaths []string `json:"allowed_paths"`
+	Expires      string   `json:"expires"`
 }
 
 // maxListed keeps a large folder's listing out of the sender's context.
@@ -64,6 +67,12 @@ func (p *Toolset) send(ctx context.Context, args sendArguments) (sendResult, err
 	if err != nil {
 		return sendResult{}, invalidDeposit(err)
 	}
+	options := handoff.SendOptions{Once: args.Once, PaymentProof: args.Payment}
+	if args.Expires != "" {
+		if err := setting.Duration(&options.Life).Set(args.Expires); err != nil {
+			return sendResult{}, invalidDeposit(fmt.Errorf(`argument "expires": %w`, err))
+		}
+	}
 	collected, err := p.collect(ctx, args)
 	defer collected.Close()
 	if err != nil {
@@ -77,7 +86,7 @@ func (p *Toolset) send(ctx context.Context, args sendArguments) (sendResult, err
 	if err != nil {
 		return sendResult{}, invalidDeposit(err)
 	}
-	sent, err := p.sender.Send(ctx, draft, handoff.SendOptions{Once: args.Once, PaymentProof: args.Payment})
+	sent, err := p.sender.Send(ctx, draft, options)
 	if err != nil {
 		return sendResult{}, failedDeposit(err)
 	}

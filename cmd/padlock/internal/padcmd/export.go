@@ -14,6 +14,7 @@ import (
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/durable"
 	"github.com/padlock-kit/padlock/internal/phrase"
+	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -66,6 +67,9 @@ An encrypted pad stays encrypted. Exporting a pad that you sent does not start i
 			default:
 				err = writeArchiveFile(path, verified)
 			}
+			if later := verified.LaterBlocks(); err == nil && later > 0 {
+				cli.Note(cmd, "left out %s added since this link was made", phrase.Count(later, "block"))
+			}
 			if err == nil {
 				cli.Note(cmd, "exported %s; check it with: padlock verify FILE --head %s",
 					phrase.Count(verified.Manifest().BlockCount, "block"), verified.Head())
@@ -74,7 +78,7 @@ An encrypted pad stays encrypted. Exporting a pad that you sent does not start i
 		},
 	}
 	source.bind(cmd)
-	cmd.Flags().StringVarP(&path, "out", "o", "", "the `file` to write (default: standard output)")
+	cmd.Flags().VarP(setting.Path(&path), "out", "o", "the `file` to write (default: standard output)")
 	cmd.Flags().BoolVarP(&overwrite, "force", "f", false, "overwrite the file")
 	return cmd
 }

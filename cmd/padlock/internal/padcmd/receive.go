@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	shared "github.com/padlock-kit/padlock/cmd/internal/flags"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/show"
 	"github.com/padlock-kit/padlock/handoff"
@@ -16,7 +17,9 @@ import (
 
 // Commands returns the package's commands.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{receiveCommand(), inspectCommand(), exportCommand(), verifyCommand(), ticketsCommand()}
+	return []*cobra.Command{
+		receiveCommand(), inspectCommand(), exportCommand(), verifyCommand(), ticketsCommand(), deleteCommand(),
+	}
 }
 
 func receiveCommand() *cobra.Command {
@@ -24,6 +27,7 @@ func receiveCommand() *cobra.Command {
 	var out show.Delivery
 	var recordsScope bool
 	var actor string
+	var own handoff.WriterSettings
 	project := "."
 	cmd := &cobra.Command{
 		Use:   "receive LINK [--out DIR]",
@@ -37,18 +41,26 @@ pass "-" to read it from standard input.`,
 		Args: cli.Arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			received, err := in.Receive(cmd, args[0])
-			if err == nil && recordsScope {
-				err = recordScope(cmd, project, actor, received)
-			}
 			if err != nil {
 				return err
 			}
-			return out.Deliver(cmd, received, handoff.TrustedFiles(handoff.WriterSettings{}, in.ReaderSettings))
+			defer received.Close()
+			if recordsScope {
+				if err := task.MayHoldToScope(project, received); err != nil {
+					return fmt.Errorf("--scope: %w", err)
+				}
+				out.AfterSave = func() error { return recordScope(cmd, project, actor, received) }
+			}
+			if err := task.Remember(handoff.OpenState(own.StateDir), received); err != nil {
+				cli.Note(cmd, "warning: 'padlock attest' cannot answer this task once its lease ends: %v", err)
+			}
+			return out.Deliver(cmd, received, handoff.TrustedFiles(own, in.ReaderSettings))
 		},
 	}
 	in.Bind(cmd)
 	out.Bind(cmd)
 	flags := cmd.Flags()
+	shared.BindStateDir(flags, &own.StateDir)
 	flags.BoolVar(&recordsScope, "scope", false,
 		"hold this project to the handoff's allowed_paths, until 'padlock files scope clear'")
 	setting.Define(flags, setting.Path(&project), "project", "PADLOCK_PROJECT",
@@ -68,6 +80,9 @@ func recordScope(cmd *cobra.Command, project, actor string, received *handoff.Re
 	default:
 		cli.Note(cmd, "recorded the handoff's scope in %s; 'padlock files install' adds the hooks that enforce it",
 			root)
+		if cmd.Flags().Changed("out") {
+			cli.Note(cmd, "files saved in the project count as changes, unless git ignores them")
+		}
 	}
 	return nil
 }

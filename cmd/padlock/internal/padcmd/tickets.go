@@ -16,20 +16,15 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-type ticketsRun struct {
+// ownPads holds the flags of the commands that use a write key.
+type ownPads struct {
 	stateDir          string
 	asJSON, once, all bool
 }
 
 func ticketsCommand() *cobra.Command {
-	var t ticketsRun
-	define := func(use, short string, least, most int, run func(*cobra.Command, []string) error) *cobra.Command {
-		cmd := &cobra.Command{Use: use, Short: short, Args: cli.Arguments(least, most), RunE: run}
-		shared.BindDaemon(cmd.Flags())
-		shared.BindStateDir(cmd.Flags(), &t.stateDir)
-		cmd.Flags().BoolVar(&t.asJSON, "json", false, "print the result as JSON")
-		return cmd
-	}
+	var t ownPads
+	define := t.command
 	mint := define("mint LINK|PAD", "Print a new link to a pad that you sent", 1, 1, t.mint)
 	mint.Flags().BoolVar(&t.once, "once", false, "give the link a lease that starts with its first read")
 	revoke := define("revoke LINK|PAD [TICKET_ID]", "End a link's ticket, or the one with this id", 1, 2, t.revoke)
@@ -39,8 +34,43 @@ func ticketsCommand() *cobra.Command {
 	return tickets
 }
 
+// command returns one with the flags of all that manage the user's own pads.
+func (t *ownPads) command(
+	use, short string, least, most int, run func(*cobra.Command, []string) error,
+) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cli.Arguments(least, most), RunE: run}
+	shared.BindDaemon(cmd.Flags())
+	shared.BindStateDir(cmd.Flags(), &t.stateDir)
+	cmd.Flags().BoolVar(&t.asJSON, "json", false, "print the result as JSON")
+	return cmd
+}
+
+func deleteCommand() *cobra.Command {
+	var t ownPads
+	cmd := t.command("delete LINK|PAD", "Delete a pad that you sent, for good", 1, 1, t.delete)
+	cmd.Long = `Have the daemon delete a pad that you sent. Every link to it stops working.
+Copies that readers have saved, and the daemon's backups, are not touched.`
+	return cmd
+}
+
+func (t *ownPads) delete(cmd *cobra.Command, args []string) error {
+	own, _, err := t.own(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	manifest, err := own.Delete(cmd.Context())
+	switch {
+	case err != nil:
+		return err
+	case t.asJSON:
+		return cli.PrintJSON(cmd, manifest)
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), "deleted pad", manifest.PadID)
+	return err
+}
+
 // own finds a pad by its id or a link. It also returns the link's ticket, if any.
-func (t *ticketsRun) own(cmd *cobra.Command, argument string) (own *handoff.OwnPad, ticket string, err error) {
+func (t *ownPads) own(cmd *cobra.Command, argument string) (own *handoff.OwnPad, ticket string, err error) {
 	link := pad.Link{PadID: argument}
 	if argument == "-" || !pad.IsID(argument) {
 		if link, err = connect.LinkArgument(cmd, argument); err != nil {
@@ -55,7 +85,7 @@ func (t *ticketsRun) own(cmd *cobra.Command, argument string) (own *handoff.OwnP
 	return own, link.Ticket, err
 }
 
-func (t *ticketsRun) list(cmd *cobra.Command, args []string) error {
+func (t *ownPads) list(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return t.listPads(cmd)
 	}
@@ -70,7 +100,7 @@ func (t *ticketsRun) list(cmd *cobra.Command, args []string) error {
 	return t.printTickets(cmd, own, tickets)
 }
 
-func (t *ticketsRun) listPads(cmd *cobra.Command) error {
+func (t *ownPads) listPads(cmd *cobra.Command) error {
 	records, err := handoff.OpenState(t.stateDir).Pads()
 	if err != nil {
 		return err
@@ -92,7 +122,7 @@ func (t *ticketsRun) listPads(cmd *cobra.Command) error {
 	return cli.PrintRows(cmd, rows)
 }
 
-func (t *ticketsRun) mint(cmd *cobra.Command, args []string) error {
+func (t *ownPads) mint(cmd *cobra.Command, args []string) error {
 	own, _, err := t.own(cmd, args[0])
 	if err != nil {
 		return err
@@ -119,7 +149,7 @@ func (t *ticketsRun) mint(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func (t *ticketsRun) revoke(cmd *cobra.Command, args []string) error {
+func (t *ownPads) revoke(cmd *cobra.Command, args []string) error {
 	own, ticket, err := t.own(cmd, args[0])
 	if err != nil {
 		return err
@@ -137,7 +167,7 @@ func (t *ticketsRun) revoke(cmd *cobra.Command, args []string) error {
 	return t.printTickets(cmd, own, revoked)
 }
 
-func (t *ticketsRun) chosenIDs(cmd *cobra.Command, own *handoff.OwnPad, ticket string, ids []string) ([]string, error) {
+func (t *ownPads) chosenIDs(cmd *cobra.Command, own *handoff.OwnPad, ticket string, ids []string) ([]string, error) {
 	switch {
 	case t.all && len(ids) == 0:
 		tickets, err := own.Tickets(cmd.Context())
@@ -156,7 +186,7 @@ func (t *ticketsRun) chosenIDs(cmd *cobra.Command, own *handoff.OwnPad, ticket s
 		"the pad and an id from 'padlock tickets list PAD', or --all")
 }
 
-func (t *ticketsRun) printTickets(cmd *cobra.Command, own *handoff.OwnPad, tickets []pad.TicketInfo) error {
+func (t *ownPads) printTickets(cmd *cobra.Command, own *handoff.OwnPad, tickets []pad.TicketInfo) error {
 	if t.asJSON {
 		return cli.PrintJSON(cmd, pad.TicketList{PadID: own.PadID, Tickets: tickets})
 	}

@@ -20,7 +20,6 @@ import (
 type verifyRun struct {
 	reader handoff.ReaderSettings
 	out    show.Delivery
-	head   string
 }
 
 func verifyCommand() *cobra.Command {
@@ -35,7 +34,7 @@ pad that was rewritten from start to end still looks consistent. With --out, als
 	}
 	shared.BindReader(cmd.Flags(), &v.reader)
 	v.out.Bind(cmd)
-	cmd.Flags().StringVar(&v.head, "head", "", "the `hash` that the writer computed")
+	cmd.Flags().String("head", "", "the `hash` that the writer computed")
 	return cmd
 }
 
@@ -43,7 +42,7 @@ func (v *verifyRun) run(cmd *cobra.Command, args []string) error {
 	if strings.Contains(args[0], "://") {
 		return errors.New("verify checks a file from 'padlock export'; to check a link, use 'padlock inspect'")
 	}
-	head, key, err := v.trustedHead(cmd, args[1:])
+	head, key, err := trustedHead(cmd, args[1:])
 	if err != nil {
 		return err
 	}
@@ -76,21 +75,29 @@ func (v *verifyRun) run(cmd *cobra.Command, args []string) error {
 	return v.out.Deliver(cmd, received, handoff.TrustedFiles(handoff.WriterSettings{}, v.reader))
 }
 
-func (v *verifyRun) trustedHead(cmd *cobra.Command, links []string) (head *pad.Hash, key string, err error) {
-	switch given := cmd.Flags().Changed("head"); {
-	case given && len(links) > 0:
-		return nil, "", errors.New("give the link or --head, not both")
-	case given:
-		parsed, err := pad.ParseHash(v.head)
-		if err != nil {
-			return nil, "", fmt.Errorf("--head: %w", err)
-		}
-		return &parsed, "", nil
-	case len(links) > 0:
-		link, err := connect.LinkArgument(cmd, links[0])
-		return &link.Head, link.Key, err
+// headFlag returns the value of --head, or nil if it was not given.
+func headFlag(cmd *cobra.Command) (*pad.Hash, error) {
+	flag := cmd.Flags().Lookup("head")
+	if !flag.Changed {
+		return nil, nil
 	}
-	return nil, "", nil
+	head, err := pad.ParseHash(flag.Value.String())
+	if err != nil {
+		return nil, fmt.Errorf("--head: %w", err)
+	}
+	return &head, nil
+}
+
+func trustedHead(cmd *cobra.Command, links []string) (head *pad.Hash, key string, err error) {
+	switch {
+	case len(links) == 0:
+		head, err = headFlag(cmd)
+		return head, "", err
+	case cmd.Flags().Changed("head"):
+		return nil, "", errors.New("give the link or --head, not both")
+	}
+	link, err := connect.LinkArgument(cmd, links[0])
+	return &link.Head, link.Key, err
 }
 
 func (v *verifyRun) report(cmd *cobra.Command, verified *client.Verified, key string, policy handoff.Policy) error {

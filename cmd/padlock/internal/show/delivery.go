@@ -9,6 +9,7 @@ import (
 
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -17,14 +18,19 @@ import (
 type Delivery struct {
 	Folder    string
 	overwrite bool
+	hostFiles bool
+	// AfterSave, if set, runs once the items are saved and before anything is printed.
+	AfterSave func() error
 }
 
 // Bind defines the flags.
 func (f *Delivery) Bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVarP(&f.Folder, "out", "o", "",
+	flags.VarP(setting.Path(&f.Folder), "out", "o",
 		"save the items in this `folder`; \"-\" writes the only item to standard output")
 	flags.BoolVarP(&f.overwrite, "force", "f", false, "overwrite files that differ")
+	flags.BoolVar(&f.hostFiles, "host-files", false,
+		"also save files that agent hosts obey or run, such as CLAUDE.md and hooks")
 	flags.Bool("json", false, "print the result as JSON")
 	_ = cmd.MarkFlagDirname("out") // it was just defined
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -40,12 +46,21 @@ func (f *Delivery) Bind(cmd *cobra.Command) {
 
 // Deliver shows a handoff, or saves its items. trusted names files that are never replaced.
 func (f *Delivery) Deliver(cmd *cobra.Command, received *handoff.Received, trusted []string) error {
-	if f.Folder == "-" {
-		return writeOnlyItem(cmd, received)
+	var report *Report
+	var err error
+	if f.Folder != "-" {
+		report, err = f.Save(cmd, received, trusted)
+	} else if len(received.Items) != 1 {
+		err = fmt.Errorf(`"--out -" needs a handoff of one item, and this has %d; name a folder`, len(received.Items))
 	}
-	report, err := f.Save(cmd, received, trusted)
-	if err != nil {
+	if err == nil && f.AfterSave != nil {
+		err = f.AfterSave()
+	}
+	switch {
+	case err != nil:
 		return err
+	case f.Folder == "-":
+		return writeOnlyItem(cmd, received)
 	}
 	return report.Write(cmd)
 }
@@ -56,7 +71,7 @@ func (f *Delivery) Save(cmd *cobra.Command, received *handoff.Received, trusted 
 	var err error
 	if f.Folder != "" {
 		saving, err = task.Save(cmd.Context(), received.Items, task.Destination{
-			Folder: f.Folder, Overwrite: f.overwrite, Trusted: trusted,
+			Folder: f.Folder, Overwrite: f.overwrite, Trusted: trusted, HostFiles: f.hostFiles,
 		})
 	}
 	if errors.Is(err, handoff.ErrExists) {
@@ -73,10 +88,10 @@ func (f *Delivery) Save(cmd *cobra.Command, received *handoff.Received, trusted 
 }
 
 func writeOnlyItem(cmd *cobra.Command, received *handoff.Received) error {
-	if len(received.Items) != 1 {
-		return fmt.Errorf(`"--out -" needs a handoff of one item, and this has %d; name a folder`, len(received.Items))
-	}
 	cli.Note(cmd, "%s; %s", verdictText(received.Pad.Verdict(), received.Signature), received.Signature)
+	for _, caveat := range NewReport(received.Pad, received).caveats() {
+		cli.Note(cmd, "%s", caveat)
+	}
 	item, out := received.Items[0], cmd.OutOrStdout()
 	if !terminal.Is(out) {
 		_, err := terminal.Interruptibly(cmd.Context(), func() (int64, error) { return io.Copy(out, item.Open()) })

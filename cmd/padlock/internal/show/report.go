@@ -25,11 +25,14 @@ import (
 // Report is what receive, inspect and verify say of a pad that passed.
 type Report struct {
 	Verdict        client.Verdict     `json:"verdict"`
+	Status         task.Status        `json:"status,omitempty"` // of a result
 	PadID          string             `json:"pad_id"`
 	State          pad.State          `json:"state"`
 	Head           pad.Hash           `json:"head_hash"`
 	BlockCount     int                `json:"block_count"`
 	TotalBytes     int64              `json:"total_bytes"`
+	LaterBlocks    int                `json:"later_blocks,omitempty"`
+	DeleteAt       int64              `json:"delete_at,omitempty"`
 	LeaseExpiresAt int64              `json:"lease_expires_at,omitempty"`
 	Encrypted      bool               `json:"encrypted"`
 	Signature      *handoff.Signature `json:"signature"`
@@ -57,11 +60,13 @@ func NewReport(verified *client.Verified, received *handoff.Received) *Report {
 	report := &Report{
 		Verdict: verified.Verdict(), PadID: manifest.PadID, State: manifest.State, Head: verified.Head(),
 		BlockCount: manifest.BlockCount, TotalBytes: manifest.TotalBytes,
-		LeaseExpiresAt: verified.Access().LeaseExpiresAt,
-		Encrypted:      handoff.IsEncrypted(verified), received: received,
+		LeaseExpiresAt: verified.Access().LeaseExpiresAt, LaterBlocks: verified.LaterBlocks(),
+		DeleteAt:  manifest.DeleteAt,
+		Encrypted: handoff.IsEncrypted(verified), received: received,
 	}
 	if received != nil {
 		report.Signature, report.Envelope = received.Signature, received.RawEnvelope
+		report.Status, _ = task.StatusOf(received)
 	}
 	return report
 }
@@ -123,14 +128,35 @@ func verdictText(verdict client.Verdict, signature *handoff.Signature) string {
 	return "CONSISTENT ONLY: the blocks agree with each other, as those of a rewritten pad would too"
 }
 
+func (r *Report) runFailed() bool { return r.Status != "" && r.Status != task.Completed }
+
+// caveats say what the verdict does not, and are shown right beside it.
+func (r *Report) caveats() (lines []string) {
+	if r.runFailed() {
+		lines = append(lines,
+			fmt.Sprintf("RESULT: %s. The pad is intact, but the run that it reports did not pass", r.Status))
+	} else if r.Status != "" {
+		lines = append(lines, fmt.Sprintf("RESULT: %s, by the worker's account; 'padlock review' checks it", r.Status))
+	}
+	if r.LaterBlocks > 0 {
+		lines = append(lines, fmt.Sprintf("NOTE: the pad has grown by %s since this link was made; ask the writer "+
+			"for a new link to read more", phrase.Count(r.LaterBlocks, "block")))
+	}
+	return lines
+}
+
 // Print writes the report for a person.
 func (r *Report) Print(destination io.Writer) error {
 	out := bufio.NewWriter(destination)
 	colour := terminal.Yellow
-	if r.Verdict == client.TrustedHeadMatch {
+	if r.Verdict == client.TrustedHeadMatch && !r.runFailed() {
 		colour = terminal.Green
 	}
-	fmt.Fprintf(out, "%s\n\n", colour.On(destination, verdictText(r.Verdict, r.Signature)))
+	fmt.Fprintf(out, "%s\n", colour.On(destination, verdictText(r.Verdict, r.Signature)))
+	for _, caveat := range r.caveats() {
+		fmt.Fprintln(out, colour.On(destination, terminal.EscapeLine(caveat)))
+	}
+	fmt.Fprintln(out)
 	for _, field := range r.fields() {
 		fmt.Fprintf(out, "%-11s %s\n", field[0], terminal.EscapeLine(field[1]))
 	}
@@ -147,6 +173,9 @@ func (r *Report) fields() (fields [][2]string) {
 	add("Head", "%s", r.Head)
 	if r.LeaseExpiresAt != 0 {
 		add("Lease", "the link works until %s", phrase.Time(r.LeaseExpiresAt))
+	}
+	if r.DeleteAt != 0 {
+		add("Expires", "the daemon deletes the pad at %s", phrase.Time(r.DeleteAt))
 	}
 	if r.received == nil {
 		add("Encrypted", "yes, and no key at hand opens it; give the padlock+ link or --identity")
