@@ -38,7 +38,8 @@ func (b *bench) write(name string, data []byte) error {
 	return os.WriteFile(filepath.Join(b.dir, name), data, 0o600)
 }
 
-const listTools = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}
+const listTools = `{"jsonrpc":"2.0","id":1,"method":"initialize",` +
+	`"params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}
 {"jsonrpc":"2.0","method":"notifications/initialized"}
 {"jsonrpc":"2.0","id":2,"method":"tools/list"}
 `
@@ -62,7 +63,7 @@ func (b *bench) timeToToolList() (took time.Duration, err error) {
 func (b *bench) commandRows() error {
 	buildErr := b.build("./cmd/padlock", "./cmd/lockermcp", "./bench/empty")
 	daemon, err := b.startDaemon()
-	blocks, chain := chainOf(pad.LargestMaxPadBytes/pad.MaxBlockBytes-1, pad.MaxBlockBytes)
+	blocks, chain := chainOf((64<<20)/pad.MaxBlockBytes-1, pad.MaxBlockBytes)
 	archive := pad.EncodeArchive(pad.Manifest{
 		PadID: "bench", State: pad.Sealed, SealedAt: new(int64(1)), BlockCount: chain.Blocks, TotalBytes: chain.Bytes,
 		HeadHash: chain.Head,

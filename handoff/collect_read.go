@@ -18,8 +18,7 @@ const smallFileAttempts = 5
 // AddReader takes the rest of a stream as the item's bytes.
 func (c *Collector) AddReader(item Item, stream io.Reader) error {
 	stream = io.LimitReader(stream, c.limit()-c.size+1)
-	room := spool.MemoryBytes - c.inMemory
-	opening, err := io.ReadAll(io.LimitReader(stream, int64(room)+1))
+	opening, err := io.ReadAll(io.LimitReader(stream, int64(spool.MemoryBytes-c.inMemory)+1))
 	if err != nil {
 		return err
 	}

@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sort"
 )
 
 // MemoryBytes is the most that a [Spool] keeps in memory.
 const MemoryBytes = 4 << 20
+
+// smallBytes is the size past which a spool takes all of its memory at once.
+const smallBytes = 256 << 10
 
 // Spool collects bytes in memory and, past [MemoryBytes], in a private temporary file. The
 // file loses its name at once, so no other process can open it and no crash leaves it behind.
@@ -26,6 +30,9 @@ type Spool struct {
 // Write appends data.
 func (s *Spool) Write(data []byte) (n int, err error) {
 	if s.file == nil && len(s.memory)+len(data) <= MemoryBytes {
+		if len(s.memory) > smallBytes { // Growing step by step would leave five times as much garbage.
+			s.memory = slices.Grow(s.memory, MemoryBytes-len(s.memory))
+		}
 		s.memory = append(s.memory, data...)
 		s.size += int64(len(data))
 		return len(data), nil

@@ -247,7 +247,8 @@ func TestAResultsStatusStandsBesideTheVerdict(t *testing.T) {
 	agent := padAgent(t, testdaemon.Start(t).URL)
 	// It claims success, and shows none of the evidence.
 	link := agent.OK("locker_deposit",
-		depositOf(`{"schema":"padlock.attestation.v1","status":"completed"}`)).Get("link")
+		depositOf(`{"schema":"padlock.attestation.v1","status":"completed",`+
+			`"canonical_ref":{}}`)).Get("link")
 	page := agent.OK("locker_receive", mcptest.Args{"link": link})
 	page.Expect(t, padWant{"verdict": "trusted_head_match", "status": "failed"})
 	expectText(t, page, "note", "did NOT pass")
