@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/padlock-kit/padlock/internal/durable"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -68,7 +69,8 @@ func (b *bench) commandRows() error {
 		PadID: "bench", State: pad.Sealed, SealedAt: new(int64(1)), BlockCount: chain.Blocks, TotalBytes: chain.Bytes,
 		HeadHash: chain.Head,
 	}, blocks)
-	if err := cmp.Or(buildErr, err, b.write("notes.txt", text(1024)), b.write("large.pad", archive)); err != nil {
+	if err := cmp.Or(buildErr, err, b.write("notes.txt", text(1024)), b.write("large.pad", archive),
+		b.write("large.bin", archive[:60<<20])); err != nil {
 		return err
 	}
 	b.table.add(row{
@@ -86,5 +88,45 @@ func (b *bench) commandRows() error {
 				"a", "--to", "b", "notes.txt")),
 		b.compare(row{name: "padlock verify of 64 MiB", against: "bare SHA-256", target: 0.5}, nil, bareHash,
 			b.runs(5, "padlock", nil, "verify", "large.pad", "--head", chain.Head.String())),
+		b.compare(row{name: "padlock send and receive of 60 MiB", against: "synced copy and back", target: 1.0 / 8},
+			daemon, b.copyAndBack("large.bin"), b.transfer(daemon, "large.bin")),
 	)
+}
+
+// transfer times one send of a file, and its receipt into a new folder.
+func (b *bench) transfer(daemon *server, file string, flags ...string) func() (result, error) {
+	return func() (result, error) {
+		out := "out" + pad.NewSecret()
+		defer os.RemoveAll(filepath.Join(b.dir, out))
+		return repeat(1, timed(func() error {
+			link, err := b.output("padlock", []string{"LOCKER_URL=" + daemon.url},
+				append([]string{"send", "--task", "t", "--from", "a", "--to", "b", file}, flags...)...)
+			if err == nil {
+				_, err = b.output("padlock", nil, "receive", string(link), "--out="+out)
+			}
+			return err
+		}))
+	}
+}
+
+// copyAndBack times the least that a transfer could do: a synced copy of a file, and one of that copy.
+func (b *bench) copyAndBack(file string) func() (result, error) {
+	return func() (result, error) {
+		source, there, back := filepath.Join(b.dir, file), filepath.Join(b.dir, "there"), filepath.Join(b.dir, "back")
+		defer os.Remove(there)
+		defer os.Remove(back)
+		return repeat(1, timed(func() error { return cmp.Or(syncedCopy(source, there), syncedCopy(there, back)) }))
+	}
+}
+
+func syncedCopy(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return durable.Write(to, func(copied io.Writer) error {
+		_, err := io.Copy(copied, source)
+		return err
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -14,25 +13,14 @@ import (
 func (b *bench) growthRows() error {
 	blocks, _ := chainOf(1, 1024)
 	buildErr := b.build("./cmd/padlock")
-	daemon, err := b.startDaemon("LOCKER_MAX_PAD_BYTES=" + strconv.Itoa(pad.LargestMaxPadBytes))
+	daemon, err := b.startDaemon()
 	_, fewErr := b.fill("10000.db", 10_000, blocks)
 	_, manyErr := b.fill("100000.db", 100_000, blocks)
 	if err := cmp.Or(buildErr, err, b.write("5", text(5<<20)), b.write("50", text(50<<20)),
 		fewErr, manyErr); err != nil {
 		return err
 	}
-	transfer := func(file string, flags ...string) func() (result, error) {
-		return func() (result, error) {
-			return repeat(1, timed(func() error {
-				link, err := b.output("padlock", []string{"LOCKER_URL=" + daemon.url},
-					append([]string{"send", "--task", "t", "--from", "a", "--to", "b", file}, flags...)...)
-				if err == nil {
-					_, err = b.output("padlock", nil, "receive", string(link), "--out=out"+pad.NewSecret())
-				}
-				return err
-			}))
-		}
-	}
+	transfer := func(file string, flags ...string) func() (result, error) { return b.transfer(daemon, file, flags...) }
 	imports := func(source string) func() (result, error) {
 		return func() (result, error) {
 			return b.runs(1, "lockerd", []string{"LOCKER_DB_PATH=" + pad.NewSecret()}, "import", source)()

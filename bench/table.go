@@ -48,7 +48,8 @@ type table struct {
 }
 
 func (t *table) add(r row) {
-	if t.rows = append(t.rows, r); len(t.rows) == 1 {
+	t.rows = append(t.rows, r)
+	if len(t.rows) == 1 {
 		fmt.Fprint(t.out, "| Work | Per second | p50 ms | p99 ms | Peak MB | Against | Per second | Ratio | Target "+
 			"|\n|---|--:|--:|--:|--:|---|--:|--:|---|\n")
 	}
@@ -57,7 +58,8 @@ func (t *table) add(r row) {
 		peak = figure(r.peakMB)
 	}
 	if r.target > 0 {
-		if verdict = fmt.Sprintf("%.2f met", r.target); r.ratio() < r.target {
+		verdict = fmt.Sprintf("%.2f met", r.target)
+		if r.ratio() < r.target {
 			verdict = fmt.Sprintf("%.2f **missed**", r.target)
 		}
 	}
@@ -93,7 +95,9 @@ func (t *table) chart() []byte {
 		}
 		width := min(multiple, longest) * unit
 		fmt.Fprintf(
-			&svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="16" fill="%s"/><text x="%.0f" y="%d">%.2f×</text>`+"\n",
+			&svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`+
+				`<rect x="%d" y="%d" width="%.0f" height="16" fill="%s"/>`+
+				`<text x="%.0f" y="%d">%.2f×</text>`+"\n",
 			left-8, y+13, html.EscapeString(r.name), left, y, width, colour, left+max(width, unit)+6, y+13, multiple)
 	}
 	fmt.Fprintf(&svg, `<path d="M%d 24V%d" stroke="#000" stroke-dasharray="4"/></svg>`+"\n", left+unit, height-12)

@@ -179,3 +179,17 @@ func TestAFolderIsNotSentIfGitCannotSayWhatItIgnores(t *testing.T) {
 		t.Errorf("got %v, want git's own reason", err)
 	}
 }
+
+func TestAFileThatGitSpellsOtherwiseIsNotTakenForIgnored(t *testing.T) {
+	dir := tree{"README": "x", ".env": "x", ".ENV": "another"}.root(t).Name()
+	// Where letter case counts, a hard link stands in for a second spelling of one file.
+	if err := os.Link(filepath.Join(dir, "README"), filepath.Join(dir, "Readme")); err != nil {
+		t.Skip("this file system gives no second name:", err)
+	}
+	view := gitView{wanted: map[string]bool{}, spellings: map[string]string{}}
+	view.want(filepath.Join(dir, "README"), true)
+	view.want(filepath.Join(dir, ".ENV"), true)
+	if view.ignores(filepath.Join(dir, "Readme")) || !view.ignores(filepath.Join(dir, ".env")) {
+		t.Error("a file was known by its name alone, or not by its identity")
+	}
+}

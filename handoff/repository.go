@@ -40,24 +40,53 @@ func foldRune(r rune) rune {
 type gitView struct {
 	// wanted holds the location of each file that git does not ignore, and of the folders above
 	// it. The value says whether git tracks the file. It is nil where git's rules do not apply.
-	wanted map[string]bool
+	wanted    map[string]bool
+	spellings map[string]string // the keys of wanted, by their folded names
 	// namedAnyway says that git ignores the whole folder, which was asked for by name.
 	namedAnyway bool
 }
 
-// key lets the names in git's index match those on disk, which macOS may decompose.
-func (gitView) key(location string) string { return norm.NFC.String(location) }
+func foldName(location string) string { return strings.ToLower(norm.NFC.String(location)) }
+
+// find also knows a file that git spells in another letter case or Unicode form, as happens
+// on macOS and Windows.
+func (v gitView) find(location string) (tracked, listed bool) {
+	tracked, listed = v.wanted[location]
+	if listed {
+		return tracked, true
+	}
+	spelling, known := v.spellings[foldName(location)]
+	if !known {
+		return false, false
+	}
+	here, hereErr := os.Lstat(location)
+	there, thereErr := os.Lstat(spelling)
+	listed = hereErr == nil && thereErr == nil && os.SameFile(here, there)
+	return listed && v.wanted[spelling], listed
+}
+
+// want lists a file, and the folders above it.
+func (v gitView) want(location string, tracked bool) {
+	anyAncestor(location, func(path string) bool {
+		_, seen := v.wanted[path]
+		v.wanted[path], v.spellings[foldName(path)] = tracked && path == location, path
+		return seen
+	})
+}
 
 func (v gitView) ignores(location string) bool {
 	if v.namedAnyway {
 		name := filepath.Base(location)
 		return name == ".env" || strings.HasPrefix(name, ".env.")
 	}
-	_, listed := v.wanted[v.key(location)]
+	_, listed := v.find(location)
 	return v.wanted != nil && !listed
 }
 
-func (v gitView) tracks(location string) bool { return v.wanted[v.key(location)] }
+func (v gitView) tracks(location string) bool {
+	tracked, _ := v.find(location)
+	return tracked
+}
 
 func askGit(ctx context.Context, folder string) (*gitView, error) {
 	view := new(gitView)
@@ -80,16 +109,10 @@ func askGit(ctx context.Context, folder string) (*gitView, error) {
 	if err != nil {
 		return nil, fmt.Errorf("git cannot say which files in %s are ignored: %w", folder, err)
 	}
-	view.wanted = map[string]bool{view.key(folder): false}
+	view.wanted, view.spellings = map[string]bool{}, map[string]string{}
 	for _, line := range lines {
 		tag, name, _ := strings.Cut(line, " ")
-		location := view.key(filepath.Join(folder, name))
-		view.wanted[location] = tag != "?"
-		anyAncestor(filepath.Dir(location), func(above string) bool {
-			_, seen := view.wanted[above]
-			view.wanted[above] = false
-			return seen
-		})
+		view.want(filepath.Join(folder, name), tag != "?")
 	}
 	return view, nil
 }

@@ -147,7 +147,8 @@ func TestEachReplyDroppedInTurn(t *testing.T) {
 func TestPaidPadSurvivesLostReplies(t *testing.T) {
 	t.Parallel()
 	node := paytest.Start(t)
-	daemon := testdaemon.Start(t, "LOCKER_MODE=txid", "PAYMENT_WALLET_ADDRESS="+paytest.Wallet,
+	daemon := testdaemon.Start(t, "LOCKER_MAX_PAD_BYTES=8MiB", "LOCKER_MODE=txid",
+		"PAYMENT_WALLET_ADDRESS="+paytest.Wallet,
 		"BASE_RPC_URL="+node.URL)
 	var losing atomic.Bool
 	proxy := lossyProxy(t, daemon, func(r *http.Request) bool { return losing.Load() && r.Method == http.MethodPost })
@@ -165,7 +166,8 @@ func TestPaidPadSurvivesLostReplies(t *testing.T) {
 		user.fails("do not pay again", send("--payment", proof)...)
 		return proof
 	}
-	user.write("plan", []byte("first"))
+	first := strings.Repeat("first", 1<<20) // This is too large for memory, so the saved request is streamed.
+	user.write("plan", []byte(first))
 	user.fails("costs 0.002 USDC on base, paid to "+paytest.Wallet, send()...)
 	user.fails("underpaid", send("--payment", node.Pay(common.Address{1}, 1).Hex())...)
 
@@ -173,7 +175,7 @@ func TestPaidPadSurvivesLostReplies(t *testing.T) {
 	daemon.Restart()
 	link := user.run(send("--payment", "0x"+strings.ToUpper(proof[2:]))...)
 	if again := user.run(send("--payment", proof)...); again != link ||
-		user.run("receive", link, "--out", "-") != "first" {
+		user.run("receive", link, "--out", "-") != first {
 		t.Errorf("recovered %s and then %s", link, again)
 	}
 	stranger := newHandoffUser(t, proxy)
@@ -185,8 +187,8 @@ func TestPaidPadSurvivesLostReplies(t *testing.T) {
 	user.write("plan", []byte("second"))
 	_, advice, _ := strings.Cut(user.fails("other content", send("--payment", proof)...), "'padlock ")
 	advice, _, _ = strings.Cut(advice, "'")
-	if got := user.run("receive", user.run(strings.Fields(advice)...), "--out", "-"); got != "first" {
-		t.Errorf("the recovered pad holds %q", got)
+	if got := user.run("receive", user.run(strings.Fields(advice)...), "--out", "-"); got != first {
+		t.Errorf("the recovered pad holds %.20q", got)
 	}
 
 	// An open pad, as the MCP server creates one, is recovered in the same way.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -56,11 +57,12 @@ type pageEntry struct {
 	Text       *string `json:"text,omitempty"`
 }
 
-// pagedHandoff is a checked handoff, ready to be cut into pages. It never changes.
+// pagedHandoff is a checked handoff, ready to be cut into pages. Its content never changes.
 type pagedHandoff struct {
 	*handoff.Received
 	link     pad.Link
 	status   task.Status
+	kept     atomic.Bool // It has been kept for later pages, so other calls may be reading it.
 	warning  string
 	envelope json.RawMessage // nil if it is the first entry instead
 	entries  []pageEntry

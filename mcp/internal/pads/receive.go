@@ -68,7 +68,7 @@ func (p *Toolset) receive(ctx context.Context, args receiveArguments) (receivedP
 	if err != nil {
 		return receivedPage{}, err
 	}
-	defer p.release(opened)
+	defer opened.release()
 	var saved *savedSummary
 	if root != nil {
 		if saved, err = p.save(ctx, root, args.SaveTo, opened.Items, args.Overwrite); err != nil {
@@ -115,7 +115,7 @@ func (p *Toolset) laterPage(ctx context.Context, link pad.Link, text string) (pa
 		if opened, err = p.openLink(ctx, link); err != nil {
 			return page, err
 		}
-		defer p.release(opened)
+		defer opened.release()
 	}
 	cursor, err := opened.parseCursor(text)
 	if err != nil {
@@ -130,6 +130,7 @@ func (p *Toolset) turnTo(opened *pagedHandoff, cursor pageCursor, saved *savedSu
 	if page.NextCursor == nil {
 		p.paging.CompareAndSwap(opened, nil)
 	} else if p.paging.Swap(opened) != opened {
+		opened.kept.Store(true)
 		kept := weak.Make(opened) // the timer must not hold a replaced pad in memory
 		time.AfterFunc(pagingLifetime, func() { p.paging.CompareAndSwap(kept.Value(), nil) })
 	}
@@ -138,9 +139,9 @@ func (p *Toolset) turnTo(opened *pagedHandoff, cursor pageCursor, saved *savedSu
 
 // release closes a handoff that no later page needs. One that was kept may be in use by another
 // call, so its file is closed by the garbage collector once the handoff is dropped.
-func (p *Toolset) release(opened *pagedHandoff) {
-	if p.paging.Load() != opened {
-		_ = opened.Close() // It was only read.
+func (h *pagedHandoff) release() {
+	if !h.kept.Load() {
+		_ = h.Close() // It was only read.
 	}
 }
 
