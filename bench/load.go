@@ -55,7 +55,8 @@ func drive(url string, clients int, length time.Duration, work workload) (result
 				if err := operation(); err != nil {
 					return err
 				}
-				if now = time.Now(); now.After(start) && now.Before(end) {
+				now = time.Now()
+				if now.After(start) && now.Before(end) {
 					latencies = append(latencies, now.Sub(began))
 				}
 			}

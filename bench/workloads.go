@@ -131,7 +131,8 @@ func verifySlice(reply []byte, want pad.Hash, scratch *[]byte) (err error) {
 	var chain pad.Chain
 	for rest := reply; err == nil; {
 		var more bool
-		if _, rest, more = bytes.Cut(rest, []byte(`"payload_b64":"`)); !more {
+		_, rest, more = bytes.Cut(rest, []byte(`"payload_b64":"`))
+		if !more {
 			break
 		}
 		encoded, _, _ := bytes.Cut(rest, []byte(`"`))

@@ -103,12 +103,12 @@ func (d *deposit) prepare(ctx context.Context) (pad.Health, error) {
 	}
 	d.chain = chain
 	health, err := d.client.abilities(ctx)
-	if err == nil && d.options.Life > 0 && !(health.Offers(pad.FeatureDelete) && health.Offers(pad.FeatureDeposit)) {
+	lacks := func(feature pad.Feature) bool { return !health.Offers(feature) || !health.Offers(pad.FeatureDeposit) }
+	if err == nil && d.options.Life > 0 && lacks(pad.FeatureDelete) {
 		err = invalid("the daemon at %s cannot delete pads, so this one would never expire; upgrade the daemon",
 			d.client.config.URL)
 	}
-	if err == nil && d.options.Delivery != nil &&
-		!(health.Offers(pad.FeatureInbox) && health.Offers(pad.FeatureDeposit)) {
+	if err == nil && d.options.Delivery != nil && lacks(pad.FeatureInbox) {
 		err = invalid("the daemon at %s has no inboxes, so it cannot deliver a pad", d.client.config.URL)
 	}
 	return health, err

@@ -111,7 +111,8 @@ func (c *Client) checkTicket(ctx context.Context, padID, ticket string) error {
 
 func (c *Client) ticketed(path, ticket string) request {
 	r := request{method: http.MethodGet, path: path, query: url.Values{}, repeatable: true}
-	if ticket = strings.TrimSpace(ticket); c.config.TicketTransport == "query" && ticket != "" {
+	ticket = strings.TrimSpace(ticket)
+	if c.config.TicketTransport == "query" && ticket != "" {
 		r.query.Set("ticket", ticket)
 	} else {
 		r.bearer = ticket

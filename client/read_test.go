@@ -160,9 +160,9 @@ func BenchmarkLargestPad(b *testing.B) {
 		})
 	}
 	run("sha256", func() { pad.Hash{}.Next(archive) })
-	run("verify", func() { must(client.VerifyArchive(archive, &link.Head)) })
+	run("verify", func() { _ = must(client.VerifyArchive(archive, &link.Head)) })
 	run("read", func() { _ = must(c.ReadLink(b.Context(), link, nil)).Close() })
-	run("deposit", func() { must(c.Deposit(b.Context(), blocks, client.DepositOptions{})) })
+	run("deposit", func() { _ = must(c.Deposit(b.Context(), blocks, client.DepositOptions{})) })
 }
 
 func TestARefusedReadCarriesNoChallenge(t *testing.T) {

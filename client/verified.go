@@ -169,7 +169,8 @@ func scanArchive(archive io.Reader, padID string, keep io.Writer) (pad.Manifest,
 func conclude(manifest pad.Manifest, contents pad.Contents, options ReadOptions) (*Verified, error) {
 	chain, trusted := contents.Chain(), contents
 	if options.Head != nil && options.UpToHead {
-		if seq := slices.IndexFunc(contents.Frames, func(f pad.Frame) bool { return f.Hash == *options.Head }); seq >= 0 {
+		seq := slices.IndexFunc(contents.Frames, func(f pad.Frame) bool { return f.Hash == *options.Head })
+		if seq >= 0 {
 			trusted = contents.Slice(0, seq+1)
 		}
 	}

@@ -99,7 +99,8 @@ func post(path, bearer string) request {
 // makeIdempotent sends no key to a daemon that would ignore it, because
 // net/http itself repeats a request that has one.
 func (r *request) makeIdempotent(health pad.Health, key string) {
-	if r.repeatable = health.Offers(pad.FeatureIdempotency); r.repeatable {
+	r.repeatable = health.Offers(pad.FeatureIdempotency)
+	if r.repeatable {
 		r.header.Set(pad.HeaderIdempotencyKey, cmp.Or(key, pad.NewSecret()))
 	}
 }
@@ -210,7 +211,8 @@ func (c *Client) chainWrite(ctx context.Context, padID, route, writeKey string, 
 		return request{}, err
 	}
 	r := post(path, writeKey)
-	if r.repeatable, err = c.Offers(ctx, pad.FeatureIfMatch); !r.repeatable {
+	r.repeatable, err = c.Offers(ctx, pad.FeatureIfMatch)
+	if !r.repeatable {
 		return r, err
 	}
 	if head != nil {

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	coverPrefix = `{"schema":"locker.handoff.v1","task_id":"encrypted","from_agent":"encrypted","to_agent":"encrypted",` +
-		`"constraints":[],"artifacts":[],"budget_usd":null,"padlock_encryption":`
+	coverPrefix = `{"schema":"locker.handoff.v1","task_id":"encrypted","from_agent":"encrypted",` +
+		`"to_agent":"encrypted","constraints":[],"artifacts":[],"budget_usd":null,"padlock_encryption":`
 	cover = coverPrefix + `"age/1"}`
 
 	maxRecipients = 1024 // age reads no header with more
@@ -75,7 +75,7 @@ func (w *chainWriter) addCiphertext(inner pad.Contents, recipients []age.Recipie
 	for payload := make([]byte, pad.MaxBlockBytes); ; {
 		n, err := io.ReadFull(ciphertext, payload)
 		// Only the end of the pipe gives these two unwrapped, since encryptTo wraps its errors.
-		ended := err == io.EOF || err == io.ErrUnexpectedEOF //nolint:errorlint // See above.
+		ended := err == io.EOF || err == io.ErrUnexpectedEOF
 		if err != nil && !ended {
 			return err
 		}

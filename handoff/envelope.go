@@ -78,7 +78,8 @@ func Describe(items []Item) []json.RawMessage {
 	described, length := []json.RawMessage{}, 0
 	for i, name := range Names(items) {
 		entry, _ := json.Marshal(artifact{Name: name, Size: items[i].Size()}) // always encodes
-		if length += len(entry); length > maxDescriptionBytes {
+		length += len(entry)
+		if length > maxDescriptionBytes {
 			entry, _ = json.Marshal(artifact{Name: "files", Size: Draft{Items: items}.Size(), Count: len(items)})
 			return []json.RawMessage{entry}
 		}

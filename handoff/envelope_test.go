@@ -9,7 +9,8 @@ import (
 )
 
 func TestEnvelopeKeepsWhatItDoesNotKnow(t *testing.T) {
-	raw := `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"a","to_agent":"b","constraints":[],"artifacts":[{"n":1.0}],` +
+	raw := `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"a","to_agent":"b",` +
+		`"constraints":[],"artifacts":[{"n":1.0}],` +
 		`"budget_usd":1e999,"allowed_paths":[],"From_Agent":"mallory","z":9007199254740993}`
 	envelope, err := ParseEnvelope([]byte(raw))
 	if err != nil {

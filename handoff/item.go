@@ -234,7 +234,8 @@ func checkItems(items []Item) error {
 			if _, taken := isFolder[folder]; taken {
 				return fmt.Errorf("the path %.200q is both a file and a folder", folder)
 			}
-			if folders++; folders > maxFolders {
+			folders++
+			if folders > maxFolders {
 				return fmt.Errorf("the files lie in more than %d folders", maxFolders)
 			}
 			isFolder[folder] = true

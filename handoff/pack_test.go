@@ -64,7 +64,8 @@ func causeOf(err error) Cause {
 }
 
 func sameItem(a, b Item) bool {
-	return a.Path == b.Path && a.Executable == b.Executable && bytes.Equal(must(a.Bytes(a.Size())), must(b.Bytes(b.Size())))
+	return a.Path == b.Path && a.Executable == b.Executable &&
+		bytes.Equal(must(a.Bytes(a.Size())), must(b.Bytes(b.Size())))
 }
 
 // checkRoundTrip also holds the blocks to the daemon's rules.
@@ -136,7 +137,8 @@ func TestThousandsOfFilesShareBlocks(t *testing.T) {
 		})
 	}
 	received := checkRoundTrip(t, Protection{Signer: testSigner(1)}, items)
-	if len(received.chain.Frames) > 20 || received.indexBlocks < 2 || string(must(received.chain.Block(1)).Payload) != "first" {
+	if len(received.chain.Frames) > 20 || received.indexBlocks < 2 ||
+		string(must(received.chain.Block(1)).Payload) != "first" {
 		t.Errorf("%d blocks, %d of them the index; block 1 is %.20q",
 			len(received.chain.Frames), received.indexBlocks, must(received.chain.Block(1)).Payload)
 	}

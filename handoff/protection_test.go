@@ -138,7 +138,8 @@ func TestDecryptionFailures(t *testing.T) {
 		"broken inside": {hidden(broken), CauseMalformed},
 		"twice":         {hidden(packed.Blocks), CauseMalformed},
 	} {
-		if received, err := openBlocks(test.blocks, "", policy, time.Now()); received != nil || causeOf(err) != test.want {
+		if received, err := openBlocks(test.blocks, "", policy, time.Now()); received != nil ||
+			causeOf(err) != test.want {
 			t.Errorf("%s: want %q, got %v", name, test.want, err)
 		}
 	}

@@ -91,7 +91,8 @@ type Error struct{ Err error }
 
 // Error does not unwrap, so that a missing temporary folder is not taken for a missing input.
 func (e *Error) Error() string {
-	return fmt.Sprintf("a large pad needs room in the temporary folder (%v); make room, or set TMPDIR to another", e.Err)
+	return fmt.Sprintf("a large pad needs room in the temporary folder (%v); make room, or set TMPDIR to another",
+		e.Err)
 }
 
 // Join returns the parts as one run of bytes. It copies nothing.

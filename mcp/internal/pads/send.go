@@ -73,9 +73,11 @@ func (p *Toolset) send(ctx context.Context, args sendArguments) (sendResult, err
 			return sendResult{}, invalidDeposit(fmt.Errorf(`argument "expires": %w`, err))
 		}
 	}
-	collected, err := p.collect(ctx, args)
+	collected := &handoff.Collector{
+		Exclude: args.Exclude, Private: handoff.PrivateFiles(p.settings.Writer, p.settings.Reader),
+	}
 	defer collected.Close()
-	if err != nil {
+	if err := p.collect(ctx, collected, args.Paths); err != nil {
 		return sendResult{}, invalidDeposit(err)
 	}
 	items := collected.Items
@@ -98,25 +100,22 @@ func (p *Toolset) send(ctx context.Context, args sendArguments) (sendResult, err
 	}, nil
 }
 
-func (p *Toolset) collect(ctx context.Context, args sendArguments) (*handoff.Collector, error) {
+func (p *Toolset) collect(ctx context.Context, collector *handoff.Collector, paths []string) error {
 	root, err := task.OpenWorkdir(p.settings.Workdir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer root.Close()
-	collector := &handoff.Collector{
-		Exclude: args.Exclude, Private: handoff.PrivateFiles(p.settings.Writer, p.settings.Reader),
-	}
-	for _, path := range args.Paths {
+	for _, path := range paths {
 		if err := collector.Add(ctx, root, path); err != nil {
-			return collector, fmt.Errorf("%w (the working directory is %s)", err, root.Name())
+			return fmt.Errorf("%w (the working directory is %s)", err, root.Name())
 		}
 	}
 	if len(collector.Items) == 0 {
-		return nil, fmt.Errorf("the paths hold no file to send (%d entries were left out); name a file, "+
+		return fmt.Errorf("the paths hold no file to send (%d entries were left out); name a file, "+
 			"or use locker_deposit for text alone", len(collector.Omitted))
 	}
-	return collector, nil
+	return nil
 }
 
 // brief is the call's envelope, with its arguments on top.

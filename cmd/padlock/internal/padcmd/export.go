@@ -58,13 +58,13 @@ An encrypted pad stays encrypted. Exporting a pad that you sent does not start i
 				return fmt.Errorf("%s already exists; choose another --out, or overwrite it with --force", path)
 			}
 			verified, _, err := source.fetch(cmd, args[0])
-			defer verified.Close()
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case toStdout:
+			}
+			defer verified.Close()
+			if toStdout {
 				err = verified.WriteArchive(cmd.OutOrStdout())
-			default:
+			} else {
 				err = writeArchiveFile(path, verified)
 			}
 			if later := verified.LaterBlocks(); err == nil && later > 0 {
