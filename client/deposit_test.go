@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/internal/test/paytest"
 	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/internal/test/testproxy"
 	"github.com/padlock-kit/padlock/pad"
@@ -222,5 +223,26 @@ func TestCheckCreateMakesNoPad(t *testing.T) {
 	c := must(client.New(client.Config{URL: daemon.URL, CreateToken: token}))
 	if err := c.CheckCreate(t.Context()); err != nil || must(c.Health(t.Context())).Pads.Total != 1 {
 		t.Errorf("with the token: %v", err)
+	}
+}
+
+func TestAnEarlyRefusalOfALargeUploadIsHeard(t *testing.T) {
+	t.Parallel()
+	daemon := testdaemon.Start(t, "LOCKER_MODE=txid", "PAYMENT_WALLET_ADDRESS="+paytest.Wallet,
+		"BASE_RPC_URL="+paytest.Start(t).URL, "LOCKER_MAX_PAD_BYTES=64MiB")
+	var attempts atomic.Int32
+	c, _ := through(t, daemon.URL,
+		testproxy.On("/deposits", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if attempts.Add(1) == 1 {
+				_, _ = r.Body.Read(make([]byte, 100))
+				panic(http.ErrAbortHandler)
+			}
+			next.ServeHTTP(w, r)
+		}))
+	blocks := blocksOf(slices.Repeat([]string{strings.Repeat("x", pad.MaxBlockBytes)}, 500)...)
+	_, err := c.Deposit(t.Context(), blocks, client.DepositOptions{})
+	if errorAs[*client.DepositError](t, err).Outcome != client.NotCreated ||
+		errorAs[*client.APIError](t, err).Challenge == nil {
+		t.Errorf("after %d attempts: %v", attempts.Load(), err)
 	}
 }

@@ -195,7 +195,9 @@ func TestALinkToAPadThatHasGrownGivesTheBlocksUpToItsHead(t *testing.T) {
 		}
 		link.Head = pad.Hash{} // Every chain starts here, so it vouches for none.
 		_, err = c.ReadLink(t.Context(), link, nil)
-		errorAs[*client.VerificationError](t, err)
+		if errorAs[*client.VerificationError](t, err).Cause != client.ExpectedHeadMismatch {
+			t.Errorf("%s: the genesis hash gave %v", name, err)
+		}
 	}
 }
 

@@ -29,7 +29,8 @@ func (c *Client) do(ctx context.Context, r request) (reply, error) {
 			}
 			err = newAPIError(r, reply)
 		}
-		if !uncertain && r.method != http.MethodGet && !r.storesNothing && mayHaveStored(err) {
+		r.pauses = r.pauses || reply.cutShort
+		if !uncertain && r.method != http.MethodGet && !r.storesNothing && !reply.cutShort && mayHaveStored(err) {
 			uncertain = true
 			r.repeatable = r.repeatable && (r.prepareRepeat == nil || r.prepareRepeat())
 		}

@@ -49,6 +49,8 @@ type request struct {
 	body         []byte
 	// upload, if set, opens a body that is too large for memory, afresh for each attempt.
 	upload func() (body io.Reader, size int64)
+	// pauses makes an upload wait for an early refusal: see [uploadPause].
+	pauses bool
 
 	creates    bool // only then may a refusal ask for a payment
 	repeatable bool
@@ -71,11 +73,13 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
+	// cutShort says that an upload ended before its last byte. It is set even beside an error.
+	cutShort bool
 }
 
 // attempt sends a request once. It calls the transport directly, which follows
 // no redirect and does not quote the URL, with its ticket, in errors.
-func (c *Client) attempt(ctx context.Context, r request) (reply, error) {
+func (c *Client) attempt(ctx context.Context, r request) (answer reply, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(r.held+c.config.Timeout, func() {
@@ -101,26 +105,26 @@ func (c *Client) attempt(ctx context.Context, r request) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	upload := new(meter)
 	if r.upload != nil {
-		var body io.Reader
-		body, outgoing.ContentLength = r.upload()
-		upload = watch(body, outgoing.ContentLength, r.sent)
-		outgoing.Body, outgoing.GetBody = io.NopCloser(upload), nil
+		body := &upload{ctx: ctx, pauses: r.pauses}
+		body.source, body.size = r.upload()
+		defer func() {
+			var unreadable error
+			if answer.cutShort, unreadable = body.end(); unreadable != nil {
+				err = &sourceError{unreadable}
+			}
+		}()
+		outgoing.Body, outgoing.GetBody = io.NopCloser(watch(body, body.size, r.sent)), nil
+		outgoing.ContentLength = body.size
 		outgoing.Header.Set("Expect", "100-continue") // Hear a refusal before uploading.
 	} else if len(r.body) > pad.MaxRequestBytes { // net/http sends a small, unwrapped body in its header's packet.
 		outgoing.Body = io.NopCloser(watch(outgoing.Body, outgoing.ContentLength, r.sent))
 	}
 	response, err := c.config.Transport.RoundTrip(outgoing)
-	if err == nil {
-		defer response.Body.Close()
-	}
-	if unread := upload.failure(); unread != nil {
-		return reply{}, &sourceError{unread} // The body was cut short, so the daemon kept nothing.
-	}
 	if err != nil {
 		return reply{}, &TransportError{URL: c.config.URL, Connected: connected.Load() || !dialled.Load(), Err: err}
 	}
+	defer response.Body.Close()
 	c.answered.Store(true)
 	if response.StatusCode/100 != 2 {
 		r.maxReply, r.received, r.consume = 0, nil, nil
@@ -134,7 +138,7 @@ func (c *Client) readReply(r request, response *http.Response, body *meter) (rep
 	if r.consume == nil {
 		answer.body, lost = readBounded(body, response.ContentLength, cmp.Or(r.maxReply, maxSmallReply))
 	} else if err := r.consume(body); err != nil {
-		lost = body.failure() // A broken connection is no finding about the pad.
+		lost = body.failure // A broken connection is no finding about the pad.
 		if lost == nil {
 			return reply{}, err
 		}
@@ -185,9 +189,9 @@ func readBounded(body io.Reader, size, limit int64) ([]byte, error) {
 // meter reports how much has been read through it, and remembers a failure of its reader.
 type meter struct {
 	io.Reader
-	done   int64
-	onRead func(done int64)
-	failed atomic.Pointer[error] // The transport reads a request's body in a goroutine of its own.
+	done    int64
+	onRead  func(done int64)
+	failure error
 }
 
 func (m *meter) Read(p []byte) (int, error) {
@@ -197,14 +201,7 @@ func (m *meter) Read(p []byte) (int, error) {
 		m.onRead(m.done)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		m.failed.Store(new(err))
+		m.failure = err
 	}
 	return n, err
-}
-
-func (m *meter) failure() error {
-	if err := m.failed.Load(); err != nil {
-		return *err
-	}
-	return nil
 }

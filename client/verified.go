@@ -115,8 +115,8 @@ func VerifyArchive(archive []byte, head *pad.Hash) (*Verified, error) {
 func ReadArchive(archive io.Reader, options ReadOptions) (*Verified, error) {
 	source := &meter{Reader: archive, onRead: func(int64) {}}
 	verified, err := readArchive(source, "", options)
-	if broken := source.failure(); broken != nil {
-		return nil, errors.Join(broken, verified.Close())
+	if source.failure != nil {
+		return nil, errors.Join(source.failure, verified.Close())
 	}
 	return verified, err
 }

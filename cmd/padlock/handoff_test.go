@@ -166,11 +166,12 @@ func TestPaidPadSurvivesLostReplies(t *testing.T) {
 		user.fails("do not pay again", send("--payment", proof)...)
 		return proof
 	}
-	first := strings.Repeat("first", 1<<20) // This is too large for memory, so the saved request is streamed.
-	user.write("plan", []byte(first))
+	user.write("plan", []byte("unpaid"))
 	user.fails("costs 0.002 USDC on base, paid to "+paytest.Wallet, send()...)
 	user.fails("underpaid", send("--payment", node.Pay(common.Address{1}, 1).Hex())...)
 
+	first := strings.Repeat("first", 1<<20) // This is too large for memory, so the saved request is streamed.
+	user.write("plan", []byte(first))
 	proof := loseReply()
 	daemon.Restart()
 	link := user.run(send("--payment", "0x"+strings.ToUpper(proof[2:]))...)
@@ -179,7 +180,7 @@ func TestPaidPadSurvivesLostReplies(t *testing.T) {
 		t.Errorf("recovered %s and then %s", link, again)
 	}
 	stranger := newHandoffUser(t, proxy)
-	stranger.write("plan", []byte("first"))
+	stranger.write("plan", []byte("other"))
 	stranger.fails("already redeemed", "send", "--task", "t", "--to", "w", "--payment", proof, "plan")
 
 	// If the files change before the second run, the old pad is not passed off as the new.
