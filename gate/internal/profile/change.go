@@ -80,9 +80,6 @@ func (p *policy) mark(names []string, findings source.Findings) map[string]strin
 	add := func(name, reason string) {
 		p.Sensitive, reasons[strings.ToLower(name)] = append(p.Sensitive, name), reason
 	}
-	for _, name := range findings.Sensitive {
-		findings.Marked = append(findings.Marked, source.Mark{Name: name, Reason: "by its name or its values"})
-	}
 	for _, found := range findings.Marked {
 		if coveredBy(found.Name, p.Cleared) == "" {
 			add(found.Name, found.Reason)

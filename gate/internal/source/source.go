@@ -72,10 +72,6 @@ type Findings struct {
 	// Secret is kept in a file that only the console reads. Its form is the
 	// kind's own (a DSN, a token, a private key), and it may be blank.
 	Secret string
-	// Sensitive lists columns as "table.column": those for which
-	// [mask.SensitiveName] holds, and those with a sampled value for which
-	// [mask.Detects] does. It joins the names given with --sensitive.
-	Sensitive []string
 	// Marked lists the columns to mask, each with its reason. "add" prints them
 	// and saves their names, except those that the person cleared.
 	Marked []Mark
@@ -111,7 +107,7 @@ type Env struct {
 	Secret string
 	// Sensitive holds "column" (of any table) and "table.column" names, from the
 	// profile and the managed policy. Compare them without regard to case. A
-	// column for which [mask.SensitiveName] holds is sensitive even if unlisted.
+	// column that [mask.Classify] finds sensitive is sensitive even if unlisted.
 	Sensitive []string
 	// Marked is the part of Sensitive that the profile itself lists. Unlike a name
 	// from the managed policy, each was in the target when it was marked.

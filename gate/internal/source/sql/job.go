@@ -1,12 +1,14 @@
 package sql
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/internal/source"
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/trace"
 )
@@ -15,147 +17,156 @@ import (
 type job struct {
 	settings  *settings
 	env       source.Env
+	policy    *policy
 	statement *trace.Statement
+	values    map[string]string // behind the statement's pseudonyms
 	writes    bool
-	asked     bool // inspect gave a reason to ask
-	known     trace.Sensitivity
+
+	// Inspection fills these in.
+	asks     []string
+	known    trace.Sensitivity
+	estimate *source.Estimate
 }
 
-// verdict is what may be shown of a statement's result, and on what terms.
-type verdict struct {
-	names     []string
-	hidden    []bool
-	ask       string
-	statement *trace.Statement // to run in place of the job's, unless nil
+func (s *settings) planStatement(env source.Env, p *policy, request agent.Request) (source.Plan, error) {
+	statement, err := trace.Parse(s.dialect(), request.SQL)
+	if err != nil {
+		return source.Plan{}, err
+	}
+	j := &job{
+		settings: s, env: env, policy: p, statement: statement, values: map[string]string{},
+		writes: request.Op == agent.SQLExecute, known: trace.Sensitivity{Column: p.mayBeSensitive},
+	}
+	plan := source.Plan{
+		Risk: source.Read, Action: statement.Text, Shown: j.shown,
+		Inspect: func(ctx context.Context) (string, error) {
+			err := j.inspect(ctx)
+			return p.unlinked.Text(strings.Join(j.asks, "; ")), p.unlink(err)
+		},
+		Run: func(ctx context.Context, out *source.Output) error { return p.unlink(j.run(ctx, out)) },
+	}
+	switch {
+	case !j.writes && statement.Effect != trace.Reads:
+		return source.Plan{}, errors.New("sql_query only reads; send this statement with sql_execute")
+	case statement.Effect == trace.ChangesSchema:
+		plan.Risk = source.DDL
+	case j.writes:
+		plan.Risk = source.Write
+	}
+	if statement.Effect == trace.ChangesRows {
+		plan.Estimate = func() *source.Estimate { return j.estimate }
+	}
+	for _, pseudonym := range statement.Pseudonyms() {
+		given, err := env.Resolve(pseudonym)
+		if err != nil {
+			return source.Plan{}, err
+		}
+		j.values[pseudonym] = given.Value
+	}
+	return plan, nil
 }
 
-func (j *job) inspect(ctx context.Context) (string, error) {
-	db, err := j.settings.open(ctx, j.env.Secret, false)
+func (j *job) inspect(ctx context.Context) error {
+	c, err := j.settings.connect(ctx, j.env.Secret, j.policy, false)
 	if err != nil {
-		return "", err
+		return err
 	}
-	defer db.close()
-	catalog, err := newCatalog(ctx, db, j.settings.dialect(), j.env.Sensitive)
+	defer c.db.Close()
+	v, err := j.examine(c)
 	if err != nil {
-		return "", err
+		return err
 	}
-	known, err := catalog.sensitivity(j.statement)
+	known, err := c.sensitivity(j.statement)
 	if err != nil {
-		return "", err
+		return err
 	}
-	v, err := j.examine(catalog)
-	j.asked = v.ask != ""
-	j.known = known
-	j.known.Used = j.asked && j.statement.Effect == trace.Reads
-	return v.ask, err
+	j.asks, j.known = v.asks, known
+	j.known.Used = len(v.asks) > 0 && j.statement.Effect == trace.Reads
+	if j.statement.Effect == trace.ChangesRows {
+		j.estimate = j.estimateRows(c)
+	}
+	return nil
+}
+
+// estimateTime bounds how long a ticket waits for its estimate.
+const estimateTime = 3 * time.Second
+
+// estimateRows asks the database how many rows the write will change. It returns
+// nil if the database cannot say.
+func (j *job) estimateRows(c *catalog) *source.Estimate {
+	bound := j.statement.Bind(j.values)
+	query, atMost := bound.Text, false
+	if c.dialect != trace.PostgreSQL {
+		// The others plan a write only where they could run it, so they get the query for its rows.
+		matching, all, rows := j.statement.Touched()
+		if rows > 0 {
+			return &source.Estimate{Rows: int64(rows)}
+		}
+		query, atMost = all, true
+		if parsed, err := trace.Parse(c.dialect, matching); err == nil && c.mayEvaluate(parsed) {
+			query, atMost = parsed.Bind(j.values).Text, false
+		}
+	}
+	if query == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, min(estimateTime, j.env.Limits.Time/2))
+	defer cancel()
+	estimate, err := c.db.Estimate(ctx, query)
+	if err != nil {
+		return nil
+	}
+	estimate.AtMost = estimate.AtMost || atMost
+	return &estimate
+}
+
+// mayEvaluate reports whether the database may work on a query that nobody has
+// approved. The agent gets none of its result, but can tell how long it takes.
+func (c *catalog) mayEvaluate(query *trace.Statement) bool {
+	report, err := query.Trace(c)
+	return err == nil && query.Effect == trace.Reads && (len(report.Asks) == 0 || query.OnlyCompares())
 }
 
 func (j *job) run(ctx context.Context, out *source.Output) error {
-	db, err := j.settings.open(ctx, j.env.Secret, j.writes)
+	c, err := j.settings.connect(ctx, j.env.Secret, j.policy, j.writes)
 	if err != nil {
 		return err
 	}
-	defer db.close()
+	defer c.db.Close()
 	// The schema may have changed while the request waited for its decision.
-	catalog, err := newCatalog(ctx, db, j.settings.dialect(), j.env.Sensitive)
+	v, err := j.examine(c)
 	if err != nil {
 		return err
 	}
-	v, err := j.examine(catalog)
-	if err != nil {
-		return err
-	}
-	if v.ask != "" && !j.asked && !j.writes {
-		return fmt.Errorf("the schema changed, and now %s; send the query again", v.ask)
-	}
-	if len(v.names) > 0 {
-		out.Columns(v.names...)
-	}
-	changed, err := db.run(ctx, cmp.Or(v.statement, j.statement), func(cells []source.Cell) bool {
-		for i := range cells {
-			if i >= len(v.hidden) || v.hidden[i] {
-				cells[i] = cells[i].Hidden()
-			}
+	for _, ask := range v.asks {
+		if !j.writes && !slices.Contains(j.asks, ask) {
+			return fmt.Errorf("the database changed, and now %s; send the query again", ask)
 		}
-		return out.Row(cells...)
-	})
+	}
+	result := newResult(c, v, j.env, out)
+	changed, err := c.db.Run(ctx, j.statement.Bind(j.values), result)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return fmt.Errorf("the statement was stopped and changed nothing; narrow it, "+
-			"or raise the profile's timeout: %w", ctx.Err())
-	case err != nil && (j.writes || v.ask != ""):
-		return db.withhold(err)
-	case err != nil || !j.writes:
+		return j.stopped(ctx)
+	case err != nil && (j.writes || len(v.asks) > 0 || v.handlesMasked || len(j.values) > 0):
+		return c.db.Withhold(err)
+	case err != nil:
 		return err
+	}
+	result.flush()
+	if !j.writes {
+		return nil
 	}
 	if j.statement.Effect == trace.ChangesRows {
 		out.Fact("rows_affected", source.Int(changed))
 	}
-	return db.commit(ctx)
+	return c.db.Commit(ctx)
 }
 
-func (j *job) examine(catalog *catalog) (verdict, error) {
-	described, err := catalog.db.describe(catalog.ctx, j.statement)
-	if err != nil {
-		return verdict{}, err
+func (j *job) stopped(ctx context.Context) error {
+	outcome := "and changed nothing"
+	if j.writes && j.settings.Engine == mysqlEngine {
+		outcome = "and rolled back, unless it changed the schema or a table without transactions"
 	}
-	if j.statement.Effect != trace.Reads {
-		return byOrigins(catalog, described, j.namesSensitive(catalog))
-	}
-	report, err := j.statement.Trace(catalog)
-	if err == nil && len(report.Columns) != len(described.names) {
-		err = trace.Unknown("the database gives its result other columns")
-	}
-	if unknown, ok := errors.AsType[trace.Unknown](err); ok {
-		return byOrigins(catalog, described, unknown.Error())
-	}
-	if err != nil {
-		return verdict{}, err
-	}
-	v := verdict{names: described.names, ask: report.Ask}
-	for i, column := range report.Columns {
-		_, secret, err := catalog.judge(described.origins[i])
-		if err != nil {
-			return verdict{}, err
-		}
-		if secret && column.Secret == "" {
-			v.ask = cmp.Or(v.ask, trace.Unknown("the database traces "+v.names[i]+" to a sensitive column").Error())
-		}
-		v.hidden = append(v.hidden, secret || column.Secret != "")
-	}
-	if db, ok := catalog.db.(*sqliteDB); ok && v.ask == "" {
-		v.statement, v.ask, err = db.avoidSensitiveIndexes(catalog.ctx, catalog, j.statement, report)
-	}
-	return v, err
-}
-
-// byOrigins hides every column that the database does not vouch for.
-func byOrigins(catalog *catalog, described description, ask string) (verdict, error) {
-	readsSecrets := described.reads == nil
-	for _, read := range described.reads {
-		harmless, _, err := catalog.judge(read)
-		if err != nil {
-			return verdict{}, err
-		}
-		readsSecrets = readsSecrets || !harmless
-	}
-	v := verdict{names: described.names, ask: ask}
-	for _, origin := range described.origins {
-		harmless, _, err := catalog.judge(origin)
-		if err != nil {
-			return verdict{}, err
-		}
-		v.hidden = append(v.hidden, readsSecrets && (!harmless || !described.exact))
-	}
-	return v, nil
-}
-
-// namesSensitive warns the approver of a write, which could copy a sensitive
-// value to where it is not masked.
-func (j *job) namesSensitive(catalog *catalog) string {
-	names := j.statement.Names()
-	if i := slices.IndexFunc(names, func(name string) bool { return catalog.isSensitive(nil, name) }); i >= 0 {
-		return "it names the sensitive column " + names[i]
-	}
-	return ""
+	return fmt.Errorf("the statement was stopped %s; narrow it, or raise the profile's timeout: %w", outcome, ctx.Err())
 }

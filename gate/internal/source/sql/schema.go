@@ -3,39 +3,31 @@ package sql
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/padlock-kit/padlock/gate/internal/mask"
 	"github.com/padlock-kit/padlock/gate/internal/source"
+	"github.com/padlock-kit/padlock/gate/internal/source/sql/engine"
 )
 
-func (s *settings) planSchema(env source.Env, name string) source.Plan {
+func (s *settings) planSchema(env source.Env, p *policy, name string) source.Plan {
 	return source.Plan{
 		Risk:   source.Read,
 		Action: "describe " + cmp.Or(name, "every table"),
 		Run: func(ctx context.Context, out *source.Output) error {
-			db, err := s.open(ctx, env.Secret, false)
+			catalog, err := s.connect(ctx, env.Secret, p, false)
 			if err != nil {
 				return err
 			}
-			defer db.close()
-			catalog, err := newCatalog(ctx, db, s.dialect(), env.Sensitive)
-			if err != nil {
-				return err
-			}
-			return writeSchema(catalog, name, out)
+			defer catalog.db.Close()
+			return p.unlink(writeSchema(catalog, name, out))
 		},
 	}
 }
 
 func writeSchema(c *catalog, name string, out *source.Output) error {
-	paths, err := c.db.tables(c.ctx)
-	if err != nil {
-		return err
-	}
+	paths := slices.Clone(c.paths)
 	if name != "" {
 		paths = slices.DeleteFunc(paths, func(path []string) bool {
 			return !strings.EqualFold(path[1], name) && !strings.EqualFold(strings.Join(path, "."), name)
@@ -46,7 +38,7 @@ func writeSchema(c *catalog, name string, out *source.Output) error {
 	}
 	out.Columns("table", "column", "type", "nullable", "primary_key", "sensitive")
 	for i, path := range paths {
-		t, err := c.db.table(c.ctx, path)
+		t, err := c.listed(path)
 		if err != nil {
 			return err
 		}
@@ -62,51 +54,14 @@ func writeSchema(c *catalog, name string, out *source.Output) error {
 	return nil
 }
 
-func writeTable(c *catalog, t *table, out *source.Output) (fits bool) {
+func writeTable(c *catalog, t *engine.Table, out *source.Output) (fits bool) {
 	traced := c.traced(t)
-	for i, column := range t.columns {
-		sensitive := traced[i].Secret != ""
-		if !column.implicit && !out.Row(source.Text(t.label), source.Text(column.name), source.Text(column.dataType),
-			source.Bool(column.nullable), source.Bool(column.primaryKey), source.Bool(sensitive)) {
+	for i, column := range t.Columns {
+		sensitive := traced[i].Sensitive()
+		if !column.Implicit && !out.Row(source.Text(t.Label), source.Text(column.Name), source.Text(column.Type),
+			source.Bool(column.Nullable), source.Bool(column.PrimaryKey), source.Bool(sensitive)) {
 			return false
 		}
 	}
 	return true
-}
-
-// findSensitive looks at the names and first rows of every table. Views need no
-// look: their columns are traced to these.
-func findSensitive(ctx context.Context, db database) (sensitive, notes []string, err error) {
-	paths, err := db.tables(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, path := range paths {
-		t, err := db.table(ctx, path)
-		if err != nil {
-			return nil, nil, err
-		}
-		if t == nil || t.view != "" || t.opaque {
-			continue
-		}
-		t.columns = slices.DeleteFunc(t.columns, func(c column) bool { return c.implicit })
-		rows, err := db.sample(ctx, t)
-		if ctx.Err() != nil {
-			return nil, nil, errors.Join(errors.New("sampling the tables took too long"), ctx.Err())
-		}
-		if err != nil {
-			notes = append(notes,
-				fmt.Sprintf("%s could not be sampled (%v); name its sensitive columns with --sensitive", t.label, err))
-		}
-		for i, c := range t.columns {
-			if mask.SensitiveName(c.name) ||
-				slices.ContainsFunc(rows, func(row []string) bool { return mask.Detects(row[i]) }) {
-				sensitive = append(sensitive, path[1]+"."+c.name)
-			}
-		}
-	}
-	if len(paths) == 0 {
-		notes = append(notes, "The database shows no tables, so none was sampled.")
-	}
-	return sensitive, notes, nil
 }

@@ -3,32 +3,22 @@ package sql
 import (
 	"slices"
 
+	"github.com/padlock-kit/padlock/gate/internal/source/sql/engine"
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/trace"
 )
 
 // shown is the statement without the values that may be a sensitive column's.
 func (j *job) shown() string { return j.statement.HideValues(j.known, j.env.Mask.Field) }
 
-// byNames is what is known before the database is contacted: a name that is
-// sensitive in one table counts in all.
-func byNames(sensitive []string) trace.Sensitivity {
-	c := &catalog{sensitive: sensitive}
-	return trace.Sensitivity{Column: func(name string) bool { return c.isSensitive(nil, name) }}
-}
-
 // sensitivity looks up the tables and views that a statement names.
 func (c *catalog) sensitivity(statement *trace.Statement) (trace.Sensitivity, error) {
-	paths, err := c.db.tables(c.ctx)
-	if err != nil {
-		return trace.Sensitivity{}, err
-	}
 	names, tables, secret := statement.Names(), map[string][]trace.Column{}, map[string]bool{}
-	for _, path := range paths {
+	for _, path := range c.paths {
 		name := c.dialect.Fold(path[1])
 		if !slices.Contains(names, name) {
 			continue
 		}
-		t, err := c.db.table(c.ctx, path)
+		t, err := c.listed(path)
 		if err != nil {
 			return trace.Sensitivity{}, err
 		}
@@ -37,35 +27,35 @@ func (c *catalog) sensitivity(statement *trace.Statement) (trace.Sensitivity, er
 		}
 		_, twice := tables[name]
 		for i, column := range c.traced(t) {
-			secret[column.Name] = secret[column.Name] || column.Secret != ""
-			if generated := c.dialect == trace.SQLite && t.columns[i].inputs != nil; !generated && !column.Implicit {
+			secret[column.Name] = secret[column.Name] || column.Sensitive()
+			if generated := c.dialect == trace.SQLite && t.Columns[i].Inputs != nil; !generated && !column.Implicit {
 				tables[name] = append(tables[name], column)
 			}
 		}
 		if twice { // in two schemas, so positions say nothing
-			tables[name] = []trace.Column{{Secret: name}}
+			tables[name] = []trace.Column{{Secrets: trace.Secrets{name}}}
 		}
 	}
 	return trace.Sensitivity{Tables: tables, Column: func(name string) bool {
 		isSecret, found := secret[name]
-		return isSecret || !found && c.isSensitive(nil, name)
+		return isSecret || !found && c.mayBeSensitive(name)
 	}}, nil
 }
 
 // traced marks a table's columns, and finds what a view makes of sensitive ones.
 // If that fails, a query of it would have all its columns hidden.
-func (c *catalog) traced(t *table) []trace.Column {
+func (c *catalog) traced(t *engine.Table) []trace.Column {
 	columns := c.mark(t).Columns
-	if t.view == "" && !t.opaque {
+	if t.View == "" && !t.Opaque {
 		return columns
 	}
 	var report trace.Report
-	if all, err := trace.Parse(c.dialect, "SELECT * FROM "+quoteName(t.path...)); err == nil {
+	if all, err := trace.Parse(c.dialect, "SELECT * FROM "+c.dialect.Quote(t.Path...)); err == nil {
 		report, _ = all.Trace(c)
 	}
 	for i := range columns {
-		if i >= len(report.Columns) || report.Columns[i].Secret != "" {
-			columns[i].Secret = t.label
+		if i >= len(report.Columns) || report.Columns[i].Sensitive() {
+			columns[i].Secrets = trace.Secrets{t.Label}
 		}
 	}
 	return columns

@@ -16,10 +16,12 @@ const shownValues = `
 	update users set code = '«it''s»', name = 'Al' where id = 7 and name not like 'x%' or id between 1 and 2
 	update users set name = name || '+' where id in (1, 2)
 	update users set code = case when id = 1 then '«a»' else lower('«b»') end, email = ''
-	update users set (name, code) = ('«a»', '«b»')
-	update users set code = v.x from (select '«a»' as x) v where users.id = 1
+	lite,pg: update users set (name, code) = ('«a»', '«b»')
+	lite,pg: update users set code = v.x from (select '«a»' as x) v where users.id = 1
 	update orders set code = '‹open›' where id = 1
-	insert into users (id, code, name) values (8, '«a»', 'Al'), (9, upper('«b»'), 'Bo') on conflict (id) do update set code = '«c»'
+	my: insert into users (id, code) values (8, "«a\"»") on duplicate key update code = '«c»'
+	lite,pg: insert into users (id, code, name) values (8, '«a»', 'Al'), (9, upper('«b»'), 'Bo')
+		… on conflict (id) do update set code = '«c»'
 	insert into orders values (‹9›, ‹1›, ‹2.5›, '‹open›')
 	insert into orders (id, total) values (9, 2.5)
 	insert into users (id, code) select «8», '«a»'
@@ -57,30 +59,4 @@ func testShownValues(t *testing.T, db target) {
 		}
 		expect(`«.*?»|⟨.*?⟩`)
 	})
-}
-
-func TestRowsDoNotFollowASensitiveIndex(t *testing.T) {
-	db := newSQLite(
-		t, `CREATE TABLE users (id integer PRIMARY KEY, plan text, team text, email text UNIQUE, code text, joined date);
-		INSERT INTO users (plan, team, email, code) VALUES ('pro', 'x', 'c', 'c'), ('pro', 'x', 'a', 'a'), ('pro', 'x', 'b', 'b');
-		CREATE INDEX by_plan ON users (plan, lower(code));
-		CREATE TABLE teams (team text); INSERT INTO teams VALUES ('x');
-		CREATE VIEW ids AS SELECT id FROM users`)
-	for query, rows := range map[string]string{
-		"SELECT id FROM users":                                              "[[1],[2],[3]]",
-		"SELECT count(*) FROM users":                                        "[[3]]",
-		"SELECT u.id FROM main.Users AS u LIMIT 1":                          "[[1]]",
-		"SELECT id, joined FROM users WHERE plan = 'pro'":                   "[[1,null],[2,null],[3,null]]",
-		"WITH t AS (SELECT id FROM users) SELECT group_concat(id) FROM t":   `[["1,2,3"]]`,
-		"SELECT id, email FROM teams CROSS JOIN users USING (team) LIMIT 1": "[[1,",
-		"SELECT count(*) FROM ids":                                          "[[3]]",
-		"SELECT id FROM ids ORDER BY id":                                    "[[1],[2],[3]]",
-	} {
-		if o := db.query(query).Has(t, rows); !o.ByRule() {
-			t.Errorf("%s was asked: %s", query, o.Ask)
-		}
-	}
-	if ask := db.query("SELECT id FROM ids").Ask; !strings.Contains(ask, "order of an index") {
-		t.Errorf("through a view, asked %q", ask)
-	}
 }

@@ -1,4 +1,4 @@
-// Package sql is the gate's source for SQLite and PostgreSQL.
+// Package sql is the gate's source for SQLite, PostgreSQL, MySQL and MariaDB.
 //
 // The database holds a read to reading. Package trace decides which columns of
 // the result are hidden and whether a person must be asked, and the database's
@@ -16,6 +16,10 @@ import (
 
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/internal/source"
+	"github.com/padlock-kit/padlock/gate/internal/source/sql/engine"
+	"github.com/padlock-kit/padlock/gate/internal/source/sql/mysql"
+	"github.com/padlock-kit/padlock/gate/internal/source/sql/postgres"
+	"github.com/padlock-kit/padlock/gate/internal/source/sql/sqlite"
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/trace"
 	"github.com/padlock-kit/padlock/internal/setting"
 )
@@ -24,7 +28,7 @@ import (
 func Kind() source.Kind {
 	return source.Kind{
 		Name:    "sql",
-		Summary: "A SQLite or PostgreSQL database",
+		Summary: "A SQLite, PostgreSQL, MySQL or MariaDB database",
 		Example: "padlock gate add sql app --dsn sqlite:app.db",
 		Ops:     []agent.Op{agent.SQLQuery, agent.SQLExecute, agent.SQLSchema},
 		New:     func() source.Source { return &settings{} },
@@ -34,52 +38,63 @@ func Kind() source.Kind {
 const (
 	sqliteEngine   = "sqlite"
 	postgresEngine = "postgres"
-
-	// maxValue bounds what the console holds of one SQLite value or PostgreSQL row.
-	maxValue = 32 << 20
+	mysqlEngine    = "mysql"
 )
 
+const dsnForms = "sqlite:FILE, postgres://USER:PASSWORD@HOST/DATABASE or mysql://USER:PASSWORD@HOST/DATABASE"
+
 type settings struct {
-	Engine string `toml:"engine" comment:"sqlite or postgres. The address of a PostgreSQL server is kept with its password."`
+	Engine string `toml:"engine" comment:"sqlite, postgres or mysql. A server's address is kept with its password."`
 	File   string `toml:"file,omitempty" comment:"The SQLite database."`
 
 	dsn string
 }
 
 func (s *settings) Flags(flags *pflag.FlagSet) {
-	flags.StringVar(&s.dsn, "dsn", "", "sqlite:FILE, or postgres://USER:PASSWORD@HOST/DATABASE")
+	flags.StringVar(&s.dsn, "dsn", "", dsnForms)
 	setting.BindEnv(flags, "dsn", "PADLOCK_GATE_DSN")
 }
 
 func (s *settings) Probe(ctx context.Context) (findings source.Findings, err error) {
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(s.dsn), ":")
+	secret := ""
 	switch strings.ToLower(scheme) {
 	case "sqlite", "sqlite3":
 		s.Engine = sqliteEngine
-		if s.File, err = filepath.Abs(strings.TrimPrefix(rest, "//")); err != nil {
-			return findings, err
+		s.File, err = setting.ExpandPath(strings.TrimPrefix(rest, "//"))
+		if err == nil {
+			s.File, err = filepath.Abs(s.File)
 		}
 	case "postgres", "postgresql":
-		s.Engine, findings.Secret = postgresEngine, "postgres:"+rest
+		s.Engine, secret = postgresEngine, "postgres:"+rest
+	case "mysql", "mariadb":
+		s.Engine, secret = mysqlEngine, "mysql:"+rest
 	default:
-		return findings, errors.New("give --dsn sqlite:FILE or --dsn postgres://USER:PASSWORD@HOST/DATABASE, " +
-			"or set PADLOCK_GATE_DSN")
+		err = errors.New("give --dsn, or set PADLOCK_GATE_DSN, as " + dsnForms)
 	}
-	db, err := s.open(ctx, findings.Secret, false)
 	if err != nil {
 		return findings, err
 	}
-	defer db.close()
-	findings.Sensitive, findings.Notes, err = findSensitive(ctx, db)
+	findings, err = s.inventory(ctx, secret)
+	findings.Secret = secret
 	return findings, err
+}
+
+// Columns makes the settings a [source.Lister].
+func (s *settings) Columns(ctx context.Context, secret string) ([]string, error) {
+	findings, err := s.inventory(ctx, secret) // The keys inside JSON are known only from samples.
+	return findings.Columns, err
 }
 
 func (s *settings) Check(secret string) (source.Target, error) {
 	switch {
 	case s.Engine == postgresEngine:
-		return postgresTarget(secret)
+		return postgres.Target(secret)
+	case s.Engine == mysqlEngine:
+		return mysql.Target(secret)
 	case s.Engine != sqliteEngine:
-		return source.Target{}, fmt.Errorf("engine is %q; write %q or %q", s.Engine, sqliteEngine, postgresEngine)
+		return source.Target{}, fmt.Errorf("engine is %q; write %q, %q or %q",
+			s.Engine, sqliteEngine, postgresEngine, mysqlEngine)
 	case !filepath.IsAbs(s.File):
 		return source.Target{}, errors.New("file must be the absolute path of a SQLite database")
 	}
@@ -87,39 +102,30 @@ func (s *settings) Check(secret string) (source.Target, error) {
 }
 
 func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, error) {
+	policy := newPolicy(env)
 	if request.Op == agent.SQLSchema {
-		return s.planSchema(env, request.Table), nil
+		return s.planSchema(env, policy, request.Table), nil
 	}
-	statement, err := trace.Parse(s.dialect(), request.SQL)
-	if err != nil {
-		return source.Plan{}, err
-	}
-	job := &job{
-		settings: s, env: env, statement: statement, writes: request.Op == agent.SQLExecute,
-		known: byNames(env.Sensitive),
-	}
-	plan := source.Plan{Risk: source.Read, Action: statement.Text, Shown: job.shown, Inspect: job.inspect, Run: job.run}
-	switch {
-	case !job.writes && statement.Effect != trace.Reads:
-		return source.Plan{}, errors.New("sql_query only reads; send this statement with sql_execute")
-	case statement.Effect == trace.ChangesSchema:
-		plan.Risk = source.DDL
-	case job.writes:
-		plan.Risk = source.Write
-	}
-	return plan, nil
+	plan, err := s.planStatement(env, policy, request)
+	return plan, policy.unlink(err)
 }
 
 func (s *settings) dialect() trace.Dialect {
-	if s.Engine == postgresEngine {
+	switch s.Engine {
+	case postgresEngine:
 		return trace.PostgreSQL
+	case mysqlEngine:
+		return trace.MySQL
 	}
 	return trace.SQLite
 }
 
-func (s *settings) open(ctx context.Context, secret string, writable bool) (database, error) {
-	if s.Engine == postgresEngine {
-		return openPostgres(ctx, secret, writable)
+func (s *settings) open(ctx context.Context, secret string, writable bool) (engine.Conn, error) {
+	switch s.Engine {
+	case postgresEngine:
+		return postgres.Open(ctx, secret, writable)
+	case mysqlEngine:
+		return mysql.Open(ctx, secret, writable)
 	}
-	return openSQLite(ctx, s.File, writable)
+	return sqlite.Open(ctx, s.File, writable)
 }

@@ -13,12 +13,15 @@ import (
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/gate/internal/source"
 	"github.com/padlock-kit/padlock/gate/internal/source/internal/sourcetest"
+	"github.com/padlock-kit/padlock/gate/internal/source/sql/engine"
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/trace"
+	"github.com/padlock-kit/padlock/internal/test/testmysql"
 	"github.com/padlock-kit/padlock/internal/test/testpg"
 )
 
 func TestSQLite(t *testing.T) {
-	testEngine(t, newSQLite(t, fixture))
+	t.Parallel()
+	testEngine(t, newSQLite(t, fixture, fixtureFlags...))
 	missing := filepath.Join(t.TempDir(), "missing.db")
 	_, err := sourcetest.TryAdd(t, Kind(), "--dsn", "sqlite:"+missing)
 	if _, absent := os.Stat(missing); err == nil || absent == nil {
@@ -27,23 +30,52 @@ func TestSQLite(t *testing.T) {
 }
 
 func TestPostgreSQL(t *testing.T) {
+	t.Parallel()
 	server := testpg.Start(t)
-	db := newPostgres(t, server, fixture)
+	db := inPostgres(t, server)(t, fixture, "--sensitive", "public.users.code", "--clear", "users.name")
 	testEngine(t, db)
 	if _, err := sourcetest.TryAdd(t, Kind(), "--dsn", server.URL); err == nil ||
 		!strings.Contains(err.Error(), "superuser") {
 		t.Errorf("a superuser gave %v", err)
 	}
+	admin := strings.Replace(db.Env.Secret, "gate:", "padlock:", 1)
 	for _, power := range []string{"pg_read_server_files", "padlock", "EXECUTE ON FUNCTION pg_read_file(text)"} {
-		testpg.Exec(t, server.URL, "GRANT "+power+" TO gate")
+		testpg.Exec(t, admin, "GRANT "+power+" TO gate")
 		db.query("select 1").Has(t, "plain role")
-		testpg.Exec(t, server.URL, "REVOKE "+power+" FROM gate")
+		testpg.Exec(t, admin, "REVOKE "+power+" FROM gate")
+	}
+}
+
+func TestMariaDB(t *testing.T) {
+	t.Parallel()
+	server := testmysql.Start(t)
+	db := inMariaDB(server)(t, fixture, fixtureFlags...)
+	// The gate reads statements by the default rules, whatever the server's are.
+	server.Exec(t, "SET GLOBAL sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES'")
+	db.query(`select "code", 'a\', code, \'' from users`).Has(t, `["code","a', code, '"]`)
+	db.execute("update orders set user_id = 'x'").Has(t, "error 1366")
+	testEngine(t, db)
+	if _, err := sourcetest.TryAdd(t, Kind(), "--dsn", server.RootURL); err == nil ||
+		!strings.Contains(err.Error(), "plain account") {
+		t.Errorf("an account with every privilege gave %v", err)
+	}
+	server.Exec(t, "CREATE ROLE files; GRANT FILE ON *.* TO files; GRANT files TO test1; "+
+		"SET DEFAULT ROLE files FOR test1")
+	db.query("select 1").Has(t, "has FILE")
+	for _, dsn := range []string{
+		"mysql://gate:s3cret@tcp(127.0.0.1)/db", "mysql://gate:s3cret@127.0.0.1", "mariadb://127.0.0.1/db",
+		"mysql://gate:s3cret@127.0.0.1/db?multiStatements=true", "mysql://gate:s3cret@127.0.0.1/db?tls=maybe",
+	} {
+		_, err := sourcetest.TryAdd(t, Kind(), "--dsn", dsn)
+		if err == nil || !strings.Contains(err.Error(), "MySQL address") || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("%s gave %v", dsn, err)
+		}
 	}
 }
 
 func testEngine(t *testing.T, db target) {
-	if want := []string{"users.email", "users.contact"}; !slices.Equal(db.Findings.Sensitive, want) {
-		t.Errorf("found %v", db.Findings.Sensitive)
+	if want := []string{"users.name", "users.email", "users.contact"}; !slices.Equal(db.marks(), want) {
+		t.Errorf("found %v", db.Findings.Marked)
 	}
 	db.Do(agent.Request{Op: agent.SQLSchema}).Has(t, `["people","label",`, `true,false,true]`,
 		`["orders","id",`).Lacks(t, "rowid")
@@ -70,6 +102,13 @@ func testSideDoors(t *testing.T, db target) {
 		pg: select set_config('transaction_read_only', 'off', true)
 		pg: select pg_catalog."pg_read_file"('COPY')
 		pg: copy users to 'COPY'
+		my: select * from users into outfile 'COPY'
+		my: select code into dumpfile 'COPY' from users limit 1
+		my: select 1 /*! into outfile 'COPY' */
+		my: select 1 /*M! into outfile 'COPY' */
+		my: set global sql_mode = ''
+		my: analyze delete from orders
+		my: create or replace user other
 		pg: alter role gate password 'known'`, "COPY", copied)
 	db.each(t, doors, func(t *testing.T, text string) {
 		db.query(text).Has(t, "error: ")
@@ -86,9 +125,8 @@ func testSideDoors(t *testing.T, db target) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer conn.close()
-		if _, err := conn.run(t.Context(), &trace.Statement{Text: text},
-			func([]source.Cell) bool { return true }); err == nil {
+		defer conn.Close()
+		if _, err := conn.Run(t.Context(), &trace.Statement{Text: text}, discard{}); err == nil {
 			t.Error("the database ran it")
 		}
 	})
@@ -98,14 +136,23 @@ func testSideDoors(t *testing.T, db target) {
 	}
 }
 
+type discard struct{}
+
+func (discard) Columns([]string) error  { return nil }
+func (discard) Row([]engine.Value) bool { return true }
+
 func testBounds(t *testing.T, db target) {
-	const endless = "with recursive r(n) as (select 1 union all select n + 1 from r) "
+	endless := "with recursive r(n) as (select 1 union all select n + 1 from r) "
+	if db.tag == my { // MariaDB ends a recursion by itself.
+		endless = "with recursive d(n) as (select 1 union all select n + 1 from d where n < 500), " +
+			"r as (select a.n from d a, d b, d c, d e, d f) "
+	}
 	if o := db.query(endless + "select n from r"); len(o.Rows) != db.Env.Limits.Rows || !o.Truncated {
 		t.Errorf("%d rows: %.200s", len(o.Rows), o)
 	}
-	if db.postgres {
+	if db.tag == pg {
 		db.query("select repeat('x', 34000000)").Has(t, "larger than 32 MiB")
-	} else {
+	} else if db.tag == lite {
 		db.query("select hex(zeroblob(17000000))").Has(t, "too big")
 	}
 	limits := db.Env.Limits
@@ -120,11 +167,14 @@ func testWrites(t *testing.T, db target) {
 		t.Errorf("risk %s", o.Risk)
 	}
 	db.query("select sum(total) from orders").Has(t, "[[3]]")
-	o := db.execute("update users set name = 'Di' where id = 1 returning name, code, upper(code)").Has(t,
-		`["Di","⟦`).Lacks(t, planted...)
-	if !strings.Contains(o.Ask, "code") {
-		t.Errorf("asked %q", o.Ask)
-	}
+	db.each(t, `
+		lite,pg: update users set name = 'Di' where id = 1 returning name, code, upper(code)
+		my: delete from users where id = 3 returning name, code, upper(code)`, func(t *testing.T, text string) {
+		o := db.execute(text).Has(t, `"rows_affected":1`, `"⟦`).Lacks(t, planted...)
+		if !strings.Contains(o.Ask, "code") || db.tag != my && !strings.Contains(o.String(), `["Di","⟦`) {
+			t.Errorf("asked %q: %s", o.Ask, o)
+		}
+	})
 	if o := db.execute("create table notes (id integer primary key)"); o.Risk != source.DDL || o.Err != nil {
 		t.Errorf("risk %s: %s", o.Risk, o)
 	}
@@ -135,7 +185,8 @@ func testWrites(t *testing.T, db target) {
 	db.query("select count(*) from notes").Has(t, "[[300]]")
 	db.each(t, `
 		lite: create trigger keep before delete on notes begin select raise(abort, 'kept'); select 1; end;
-		alter table notes add column body text check (body <> '')`, func(t *testing.T, text string) { db.execute(text).Lacks(t, "error: ") })
+		alter table notes add column body text check (body <> '')`,
+		func(t *testing.T, text string) { db.execute(text).Lacks(t, "error: ") })
 }
 
 func testSchemaChange(t *testing.T, db target) {
@@ -156,7 +207,7 @@ func testSchemaChange(t *testing.T, db target) {
 }
 
 func BenchmarkQuery(b *testing.B) {
-	db := newSQLite(b, fixture)
+	db := newSQLite(b, fixture, fixtureFlags...)
 	for b.Loop() {
 		db.query("select * from buyers where total > 1").Has(b, "9.5")
 	}

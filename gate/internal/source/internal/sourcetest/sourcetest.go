@@ -42,7 +42,7 @@ func TryAdd(t testing.TB, kind source.Kind, args ...string) (*Profile, error) {
 		return nil, err
 	}
 	target, err := p.Source.Check(p.Findings.Secret)
-	sensitive := append(*named, p.Findings.Sensitive...)
+	sensitive := *named
 	for _, mark := range p.Findings.Marked {
 		if !slices.Contains(*cleared, mark.Name) {
 			sensitive = append(sensitive, mark.Name)

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -22,10 +21,13 @@ func isJoinWord(n node) bool {
 
 // joins reads a list of joined tables and returns what * stands for.
 func (f *from) joins(list nodes) []Column {
-	if list.index("natural") < len(list) {
+	if list.has("natural") {
 		f.fail("NATURAL JOIN does not name its columns")
 	}
-	var closed, left []Column // in PostgreSQL a comma closes a join
+	if f.dialect == MySQL && list.has("using") && (list.has("right") || !eachJoinHasCondition(list)) {
+		f.fail("USING stands with a join that may change the order of the columns")
+	}
+	var closed, left []Column // Except in SQLite, a comma closes a join.
 	for len(list) > 0 && f.spend(1+len(left)/16) {
 		right := f.source(&list)
 		switch {
@@ -41,7 +43,7 @@ func (f *from) joins(list nodes) []Column {
 			list.next()
 		}
 		switch separator := list.next(); {
-		case separator.is(",") && f.dialect == PostgreSQL:
+		case separator.is(",") && f.dialect != SQLite:
 			closed, left = append(closed, left...), nil
 		case separator.kind != none && !separator.is(",", "join"):
 			f.fail("FROM has an unusual form near %q", separator.text)
@@ -50,24 +52,49 @@ func (f *from) joins(list nodes) []Column {
 	return append(closed, left...)
 }
 
+func eachJoinHasCondition(list nodes) bool {
+	open := 0
+	for _, n := range list {
+		if n.is("join") {
+			open++
+		} else if n.is("on", "using") {
+			open--
+		}
+		if open > 1 {
+			return false
+		}
+	}
+	return true
+}
+
 // using returns both sides as * shows them after JOIN … USING.
-func (f *from) using(names nodes, left, right []Column) (_, _ []Column) {
+func (f *from) using(list nodes, left, right []Column) (_, _ []Column) {
+	position := func(columns []Column, name string) int {
+		return slices.IndexFunc(columns, func(c Column) bool { return c.Name == name })
+	}
+	names := list.names()
+	if f.dialect == MySQL { // It puts the shared columns in the order of the left side.
+		slices.SortStableFunc(names, func(a, b string) int { return position(left, a) - position(left, b) })
+	}
+	if len(names) != len(list.terms()) {
+		f.fail("USING has an unusual form")
+	}
 	var merged []Column
-	for _, name := range names.terms() {
-		named := func(c Column) bool { return c.Name == name.at(0).text }
-		l, r := slices.IndexFunc(left, named), slices.IndexFunc(right, named)
-		if l < 0 || r < 0 || slices.ContainsFunc(left[l+1:], named) || slices.ContainsFunc(right[r+1:], named) {
+	for _, name := range names {
+		l, r := position(left, name), position(right, name)
+		if l < 0 || r < 0 || position(left[l+1:], name) >= 0 || position(right[r+1:], name) >= 0 {
 			f.fail("USING names a column that is not once on each side")
 			break
 		}
-		secret := cmp.Or(left[l].Secret, right[r].Secret)
-		f.use("joins on", secret)
-		// An outer join lets either side's name give the other's value.
-		if (left[l].Secret == "") != (right[r].Secret == "") {
-			f.fail("USING merges another column with %s", secret)
+		if left[l].masked() && right[r].masked() {
+			f.report.Compares = true
+		} else if secrets := f.exposed(f.outer, left[l], right[r]); len(secrets) > 0 {
+			// An outer join lets either side's name give the other's value.
+			f.fail("USING merges another column with %s", strings.Join(secrets, " and "))
 		}
+		left[l] = f.either(left[l], right[r])
 		right = slices.Delete(right, r, r+1)
-		if f.dialect == PostgreSQL {
+		if f.dialect != SQLite {
 			merged = append(merged, left[l])
 			left = slices.Delete(left, l, l+1)
 		}
@@ -79,24 +106,24 @@ func (f *from) using(names nodes, left, right []Column) (_, _ []Column) {
 // it adds to *.
 func (f *from) source(list *nodes) []Column {
 	visible := f.outer
-	if f.dialect == PostgreSQL && list.take("lateral") {
+	if f.dialect != SQLite && (f.dialect == PostgreSQL || list.at(1).isQuery()) && list.take("lateral") {
 		visible = visible.with(f.relations...)
 	}
-	whole, first := *list, list.at(0)
+	first := list.at(0)
 	parts, rest := list.path()
 	var r relation
 	switch {
 	case first.isQuery():
-		r.columns = f.query(list.next().inner, visible)
-	case first.kind == group && f.dialect == PostgreSQL:
+		r.columns, r.derived = f.query(list.next().inner, visible), true
+	case first.kind == group && f.dialect != SQLite:
 		return f.joins(list.next().inner)
 	case len(parts) == 0 || first.is("only", "table"):
 		f.fail("FROM has an unusual form near %q", first.text)
 	case rest.at(0).kind == group:
-		r = f.function(strings.Join(parts, "."), rest[0])
+		r = f.rows(strings.Join(parts, "."), rest[0])
 		*list = rest[1:]
 	default:
-		r, *list = relation{parts[len(parts)-1], f.table(parts, f.outer)}, rest
+		r, *list = f.table(parts, f.outer), rest
 	}
 	if next := list.at(0); list.take("as") || next.isName() && !isJoinWord(next) && !next.is("on", "using") {
 		alias := list.next().text
@@ -104,28 +131,23 @@ func (f *from) source(list *nodes) []Column {
 			r.columns[0].Name = alias // the one column of a function takes its alias
 		}
 		r.alias = alias
-		if list.at(0).kind == group {
+		// After a table's name, MySQL's brackets hold partitions or a further table.
+		if list.at(0).kind == group && (f.dialect != MySQL || first.isQuery()) {
 			r.columns = f.rename(r.columns, list.next().inner)
 		}
-	}
-	if len(parts) > 0 && rest.at(0).kind != group && f.err == nil {
-		mention := Source{Table: parts[len(parts)-1]}
-		if f.views == 0 {
-			mention.end = whole.at(len(whole) - len(*list) - 1).end
-		}
-		f.sources = append(f.sources, mention)
 	}
 	f.relations = append(f.relations, r)
 	return explicit(r.columns)
 }
 
-func (f *from) function(name string, arguments node) relation {
+// rows returns the table that a function makes.
+func (f *from) rows(name string, arguments node) relation {
 	f.arguments = append(f.arguments, arguments)
 	names := rowFunction(f.dialect, name)
 	if names == "" || f.catalog.Redefined(name) {
 		f.fail("it reads from the function %s, which the gate does not know", name)
 	}
-	r := relation{alias: name}
+	r := relation{alias: name, derived: true}
 	for column := range strings.FieldsSeq(names) {
 		r.columns = append(r.columns, Column{Name: column})
 	}

@@ -8,7 +8,19 @@ import (
 // keywords may stand before a bracket without being a function.
 const keywords = `all and any array as asymmetric between by case cube distinct else escape except exists filter first
 	for from glob group having ilike in is like limit next not offset on or over placing rollup row rows sets similar
-	some symmetric then to when where zone`
+	some symmetric then to when where zone against binary regexp rlike xor`
+
+// constants look like names, and win over a column that has the same one.
+const constants = `null true false unknown user current_user session_user system_user current_role current_catalog
+	current_schema current_date current_time current_timestamp localtime localtimestamp utc_date utc_time
+	utc_timestamp`
+
+// collectors make a value that depends on the order of their rows.
+const collectors = `group_concat string_agg array_agg json_agg jsonb_agg json_object_agg json_group_array
+	json_group_object json_arrayagg json_objectagg`
+
+// aggregates fold all the rows of a query into one.
+const aggregates = `count sum total avg min max`
 
 // harmless functions and types compute from their arguments alone: they read no
 // table, file or setting and change nothing.
@@ -38,10 +50,26 @@ const harmless = `
 	numeric decimal float varchar character varying bit timestamp timestamptz interval
 	version sqlite_version current_database current_schema pg_size_pretty pg_relation_size pg_total_relation_size`
 
+// harmlessInMySQL are further such functions, which the other databases lack.
+const harmlessInMySQL = `
+	year month day quarter week weekday weekofyear yearweek dayofweek dayofmonth dayofyear dayname monthname hour
+	minute second curdate curtime current_date sysdate utc_date utc_timestamp date_format time_format str_to_date
+	date_add date_sub adddate subdate addtime subtime datediff timestampdiff timestampadd last_day makedate to_days
+	from_days unix_timestamp from_unixtime convert_tz time_to_sec sec_to_time period_diff
+	std truncate rand isnull any_value convert double signed unsigned lcase ucase locate mid substring_index field
+	find_in_set elt strcmp space regexp_instr match sha1 sha2 crc32 bin_to_uuid uuid_to_bin database
+	json_unquote json_value json_query json_length json_keys json_contains json_contains_path json_arrayagg
+	json_objectagg`
+
 var (
-	isKeyword  = wordSet(keywords)
-	isHarmless = wordSet(harmless)
+	isKeyword, isConstant         = wordSet(keywords), wordSet(constants)
+	isCollector, isAggregate      = wordSet(collectors), wordSet(aggregates)
+	isHarmless, isHarmlessInMySQL = wordSet(harmless), wordSet(harmlessInMySQL)
 )
+
+func (d Dialect) isHarmless(function string) bool {
+	return isHarmless(function) || d == MySQL && isHarmlessInMySQL(function)
+}
 
 func wordSet(words string) func(string) bool {
 	set := sync.OnceValue(func() map[string]bool {
@@ -56,8 +84,8 @@ func wordSet(words string) func(string) bool {
 
 // rowFunction returns the columns of a harmless function in FROM, or "".
 func rowFunction(dialect Dialect, name string) string {
-	if dialect == SQLite {
-		if name == "json_each" || name == "json_tree" {
+	if dialect != PostgreSQL {
+		if dialect == SQLite && (name == "json_each" || name == "json_tree") {
 			return "key value type atom id parent fullkey path"
 		}
 		return ""

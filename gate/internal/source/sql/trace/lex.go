@@ -7,38 +7,13 @@ import (
 	"unicode/utf8"
 )
 
-// Dialect selects the rules by which SQL is read.
-type Dialect int
-
-// The dialects.
-const (
-	SQLite Dialect = iota
-	PostgreSQL
-)
-
 const (
 	maxStatement = 256 << 10
 	maxNesting   = 64
 	maxPGName    = 63 // PostgreSQL silently cuts a longer name
+	maxMySQLName = 64 // MySQL renames a subquery's column whose name is longer
 	digits       = "0123456789"
 )
-
-// Fold returns the form in which the database compares a name from its catalogue.
-func (d Dialect) Fold(name string) string {
-	if d == PostgreSQL {
-		return name
-	}
-	return lowerASCII(name)
-}
-
-func lowerASCII(text string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, text)
-}
 
 // lexer splits SQL exactly where the database would. It refuses the rare
 // spellings for which that is in doubt, since a name that it took for part of a
@@ -86,12 +61,8 @@ func (l *lexer) sequence(closer string, depth int) (list nodes, err error) {
 		case next.is("["):
 			next.kind = subscript
 			next.inner, err = l.sequence("]", depth+1)
-		case l.dialect == PostgreSQL && next.kind == literal && last.kind == literal:
-			err = errors.New("two strings stand side by side; join them with ||")
-		case l.dialect == PostgreSQL && next.kind == word && next.text != strings.ToLower(next.text):
-			err = fmt.Errorf("how %s is folded depends on the server; quote it or write it in lower case", next.text)
-		case l.dialect == PostgreSQL && next.isName() && len(next.text) > maxPGName:
-			err = fmt.Errorf("a name is longer than PostgreSQL's %d bytes; shorten it", maxPGName)
+		default:
+			err = l.check(next, last)
 		}
 		if err != nil {
 			return nil, err
@@ -104,6 +75,24 @@ func (l *lexer) sequence(closer string, depth int) (list nodes, err error) {
 	}
 }
 
+// check refuses a token that the database might read otherwise than the lexer did.
+func (l *lexer) check(next, last node) error {
+	postgres, mysql := l.dialect == PostgreSQL, l.dialect == MySQL
+	switch {
+	case postgres && next.kind == literal && last.kind == literal:
+		return errors.New("two strings stand side by side; join them with ||")
+	case postgres && next.kind == word && next.text != strings.ToLower(next.text):
+		return fmt.Errorf("how %s is folded depends on the server; quote it or write it in lower case", next.text)
+	case postgres && next.isName() && len(next.text) > maxPGName:
+		return fmt.Errorf("a name is longer than PostgreSQL's %d bytes; shorten it", maxPGName)
+	case mysql && next.isName() && utf8.RuneCountInString(next.text) > maxMySQLName:
+		return fmt.Errorf("a name is longer than MySQL's %d characters; shorten it", maxMySQLName)
+	case mysql && next.kind == number && (last.is(".") || last.isName() && last.end == l.at-len(next.raw)):
+		return errors.New("a name after a dot starts with a digit; put it in backquotes")
+	}
+	return nil
+}
+
 func (l *lexer) skipBlanks() error {
 	lineEnds := "\n"
 	if l.dialect == PostgreSQL {
@@ -111,8 +100,15 @@ func (l *lexer) skipBlanks() error {
 	}
 	for {
 		l.skipAny(" \t\n\r\f")
+		rest, mysql := l.text[l.at:], l.dialect == MySQL
 		switch {
-		case l.take("--"):
+		case mysql && strings.HasPrefix(rest, "--") && len(rest) > 2 && rest[2] > ' ' && rest[2] != 0x7f:
+			return nil // MySQL reads --1 as two minus signs.
+		case mysql && (strings.HasPrefix(rest, "/*!") || strings.HasPrefix(rest, "/*+") ||
+			strings.EqualFold(rest[:min(4, len(rest))], "/*m!")):
+			return errors.New("the server would run the comment that starts with /*!, /*M! or /*+; " +
+				"remove it, or write its words without the comment")
+		case l.take("--"), mysql && l.take("#"):
 			l.skipWhile(func(c byte) bool { return strings.IndexByte(lineEnds, c) < 0 })
 		case l.take("/*"):
 			if err := l.skipComment(); err != nil {
@@ -142,16 +138,17 @@ func (l *lexer) skipComment() error {
 
 func (l *lexer) token() (node, error) {
 	rest, postgres := l.text[l.at:], l.dialect == PostgreSQL
+	sqlite, mysql := l.dialect == SQLite, l.dialect == MySQL
 	c := rest[0]
 	start := lowerASCII(rest[:min(3, len(rest))])
 	switch {
-	case l.take("'"):
-		return l.quotedUntil('\'', literal, false)
+	case l.take("'"), mysql && l.take(`"`):
+		return l.quotedUntil(c, literal, mysql)
 	case postgres && (l.take("e'") || l.take("E'")):
 		return l.quotedUntil('\'', literal, true)
 	case l.take(`"`), !postgres && l.take("`"):
 		return l.quotedUntil(c, quoted, false)
-	case !postgres && l.take("["):
+	case sqlite && l.take("["):
 		return l.quotedUntil(']', quoted, false)
 	case postgres && (start == `u&"` || start == "u&'"):
 		return node{}, errors.New("the prefix U& is not supported; write the characters themselves")
@@ -159,16 +156,28 @@ func (l *lexer) token() (node, error) {
 		return l.dollarQuoted()
 	case isDigit(c) || c == '.' && len(rest) > 1 && isDigit(rest[1]):
 		return l.number()
+	case mysql && c == '@':
+		return node{}, errors.New("variables are not supported; write the values into the statement")
+	case mysql && c == '{':
+		return node{}, errors.New("ODBC escapes in braces are not supported; write plain SQL")
 	case !postgres && strings.IndexByte("$@:?#", c) >= 0:
 		return node{}, errParameter
 	case c < ' ' || c == '\\' || start == "\uFEFF":
 		r, _ := utf8.DecodeRuneInString(rest)
 		return node{}, fmt.Errorf("the statement holds the character %U outside a string; remove it", r)
 	case isNamePart(c):
-		return node{kind: word, text: lowerASCII(l.skipWhile(isNamePart))}, nil
+		return l.word(), nil
 	}
 	l.at++
 	return node{kind: symbol, text: rest[:1]}, nil
+}
+
+func (l *lexer) word() node {
+	text := lowerASCII(l.skipWhile(isNamePart))
+	if l.dialect == MySQL && strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return node{kind: quoted, text: l.dialect.Fold(text)} // Without its accents it must not become a keyword.
+	}
+	return node{kind: word, text: text}
 }
 
 var (
@@ -181,10 +190,12 @@ func (l *lexer) quotedUntil(quote byte, k kind, backslashes bool) (node, error) 
 	for l.at < len(l.text) {
 		c := l.text[l.at]
 		l.at++
-		if backslashes && c == '\\' {
+		if backslashes && c == '\\' && l.at < len(l.text) {
+			text.WriteByte(c)
+			c = l.text[l.at]
 			l.at++
 		} else if c == quote && (quote == ']' || !l.take(string(quote))) {
-			return node{kind: k, text: l.dialect.Fold(text.String())}, nil
+			return node{kind: k, text: l.dialect.Fold(text.String()), raw: text.String()}, nil
 		}
 		text.WriteByte(c)
 	}
@@ -197,31 +208,32 @@ func (l *lexer) dollarQuoted() (node, error) {
 	if !l.take("$") || tag != "" && isDigit(tag[0]) {
 		return node{}, errParameter
 	}
-	_, after, closed := strings.Cut(l.text[l.at:], "$"+tag+"$")
+	body, after, closed := strings.Cut(l.text[l.at:], "$"+tag+"$")
 	if !closed {
 		return node{}, errUnclosed
 	}
 	l.at = len(l.text) - len(after)
-	return node{kind: literal}, nil
+	return node{kind: literal, raw: body}, nil
 }
 
 func (l *lexer) number() (node, error) {
-	start := l.at
-	if l.dialect == SQLite && (l.take("0x") || l.take("0X")) {
+	start, complete := l.at, true
+	if l.dialect != PostgreSQL && l.take("0x") || l.dialect == SQLite && l.take("0X") {
 		l.skipAny(digits + "abcdefABCDEF")
+		complete = l.at > start+2
 	} else {
 		l.skipAny(digits)
 		l.take(".")
 		l.skipAny(digits)
 		if l.take("e") || l.take("E") {
 			_ = l.take("+") || l.take("-")
-			l.skipAny(digits)
+			complete = l.skipWhile(isDigit) != "" // MySQL drops an unfinished 1.e and reads on.
 		}
 	}
-	if l.skipWhile(isNamePart) != "" || l.text[l.at-1] == '-' {
+	if l.skipWhile(isNamePart) != "" || !complete {
 		return node{}, fmt.Errorf("what starts at byte %d is not a plain number; put a space after a number", start+1)
 	}
-	return node{kind: number, text: l.text[start:l.at]}, nil
+	return node{kind: number, text: l.text[start:l.at], raw: l.text[start:l.at]}, nil
 }
 
 func (l *lexer) take(prefix string) bool {

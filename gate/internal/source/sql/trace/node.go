@@ -21,7 +21,8 @@ const (
 // node is a token, or a pair of brackets with what they hold.
 type node struct {
 	kind       kind
-	text       string
+	text       string // folded
+	raw        string // of a string, number or quoted name: what it holds, as written
 	inner      nodes
 	start, end int // offsets in the statement
 }
@@ -57,6 +58,31 @@ func (list *nodes) take(texts ...string) bool {
 		*list = (*list)[1:]
 	}
 	return found
+}
+
+// cut drops the first nodes if they are exactly this run of keywords or symbols.
+func (list *nodes) cut(texts ...string) bool {
+	for i, text := range texts {
+		if !list.at(i).is(text) {
+			return false
+		}
+	}
+	*list = (*list)[len(texts):]
+	return true
+}
+
+// spells reports whether the list is exactly this run of keywords or symbols.
+func (list nodes) spells(texts ...string) bool { return list.cut(texts...) && len(list) == 0 }
+
+// has reports whether one of these keywords or symbols stands outside all brackets.
+func (list nodes) has(texts ...string) bool { return list.index(texts...) < len(list) }
+
+// source returns the part of a statement's text that the list was read from.
+func (list nodes) source(text string) string {
+	if len(list) == 0 {
+		return ""
+	}
+	return text[list[0].start:list[len(list)-1].end]
 }
 
 // next removes and returns the first node.

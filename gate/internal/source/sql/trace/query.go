@@ -1,9 +1,9 @@
 package trace
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // query returns the columns of [WITH …] SELECT … [UNION …] [ORDER BY …] [LIMIT …].
@@ -16,24 +16,51 @@ func (t *tracer) query(list nodes, outer scope) []Column {
 	if list.take("with") {
 		outer.tables = t.commonTables(&list, outer.tables)
 	}
+	if len(outer.aliases) > 0 {
+		outer = outer.with(relation{columns: outer.aliases, derived: true})
+	}
+	outer = scope{relations: outer.relations, tables: outer.tables}
 	body, order, limit := t.splitTail(list)
 	if len(body) == 1 && len(list) > 1 {
 		t.fail("ORDER BY or LIMIT follows a query in brackets")
 	}
 	columns, inner := t.compound(body, outer)
-	t.keys("sorts by", order, columns, inner)
+	t.use("sorts by", t.sorting(order, columns, inner))
+	if len(order) > 0 {
+		t.report.Sorts = true
+	} else if (t.depth == 1 || len(limit) > 0) && !summarises(body) {
+		t.report.ShowsReadOrder = true
+	}
 	t.use("limits by", t.expression(limit, inner))
 	return columns
 }
 
+// summarises reports whether a SELECT returns groups of rows, not single ones.
+func summarises(body nodes) bool {
+	if body.has("union", "intersect", "except") {
+		return false
+	}
+	for rest := range body[:body.index("from")].walk() {
+		if rest[0].in(isAggregate) && rest.at(1).kind == group && !body.has("over") {
+			return true
+		}
+	}
+	return body.has("group", "distinct")
+}
+
 func (t *tracer) splitTail(list nodes) (body, order, limit nodes) {
 	end := list.index("limit")
-	if t.dialect == PostgreSQL {
+	if t.dialect != SQLite {
 		end = list.index("limit", "offset", "fetch", "for")
 	}
 	body, limit = list[:end], list[end:]
-	if limit.index("for", "order") < len(limit) {
+	if limit.has("for", "order") {
 		t.fail("it locks rows or sorts after its limit")
+	}
+	if t.dialect == MySQL && (body.has("procedure", "lock") || slices.ContainsFunc(limit, func(n node) bool {
+		return n.kind != number && !n.is(",", "limit", "offset", "fetch", "first", "next", "row", "rows", "only")
+	})) {
+		t.fail("it ends in an unusual clause")
 	}
 	if start := body.index("order"); start < len(body) {
 		body, order = body[:start], body[min(start+2, len(body)):]
@@ -56,7 +83,7 @@ func (t *tracer) compound(list nodes, outer scope) (columns []Column, inner scop
 			t.stack(columns, arm)
 		}
 		if compares {
-			t.use("compares rows by", firstSecret(columns))
+			t.compareRows(columns)
 		}
 		if list = list[end:]; len(list) == 0 {
 			break
@@ -65,22 +92,32 @@ func (t *tracer) compound(list nodes, outer scope) (columns []Column, inner scop
 		compares = !list.take("all") || !operator.is("union") || compares
 		list.take("distinct")
 	}
-	return columns, inner.with(relation{columns: columns})
+	return columns, inner.with(relation{columns: columns, derived: true})
 }
 
-// stack adds the secrets of a further arm to columns.
+// compareRows checks a set operator that compares the rows of its arms.
+func (t *tracer) compareRows(columns []Column) {
+	for _, column := range columns {
+		if column.masked() {
+			t.report.Compares = true
+		} else {
+			t.use("compares rows by", t.exposed(scope{}, column))
+		}
+	}
+}
+
+// stack adds the values of a further arm to columns.
 func (t *tracer) stack(columns, arm []Column) {
 	if len(arm) != len(columns) {
 		t.fail("the parts of a union differ in width")
 		return
 	}
 	for i := range columns {
-		secret := cmp.Or(columns[i].Secret, arm[i].Secret)
-		if columns[i].Secret == "" || arm[i].Secret == "" {
+		columns[i] = t.either(columns[i], arm[i])
+		if !columns[i].stored() {
 			// Guesses would get pseudonyms that can be compared with the real ones.
-			t.use("mixes other values with", secret)
+			t.use("mixes other values with", columns[i].Secrets)
 		}
-		columns[i].Secret = secret
 	}
 }
 
@@ -93,7 +130,7 @@ func (t *tracer) arm(list nodes, outer scope) ([]Column, []relation) {
 	case !t.spend(len(outer.relations)):
 	case list.take("select"):
 		return t.selection(t.clauses(list), outer)
-	case list.take("values"):
+	case t.dialect != MySQL && list.take("values"): // MariaDB names these columns by their values.
 		return t.values(list, outer), nil
 	default:
 		t.fail("it is not a plain SELECT")
@@ -102,6 +139,7 @@ func (t *tracer) arm(list nodes, outer scope) ([]Column, []relation) {
 }
 
 func (t *tracer) values(rows nodes, outer scope) (columns []Column) {
+	outer.shown = true
 	for _, row := range rows.terms() {
 		if len(row) != 1 || row[0].kind != group {
 			t.fail("VALUES has an unusual form")
@@ -111,10 +149,10 @@ func (t *tracer) values(rows nodes, outer scope) (columns []Column) {
 			if i == len(columns) {
 				columns = append(columns, Column{Name: "column" + strconv.Itoa(i+1)})
 			}
-			columns[i].Secret = cmp.Or(columns[i].Secret, t.expression(value, outer))
+			columns[i].Secrets = columns[i].Secrets.and(t.expression(value, outer))
 		}
 	}
-	t.use("computes on", firstSecret(columns))
+	t.use("computes on", secretsOf(columns))
 	return columns
 }
 
@@ -167,10 +205,11 @@ func (t *tracer) selection(clauses [clauseCount]nodes, outer scope) (columns []C
 	from := &from{tracer: t, outer: outer}
 	star := from.joins(clauses[fromClause])
 	inner := outer.with(from.relations...)
+	inner.own = len(outer.relations)
 
 	items := clauses[selectClause]
 	var distinctOn nodes
-	distinct := !items.take("all") && items.take("distinct")
+	distinct := t.modifiers(&items)
 	if distinct && items.take("on") {
 		distinct, distinctOn = false, items.next().inner
 	}
@@ -182,54 +221,105 @@ func (t *tracer) selection(clauses [clauseCount]nodes, outer scope) (columns []C
 		case len(parts) > 0 && len(rest) == 2 && rest[0].is(".") && rest[1].is("*"):
 			columns = append(columns, from.columnsOf(parts[len(parts)-1])...)
 		default:
-			columns = append(columns, t.item(item, inner))
+			s := inner
+			if t.dialect == MySQL {
+				s.aliases = columns
+			}
+			columns = append(columns, t.item(item, s))
 		}
 		if !t.spend(len(columns) / 64) {
 			return nil, nil
 		}
 	}
 
-	// SQLite lets every other clause use the names of the result.
-	inner = inner.with(relation{columns: columns})
-	t.use("joins on", t.expression(from.conditions, inner))
-	if secret := t.expression(from.arguments, inner); secret != "" {
-		t.fail("it makes rows from %s", secret)
+	// Every database lets grouping use the names of the result. SQLite lets every other clause do so.
+	grouping := inner.with(relation{columns: columns, derived: true})
+	if t.dialect == SQLite {
+		inner = grouping
+	}
+	joining := inner
+	joining.own = 0
+	t.use("joins on", t.expression(from.conditions, joining))
+	joining.shown = true
+	if secrets := t.expression(from.arguments, joining); len(secrets) > 0 {
+		t.fail("it makes rows from %s", strings.Join(secrets, " and "))
 	}
 	t.use("filters by", t.expression(clauses[whereClause], inner))
-	t.keys("groups by", clauses[groupClause], columns, inner)
-	t.keys("groups by", distinctOn, columns, inner)
+	t.use("groups by", t.grouping(clauses[groupClause], columns, grouping))
+	t.use("groups by", t.grouping(distinctOn, columns, grouping))
+	if t.dialect == MySQL { // Its HAVING sees the result, and passes over the columns that are not in it.
+		inner = grouping
+		inner.own = 0
+	}
 	t.use("filters by", t.expression(clauses[havingClause], inner))
 	t.use("sorts by", t.expression(clauses[windowClause], inner))
-	if distinct {
-		t.use("groups by", firstSecret(columns))
+	for rest := range items.walk() {
+		if t.dialect == MySQL && rest[0].is("over") { // MariaDB lets a window use any name of the result.
+			t.use("sorts by", t.expression(rest.at(1).inner, inner))
+		}
 	}
-	return columns, inner.relations[len(outer.relations):]
+	if distinct {
+		t.use("groups by", t.grouped(columns))
+	}
+	return columns, grouping.relations[len(outer.relations):]
 }
 
-// keys checks the terms of an ORDER BY or GROUP BY.
-func (t *tracer) keys(verb string, list nodes, result []Column, s scope) {
-	t.use(verb, t.expression(list, s))
-	t.use(verb, positions(list, result))
+// modifiers takes the words between SELECT and its list, and reports whether they
+// ask for distinct rows.
+func (t *tracer) modifiers(items *nodes) (distinct bool) {
+	if t.dialect != MySQL {
+		return !items.take("all") && items.take("distinct")
+	}
+	for items.at(0).is("all", "distinct", "distinctrow", "unique", "high_priority", "straight_join") {
+		distinct = items.next().is("distinct", "distinctrow", "unique") || distinct
+	}
+	if first := items.at(0); first.kind == word && strings.HasPrefix(first.text, "sql_") && !items.at(1).is(",", ".") {
+		t.fail("SELECT has the option %s", strings.ToUpper(first.text))
+	}
+	return distinct
 }
 
-// positions returns a secret that a term names by its position in the result.
-// The databases see a position through signs, brackets and grouping sets.
-func positions(list nodes, result []Column) (secret string) {
+// sorting returns the secrets that an ORDER BY gives away. A column that is only
+// partly masked may be sorted as it is.
+func (t *tracer) sorting(list nodes, result []Column, s scope) (secrets Secrets) {
+	for _, term := range list.terms() {
+		if term.at(len(term)-2).is("nulls") && term[len(term)-1].is("first", "last") {
+			term = term[:len(term)-2]
+		}
+		if len(term) > 1 && term[len(term)-1].is("asc", "desc") && term[len(term)-2].kind != symbol &&
+			(len(term) == 2 || t.dialect != SQLite || term[len(term)-2].kind != word) { // SQLite allows the name desc.
+			term = term[:len(term)-1]
+		}
+		named := slices.IndexFunc(result, func(c Column) bool { return c.Name == term.at(0).text })
+		if t.dialect == PostgreSQL && len(term) == 1 && term[0].isName() && named >= 0 {
+			secrets = secrets.and(result[named].Secrets) // A name of the result wins over all others.
+		} else if columns, plain := t.key(term, result, s); plain {
+			secrets = secrets.and(secretsOf(columns))
+		} else {
+			secrets = secrets.and(t.expression(term, s)).and(t.exposed(s, positions(term, result)...))
+		}
+	}
+	return secrets
+}
+
+// positions returns the columns that terms may name by their position in the
+// result. The databases see a position through signs, brackets and grouping sets.
+func positions(list nodes, result []Column) (columns []Column) {
 	for _, term := range list.terms() {
 		for term.take("+", "-", "all", "distinct", "rollup", "cube", "grouping", "sets", "row") {
 		}
 		first := term.at(0)
 		if first.kind == group && !first.isQuery() {
-			secret = cmp.Or(secret, positions(first.inner, result))
+			columns = append(columns, positions(first.inner, result)...)
 		}
-		if first.kind != number {
+		if first.kind != number || term.at(1).kind == symbol { // 100.0 * a is arithmetic.
 			continue
 		}
-		if n, err := strconv.Atoi(first.text); err == nil && 1 <= n && n <= len(result) {
-			secret = cmp.Or(secret, result[n-1].Secret)
-		} else {
-			secret = cmp.Or(secret, firstSecret(result))
+		n, err := strconv.Atoi(first.text)
+		if err != nil || n < 1 || n > len(result) {
+			return result
 		}
+		columns = append(columns, result[n-1])
 	}
-	return secret
+	return columns
 }

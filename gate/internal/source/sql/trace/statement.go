@@ -45,10 +45,18 @@ func Parse(dialect Dialect, text string) (*Statement, error) {
 		return nil, errors.New("sql is empty; give one statement")
 	}
 	s := &Statement{Text: text[:list[end-1].end], dialect: dialect, nodes: list[:end]}
-	if s.Effect, err = effectOf(s.nodes); err != nil {
+	s.Effect, err = effectOf(dialect, s.nodes)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPseudonyms(s.nodes, false, false); err != nil {
 		return nil, err
 	}
 	for rest := range s.nodes.walk() {
+		if dialect == MySQL && rest[0].is("into") && rest.at(1).is("outfile", "dumpfile") {
+			return nil, errors.New("INTO OUTFILE and INTO DUMPFILE write a file on the server, " +
+				"so the gate never runs them; select the rows instead")
+		}
 		if rest[0].isName() && isSideDoor(rest[0].text) {
 			return nil, fmt.Errorf("%s reaches past the tables, so the gate never runs it; "+
 				"sql_schema describes the tables", rest[0].text)
@@ -61,7 +69,8 @@ func Parse(dialect Dialect, text string) (*Statement, error) {
 func statementEnd(dialect Dialect, list nodes) int {
 	head := list
 	if dialect == SQLite && head.take("create") {
-		if head.take("temp", "temporary"); head.take("trigger") {
+		head.take("temp", "temporary")
+		if head.take("trigger") {
 			for i := range list {
 				if list[i].is(";") && list.at(i+1).is("end") {
 					return i + 2
@@ -72,8 +81,9 @@ func statementEnd(dialect Dialect, list nodes) int {
 	return list.index(";")
 }
 
-func effectOf(list nodes) (Effect, error) {
-	first := list[0]
+func effectOf(dialect Dialect, list nodes) (Effect, error) {
+	first, object := list[0], list[1:]
+	object.cut("or", "replace")
 	switch {
 	case first.is("select", "with", "values", "table") || first.kind == group:
 		if changesRows(list) {
@@ -82,15 +92,16 @@ func effectOf(list nodes) (Effect, error) {
 		return Reads, nil
 	case first.is("insert", "update", "delete", "replace", "merge", "call"):
 		return ChangesRows, nil
-	case first.is("create", "alter", "drop") && list.at(1).is("role", "user", "group", "system"):
+	case first.is("create", "alter", "drop", "rename") &&
+		object.at(0).is("role", "user", "group", "system", "instance"):
 		return 0, errors.New("the gate does not change roles or the server's settings; " +
 			"ask the database's administrator")
-	case first.is("create", "alter", "drop", "truncate", "comment", "reindex", "analyze", "refresh"):
+	case first.is("create", "alter", "drop", "rename", "truncate", "comment", "reindex", "refresh"),
+		first.is("analyze") && (dialect != MySQL || object.at(0).is("table")): // MariaDB's ANALYZE runs a statement.
 		return ChangesSchema, nil
 	}
 	return 0, fmt.Errorf("the gate does not run a statement that starts with %q: sql_query takes SELECT, "+
-		"WITH and VALUES, "+
-		"sql_execute takes changes to rows and to the schema, and sql_schema describes the tables",
+		"WITH and VALUES, sql_execute takes changes to rows and to the schema, and sql_schema describes the tables",
 		strings.ToUpper(first.text))
 }
 
@@ -99,7 +110,7 @@ func changesRows(list nodes) bool {
 	for rest := range list.walk() {
 		second := rest.at(1)
 		if rest[0].is("into") || rest[0].is("delete") && second.is("from") ||
-			rest[0].is("update") && rest[:min(len(rest), 9)].index("set") < min(len(rest), 9) {
+			rest[0].is("update") && rest[:min(len(rest), 9)].has("set") {
 			return true
 		}
 	}
@@ -111,7 +122,8 @@ func changesRows(list nodes) bool {
 func isSideDoor(name string) bool {
 	switch name {
 	case "set_config", "load_extension", "sqlite_dbpage", "lo_import", "lo_export", "pg_stat_file", "pg_reload_conf",
-		"pg_terminate_backend", "pg_cancel_backend", "pg_logical_emit_message", "ts_stat", "ts_rewrite":
+		"pg_terminate_backend", "pg_cancel_backend", "pg_logical_emit_message", "ts_stat", "ts_rewrite",
+		"load_file", "sys_exec", "sys_eval":
 		return true
 	}
 	return slices.ContainsFunc([]string{
@@ -144,22 +156,46 @@ func (s *Statement) ReturnsOwnRows() bool {
 	return s.Effect == ChangesRows && len(returning) > 0
 }
 
+// OnlyCompares reports whether the statement holds no subquery and calls no function.
+func (s *Statement) OnlyCompares() bool {
+	for rest := range s.nodes.walk() {
+		calls := rest[0].isName() && rest.at(1).kind == group && !rest[0].is("where", "and", "or", "not", "in", "on")
+		if calls || rest[0].isQuery() {
+			return false
+		}
+	}
+	return true
+}
+
 // Inputs returns the names in an expression, such as that of a generated column.
 func Inputs(dialect Dialect, expression string) ([]string, error) {
 	list, err := lex(dialect, expression)
 	return list.names(), err
 }
 
-// ColumnInputs returns the names in the definition of the column at a position
-// of SQLite's CREATE TABLE statement.
-func ColumnInputs(createTable string, position int) ([]string, error) {
+// Keys returns what may be JSON keys in an expression: the parts of its strings.
+func Keys(dialect Dialect, expression string) (keys []string) {
+	list, _ := lex(dialect, expression) // [Inputs] reports an expression that cannot be read.
+	for rest := range list.walk() {
+		if rest[0].kind == literal {
+			keys = append(keys, strings.FieldsFunc(rest[0].raw, func(r rune) bool {
+				return strings.ContainsRune(`$.,"{}[]`, r)
+			})...)
+		}
+	}
+	return keys
+}
+
+// ColumnDefinition returns the definition of the column at a position of SQLite's
+// CREATE TABLE statement.
+func ColumnDefinition(createTable string, position int) (string, error) {
 	list, err := lex(SQLite, createTable)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	definitions := list.at(slices.IndexFunc(list, func(n node) bool { return n.kind == group })).inner.terms()
-	if position >= len(definitions) {
-		return nil, errors.New("the table's definition lacks a column")
+	if position >= len(definitions) || len(definitions[position]) == 0 {
+		return "", errors.New("the table's definition lacks a column")
 	}
-	return definitions[position].names(), nil
+	return definitions[position].source(createTable), nil
 }

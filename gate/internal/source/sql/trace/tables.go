@@ -43,32 +43,46 @@ func (t *tracer) commonTables(list *nodes, outer *commonTable) *commonTable {
 	return last
 }
 
-// table returns the columns of a common table, a table or a view.
-func (t *tracer) table(path []string, s scope) []Column {
+// table returns a common table, a table or a view.
+func (t *tracer) table(path []string, s scope) relation {
 	for entry := s.tables; entry != nil && len(path) == 1 && t.spend(1); entry = entry.previous {
-		if entry.name == path[0] {
-			return t.expand(entry, s)
+		if entry.name != path[0] {
+			continue
 		}
+		if t.dialect == MySQL && t.isTable(path) { // Letter case may or may not tell the two apart.
+			t.fail("WITH reuses the name of the table %s", entry.name)
+		}
+		return relation{entry.name, t.expand(entry, s), true}
+	}
+	if t.dialect == MySQL && slices.Equal(path, []string{"dual"}) && !t.isTable(path) {
+		return relation{}
 	}
 	name := strings.Join(path, ".")
 	table, err := t.catalog.Table(path)
-	if t.err = cmp.Or(t.err, err); table == nil {
+	t.err = cmp.Or(t.err, err)
+	if table == nil {
 		t.fail("%s is not a known table", name)
-		return nil
+		return relation{}
 	}
 	columns := slices.Clone(table.Columns)
 	t.spend(len(columns))
 	if table.Opaque {
-		secret := name + ", which may hold copies of sensitive values"
+		secret := Secrets{name + ", which may hold copies of sensitive values"}
 		t.use("reads", secret)
 		for i := range columns {
-			columns[i].Secret = secret
+			columns[i].Secrets, columns[i].Places = secret, nil
 		}
 	}
 	if table.View != "" {
 		t.view(name, table.View, columns)
 	}
-	return columns
+	return relation{alias: path[len(path)-1], columns: columns}
+}
+
+func (t *tracer) isTable(path []string) bool {
+	table, err := t.catalog.Table(path)
+	t.err = cmp.Or(t.err, err)
+	return table != nil
 }
 
 // view adds to a view's columns the secrets that its definition puts there.
@@ -77,26 +91,28 @@ func (t *tracer) view(name, definition string, columns []Column) {
 	if list.at(0).is("create") {
 		list = list[min(list.index("as")+1, len(list)):]
 	}
-	t.views++
 	traced := t.query(list[:list.index(";")], scope{})
-	t.views--
 	if err != nil || len(traced) != len(columns) {
 		t.fail("the view %s has an unusual definition", name)
 		return
 	}
 	for i := range columns {
-		columns[i].Secret = cmp.Or(traced[i].Secret, columns[i].Secret)
+		// A view's column can also be sensitive by its own name.
+		if traced[i].Sensitive() || !columns[i].Sensitive() {
+			columns[i].Secrets, columns[i].Places = traced[i].Secrets, traced[i].Places
+		}
 	}
 }
 
 // expand traces a common table where it is used, which is where SQLite resolves
-// its names. A recursive one is traced until no further column turns secret.
+// its names. A recursive one is traced until its columns no longer change.
 func (t *tracer) expand(entry *commonTable, s scope) []Column {
 	if entry.open {
-		if entry.recurs = true; entry.assumed == nil {
+		entry.recurs = true
+		if entry.assumed == nil {
 			t.fail("%s refers to itself in its first part", entry.name)
 		}
-		return entry.assumed
+		return slices.Clone(entry.assumed)
 	}
 	entry.open, entry.assumed, entry.recurs = true, nil, false
 	defer func() { entry.open = false }()
@@ -107,7 +123,7 @@ func (t *tracer) expand(entry *commonTable, s scope) []Column {
 	for {
 		columns := t.rename(t.query(entry.body, s), entry.columnNames)
 		settled := slices.EqualFunc(columns, entry.assumed, func(a, b Column) bool {
-			return (a.Secret == "") == (b.Secret == "")
+			return len(a.Secrets) == len(b.Secrets) && len(a.Places) == len(b.Places)
 		})
 		if t.err != nil || !entry.recurs || settled {
 			return columns

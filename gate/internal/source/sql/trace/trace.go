@@ -1,28 +1,64 @@
 // Package trace follows sensitive columns through a SQL query. It says which
 // columns of the result hold their values, and whether the query does anything
-// with them but select them.
+// with those values that their pseudonyms would not show anyway.
 //
-// It reads the structure of a query and treats an expression as a bag of names.
-// It errs on one side only: a name counts as every column that it could mean,
-// and what it does not know is an [Unknown] error. It expects a statement that
-// the database has compiled, and does not look for mistakes in it.
+// It reads the structure of a query, recognises a few safe forms of expression,
+// and treats every other expression as a bag of names. It errs on one side only:
+// a name counts as every column that it could mean, and what it does not know is
+// an [Unknown] error. It expects a statement that the database has compiled, and
+// does not look for mistakes in it.
 package trace
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
 
+// Secrets is a sorted set of sensitive things, each named for a person:
+// "the sensitive column users.email".
+type Secrets []string
+
+func (s Secrets) and(more Secrets) Secrets {
+	if len(more) == 0 {
+		return s
+	}
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s, more))))
+}
+
+// Place is where values are stored: a column, or a path into the JSON it holds.
+type Place struct {
+	Table  string // the catalogue's own key for the table
+	Column string
+	Keys   []string // of the path; see [Element]
+}
+
+func (p Place) equal(other Place) bool {
+	return p.Table == other.Table && p.Column == other.Column && slices.Equal(p.Keys, other.Keys)
+}
+
 // Column is a column of a table or a result.
 type Column struct {
 	Name string // folded; blank if the database makes one up
-	// Secret, unless blank, is the sensitive thing whose values the column
-	// holds or derives from: "the sensitive column users.email".
-	Secret string
+	// Secrets are what the column holds or derives from. If there are any, each
+	// of its values must be hidden whole.
+	Secrets Secrets
+	// Places are where the column's values are stored. There are none if any of
+	// the values may be computed, and so chosen by the query's author.
+	Places []Place
 	// Implicit marks a column that * leaves out, such as rowid.
 	Implicit bool
 }
+
+// Sensitive reports whether the column's values must be hidden.
+func (c Column) Sensitive() bool { return len(c.Secrets) > 0 }
+
+func (c Column) stored() bool { return len(c.Places) > 0 }
+
+// masked reports whether the column holds stored sensitive values and no others.
+// Which of such values are equal is no more than their pseudonyms show.
+func (c Column) masked() bool { return c.Sensitive() && c.stored() }
 
 // Table is a table or a view.
 type Table struct {
@@ -41,41 +77,26 @@ type Catalog interface {
 	Table(path []string) (*Table, error)
 	// Redefined reports whether the database's users have a function of this name.
 	Redefined(function string) bool
+	// Path returns the secret at a place inside JSON, if its values are sensitive.
+	Path(place Place) Secrets
+	// Partly returns a secret if a place that is not sensitive holds some values
+	// that are masked, which a filter or a function could get at. If shown is true,
+	// what is computed from the place may reach the result, so doubt counts too.
+	Partly(place Place, shown bool) Secrets
 }
 
 // Report is what a query does with sensitive columns.
 type Report struct {
 	Columns []Column
-	// Ask, unless blank, is a clause that says why no rule may approve the query.
-	Ask string
-	// Sources are the mentions of tables and views in FROM clauses.
-	Sources []Source
-}
-
-// Source is one mention of a table or view.
-type Source struct {
-	Table string // folded, without its schema
-	end   int    // offset past the name and its alias; 0 inside a view
-}
-
-// NotIndexed returns a traced SQLite query that forbids the use of indexes
-// wherever it names one of these tables itself.
-func (s *Statement) NotIndexed(report Report, tables []string) *Statement {
-	var ends []int
-	for _, source := range report.Sources {
-		if source.end > 0 && slices.Contains(tables, source.Table) {
-			ends = append(ends, source.end)
-		}
-	}
-	slices.Sort(ends)
-	var parts []string
-	done := 0
-	for _, end := range slices.Compact(ends) {
-		parts, done = append(parts, s.Text[done:end]), end
-	}
-	rewritten := *s
-	rewritten.Text = strings.Join(append(parts, s.Text[done:]), " NOT INDEXED ")
-	return &rewritten
+	// Asks are clauses that say why no rule may approve the query.
+	Asks []string
+	// Compares is set if the query groups or matches rows by masked values.
+	Compares bool
+	// Sorts is set if the query has an ORDER BY at any level.
+	Sorts bool
+	// ShowsReadOrder is set if the result depends on the order in which the
+	// database happens to read the rows.
+	ShowsReadOrder bool
 }
 
 // Unknown is the error for a query that cannot be analysed. It names the obstacle.
@@ -90,24 +111,26 @@ const (
 
 // Trace analyses a query. The error is [Unknown] or one of the catalogue's.
 func (s *Statement) Trace(catalog Catalog) (Report, error) {
-	t := &tracer{dialect: s.dialect, catalog: catalog}
-	columns := t.query(s.nodes, scope{})
+	t := &tracer{dialect: s.dialect, catalog: catalog, uses: map[string]Secrets{}}
+	t.report.Columns = t.query(s.nodes, scope{})
 	if t.err != nil {
 		return Report{}, t.err
 	}
-	return Report{Columns: columns, Ask: t.ask, Sources: t.sources}, nil
+	for _, verb := range slices.Sorted(maps.Keys(t.uses)) {
+		t.report.Asks = append(t.report.Asks, "it "+verb+" "+strings.Join(t.uses[verb], " and "))
+	}
+	return t.report, nil
 }
 
-// tracer keeps the first reason to ask and the first error. After an error its
+// tracer keeps every reason to ask, and the first error. After an error its
 // methods return quickly, with results that mean nothing.
 type tracer struct {
 	dialect      Dialect
 	catalog      Catalog
-	ask          string
+	report       Report
+	uses         map[string]Secrets // by verb
 	err          error
 	steps, depth int
-	sources      []Source
-	views        int // how many are being traced
 }
 
 func (t *tracer) fail(format string, args ...any) {
@@ -118,30 +141,57 @@ func (t *tracer) fail(format string, args ...any) {
 
 // spend counts work, and reports whether to go on.
 func (t *tracer) spend(steps int) bool {
-	if t.steps += steps; t.steps > maxSteps || t.depth > maxDepth {
+	t.steps += steps
+	if t.steps > maxSteps || t.depth > maxDepth {
 		t.fail("it is too complex")
 	}
 	return t.err == nil
 }
 
-// use records that the query does something with a secret, if there is one.
-func (t *tracer) use(verb, secret string) {
-	if secret != "" && t.ask == "" {
-		t.ask = "it " + verb + " " + secret
+// use records that the query does something with secrets, if there are any.
+func (t *tracer) use(verb string, secrets Secrets) {
+	if len(secrets) > 0 {
+		t.uses[verb] = t.uses[verb].and(secrets)
 	}
+}
+
+// exposed returns the secrets that computing on these columns could give away.
+func (t *tracer) exposed(s scope, columns ...Column) (secrets Secrets) {
+	for _, column := range columns {
+		secrets = secrets.and(column.Secrets)
+		for _, place := range column.Places {
+			if !column.Sensitive() && t.spend(1) {
+				secrets = secrets.and(t.catalog.Partly(place, s.shown))
+			}
+		}
+	}
+	return secrets
 }
 
 // relation is a table as a query sees it.
 type relation struct {
 	alias   string
 	columns []Column
+	derived bool // the database may have named its columns itself
+}
+
+// surelyHas reports whether the database will find a column of this name in r.
+func (r relation) surelyHas(name string) bool {
+	return r.alias != "" && !r.derived &&
+		slices.ContainsFunc(r.columns, func(c Column) bool { return c.Name == name && !c.Implicit })
 }
 
 // scope is what names can mean at one place in a query. It holds the relations
-// of all enclosing queries, and none shadows another.
+// of all enclosing queries.
 type scope struct {
 	relations []relation
 	tables    *commonTable
+	// own is where the innermost query's relations start, if all of them are in
+	// reach here. Their columns then hide those of the enclosing queries.
+	own int
+	// aliases are the earlier entries of a select list, which MySQL lets a subquery name.
+	aliases []Column
+	shown   bool // an expression here is part of a select list
 }
 
 func (s scope) with(relations ...relation) scope {
@@ -149,13 +199,25 @@ func (s scope) with(relations ...relation) scope {
 	return s
 }
 
-func firstSecret(columns []Column) string {
+func secretsOf(columns []Column) (secrets Secrets) {
 	for _, column := range columns {
-		if column.Secret != "" {
-			return column.Secret
+		secrets = secrets.and(column.Secrets)
+	}
+	return secrets
+}
+
+// either returns a column that holds the values of a and b, under a's name.
+func (t *tracer) either(a, b Column) Column {
+	if !a.stored() || !b.stored() || a.Sensitive() != b.Sensitive() {
+		return Column{Name: a.Name, Secrets: t.exposed(scope{shown: true}, a, b)}
+	}
+	a.Secrets, a.Places = a.Secrets.and(b.Secrets), slices.Clone(a.Places)
+	for _, place := range b.Places {
+		if t.spend(1+len(a.Places)/16) && !slices.ContainsFunc(a.Places, place.equal) {
+			a.Places = append(a.Places, place)
 		}
 	}
-	return ""
+	return a
 }
 
 func explicit(columns []Column) []Column {

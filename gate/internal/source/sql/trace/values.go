@@ -18,7 +18,8 @@ type Sensitivity struct {
 
 const (
 	// A condition or an assignment never spans one of these.
-	separators  = `, ; and or set where on having when then else select from values returning by limit offset order group do`
+	separators = `, ; and or set where on having when then else select from values returning by limit offset order
+		group do`
 	comparisons = `= < > ~ in is like ilike glob between default`
 	// After one of these a name is being used, not given to something.
 	beforeUse = `and or not set where on having when then else case select distinct by returning in is like between`
@@ -50,7 +51,7 @@ func (s *Statement) HideValues(known Sensitivity, hide func(value string) string
 	}
 	inReach := known.Tables == nil
 	for _, columns := range known.Tables {
-		inReach = inReach || firstSecret(columns) != ""
+		inReach = inReach || len(secretsOf(columns)) > 0
 		for _, column := range columns {
 			h.columns[column.Name] = true
 		}
@@ -176,7 +177,7 @@ func (h *hider) rows(list nodes) nodes {
 	}
 	if names == nil {
 		for _, column := range h.known.Tables[table] {
-			harmless = append(harmless, column.Secret == "")
+			harmless = append(harmless, !column.Sensitive())
 		}
 	}
 	for more := true; more && list.at(0).kind == group; more = list.take(",") {
@@ -234,7 +235,8 @@ func (h *hider) values(term nodes, amongValues bool) {
 			}
 		case n.kind == group || n.kind == subscript:
 			h.clauses(n.inner, amongValues || before.in(isComparison) || before.in(isHarmless))
-		case n.kind == literal && before.is("as"): // the body of a function is code
+		case n.kind == literal && before.is("as"): // The body of a function is code.
+		case n.isPseudonym():
 		case n.kind == literal || n.kind == number:
 			h.replace(n)
 		case h.mayBeString(n) && !before.is(".") && !term.at(i+1).is(".") &&

@@ -1,4 +1,5 @@
-package sql
+// Package postgres connects the gate to a PostgreSQL server.
+package postgres
 
 import (
 	"context"
@@ -15,15 +16,17 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/padlock-kit/padlock/gate/internal/source"
+	"github.com/padlock-kit/padlock/gate/internal/source/sql/engine"
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/trace"
 )
 
-type postgresDB struct {
-	conn     *pgconn.PgConn
+type conn struct {
+	pg       *pgconn.PgConn
 	writable bool
+	names    []string // of the described statement's columns
 }
 
-func postgresConfig(dsn string) (*pgconn.Config, error) {
+func parse(dsn string) (*pgconn.Config, error) {
 	config, err := pgconn.ParseConfig(dsn)
 	if err != nil || dsn == "" { // the library's error quotes the address
 		return nil, errors.New("the PostgreSQL address is not valid; " +
@@ -33,8 +36,9 @@ func postgresConfig(dsn string) (*pgconn.Config, error) {
 	return config, nil
 }
 
-func postgresTarget(dsn string) (source.Target, error) {
-	config, err := postgresConfig(dsn)
+// Target checks an address, and describes it without its password.
+func Target(dsn string) (source.Target, error) {
+	config, err := parse(dsn)
 	if err != nil {
 		return source.Target{}, err
 	}
@@ -46,24 +50,25 @@ func postgresTarget(dsn string) (source.Target, error) {
 	return target, nil
 }
 
-func openPostgres(ctx context.Context, dsn string, writable bool) (database, error) {
-	config, err := postgresConfig(dsn)
+// Open begins a transaction, if the role is one that the server can hold to it.
+func Open(ctx context.Context, dsn string, writable bool) (engine.Conn, error) {
+	config, err := parse(dsn)
 	if err != nil {
 		return nil, err
 	}
 	config.RuntimeParams["application_name"] = "padlock gate"
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		frontend := pgproto3.NewFrontend(r, w)
-		frontend.SetMaxBodyLen(maxValue)
+		frontend.SetMaxBodyLen(engine.MaxValue)
 		return frontend
 	}
-	conn, err := pgconn.ConnectConfig(ctx, config)
+	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	db := &postgresDB{conn, writable}
+	db := &conn{pg: pg, writable: writable}
 	if err := db.begin(ctx); err != nil {
-		db.close()
+		db.Close()
 		return nil, err
 	}
 	return db, nil
@@ -76,8 +81,8 @@ const powers = `
 		WHEN rolsuper THEN 'is or can become a superuser'
 		WHEN rolcreaterole THEN 'can create roles'
 		WHEN rolreplication THEN 'can replicate the server'
-		WHEN rolname IN ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program', 'pg_signal_backend')
-			THEN 'belongs to ' || rolname
+		WHEN rolname IN ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program',
+			'pg_signal_backend') THEN 'belongs to ' || rolname
 		ELSE (SELECT 'can call ' || min(proname) FROM pg_catalog.pg_proc p
 			WHERE proname IN ('pg_read_file', 'pg_read_binary_file', 'pg_ls_dir', 'lo_import', 'lo_export')
 			AND pg_catalog.has_function_privilege(r.oid, p.oid, 'EXECUTE'))
@@ -85,7 +90,7 @@ const powers = `
 	WHERE pg_catalog.pg_has_role(session_user, r.oid, 'MEMBER') AND power IS NOT NULL
 	ORDER BY rolsuper DESC LIMIT 1`
 
-func (db *postgresDB) begin(ctx context.Context) error {
+func (db *conn) begin(ctx context.Context) error {
 	begin := "BEGIN READ ONLY"
 	if db.writable {
 		begin = "BEGIN READ WRITE"
@@ -96,7 +101,7 @@ func (db *postgresDB) begin(ctx context.Context) error {
 		// The server stops by itself even if the console dies first.
 		begin += fmt.Sprint("; SET LOCAL statement_timeout = ", max(time.Until(deadline), 0).Milliseconds()+100)
 	}
-	if err := db.conn.Exec(ctx, begin).Close(); err != nil {
+	if err := db.pg.Exec(ctx, begin).Close(); err != nil {
 		return err
 	}
 	// Once a query has run, PostgreSQL refuses to make the transaction writable.
@@ -109,63 +114,66 @@ func (db *postgresDB) begin(ctx context.Context) error {
 	return err
 }
 
-func (db *postgresDB) close() {
+func (db *conn) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	db.conn.Close(ctx)
+	db.pg.Close(ctx)
 }
 
-func (db *postgresDB) commit(ctx context.Context) error {
-	err := db.conn.Exec(ctx, "COMMIT").Close()
+func (db *conn) Commit(ctx context.Context) error {
+	err := db.pg.Exec(ctx, "COMMIT").Close()
 	if _, refused := errors.AsType[*pgconn.PgError](err); err != nil && !refused {
 		return fmt.Errorf("the connection broke during the commit; "+
 			"check whether the change was made before you repeat it: %w", err)
 	}
-	return db.withhold(err)
+	return db.Withhold(err)
 }
 
-func (db *postgresDB) describe(ctx context.Context, statement *trace.Statement) (description, error) {
+func (db *conn) Describe(ctx context.Context, statement *trace.Statement) (engine.Description, error) {
 	// Preparing takes one statement only, and locks its tables against changes of shape.
-	prepared, err := db.conn.Prepare(ctx, "", statement.Text, nil)
+	prepared, err := db.pg.Prepare(ctx, "", statement.Text, nil)
 	if err != nil {
-		return description{}, err
+		return engine.Description{}, err
 	}
-	described := description{exact: true}
+	described := engine.Description{Exact: true}
 	var tables, columns []string
 	for _, field := range prepared.Fields {
-		described.names = append(described.names, field.Name)
-		tables, columns = append(tables, fmt.Sprint(field.TableOID)),
-			append(columns, fmt.Sprint(int16(field.TableAttributeNumber)))
+		described.Names = append(described.Names, field.Name)
+		tables = append(tables, fmt.Sprint(field.TableOID))
+		columns = append(columns, fmt.Sprint(int16(field.TableAttributeNumber)))
 	}
+	db.names = described.Names
 	origins, err := db.texts(ctx, `
 		SELECT n.nspname, c.relname, a.attname
-		FROM ROWS FROM (pg_catalog.unnest($1::oid[]), pg_catalog.unnest($2::int2[])) WITH ORDINALITY f(rel, num, position)
+		FROM ROWS FROM (pg_catalog.unnest($1::oid[]), pg_catalog.unnest($2::int2[]))
+			WITH ORDINALITY f(rel, num, position)
 		LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = f.rel AND a.attnum = f.num
 		LEFT JOIN pg_catalog.pg_class c ON c.oid = a.attrelid
 		LEFT JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 		ORDER BY f.position`, "{"+strings.Join(tables, ",")+"}", "{"+strings.Join(columns, ",")+"}")
 	for _, row := range origins {
-		o := origin{column: row[2]}
-		if o.column != "" {
-			o.table = row[:2]
+		o := engine.Origin{Column: row[2]}
+		if o.Column != "" {
+			o.Table = row[:2]
 		}
-		described.origins = append(described.origins, o)
+		described.Origins = append(described.Origins, o)
 	}
 	return described, err
 }
 
-func (db *postgresDB) run(
-	ctx context.Context, statement *trace.Statement, emit func([]source.Cell) bool,
-) (int64, error) {
+func (db *conn) Run(ctx context.Context, statement *trace.Statement, to engine.Receiver) (int64, error) {
+	if err := to.Columns(db.names); err != nil {
+		return 0, err
+	}
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
-	result := db.conn.ExecParams(ctx, statement.Text, nil, nil, nil, nil)
+	result := db.pg.ExecParams(ctx, statement.Text, nil, nil, nil, nil)
 	for result.NextRow() {
-		cells := make([]source.Cell, len(result.Values()))
+		values := make([]engine.Value, len(result.Values()))
 		for i, value := range result.Values() {
-			cells[i] = postgresCell(result.FieldDescriptions()[i].DataTypeOID, value)
+			values[i] = valueOf(result.FieldDescriptions()[i].DataTypeOID, value)
 		}
-		if !emit(cells) && !db.writable {
+		if !to.Row(values) && !db.writable {
 			abandon()
 			_, _ = result.Close() // fails, since the remaining rows are not read
 			return 0, nil
@@ -173,31 +181,31 @@ func (db *postgresDB) run(
 	}
 	tag, err := result.Close()
 	if _, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
-		err = fmt.Errorf("a row is larger than %d MiB; select fewer columns, or part of one", maxValue>>20)
+		err = fmt.Errorf("a row is larger than %d MiB; select fewer columns, or part of one", engine.MaxValue>>20)
 	}
 	return tag.RowsAffected(), err
 }
 
-func postgresCell(dataType uint32, value []byte) source.Cell {
+func valueOf(dataType uint32, value []byte) engine.Value {
 	const boolean, int8, int2, int4, float4, float8, numeric = 16, 20, 21, 23, 700, 701, 1700
 	if value == nil {
-		return source.Cell{}
+		return engine.Value{}
 	}
 	switch dataType {
 	case boolean:
-		return source.Bool(string(value) == "t")
+		return engine.Value{Type: engine.Bool, Text: strconv.FormatBool(string(value) == "t")}
 	case int2, int4, int8, float4, float8, numeric:
-		return source.Number(string(value))
+		return engine.Value{Type: engine.Number, Text: string(value)}
 	}
-	return source.Text(string(value))
+	return engine.Value{Type: engine.Text, Text: string(value)}
 }
 
-func (db *postgresDB) withhold(err error) error {
+func (db *conn) Withhold(err error) error {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	// Messages about constraints, transactions, rights and duplicate objects quote only names.
 	if !ok || slices.ContainsFunc([]string{"23", "25", "2B", "40", "57", "42501", "42701", "42P07"},
 		func(code string) bool { return strings.HasPrefix(failure.Code, code) }) {
 		return err
 	}
-	return fmt.Errorf("PostgreSQL failed with SQLSTATE %s; %s", failure.Code, withheld)
+	return fmt.Errorf("PostgreSQL failed with SQLSTATE %s; %s", failure.Code, engine.Withheld)
 }

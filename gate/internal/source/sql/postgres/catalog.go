@@ -1,4 +1,4 @@
-package sql
+package postgres
 
 import (
 	"context"
@@ -6,15 +6,16 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/padlock-kit/padlock/gate/internal/source/sql/engine"
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/trace"
 )
 
-func (db *postgresDB) texts(ctx context.Context, query string, args ...string) (rows [][]string, err error) {
+func (db *conn) texts(ctx context.Context, query string, args ...string) (rows [][]string, err error) {
 	var parameters [][]byte
 	for _, arg := range args {
 		parameters = append(parameters, []byte(arg))
 	}
-	result := db.conn.ExecParams(ctx, query, parameters, nil, nil, nil)
+	result := db.pg.ExecParams(ctx, query, parameters, nil, nil, nil)
 	for result.NextRow() {
 		var row []string
 		for _, value := range result.Values() {
@@ -26,69 +27,75 @@ func (db *postgresDB) texts(ctx context.Context, query string, args ...string) (
 	return rows, err
 }
 
-func (db *postgresDB) tables(ctx context.Context) ([][]string, error) {
+func (db *conn) Tables(ctx context.Context) ([][]string, error) {
 	return db.texts(ctx, `
 		SELECT nspname, relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
-		WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+		WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition
+		AND nspname !~ '^pg_' AND nspname <> 'information_schema'
 		AND pg_catalog.has_schema_privilege(n.oid, 'USAGE') AND pg_catalog.has_any_column_privilege(c.oid, 'SELECT')
 		ORDER BY 1, 2`)
 }
 
-// functions leaves out those of extensions, such as citext's own min and replace.
-func (db *postgresDB) functions(ctx context.Context) ([]string, error) {
+// Functions leaves out those of extensions, such as citext's own min and replace.
+func (db *conn) Functions(ctx context.Context) ([]string, error) {
 	rows, err := db.texts(ctx, `
 		SELECT DISTINCT proname FROM pg_catalog.pg_proc p WHERE p.oid >= 16384 -- the first that initdb did not assign
-		AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'e')`)
+		AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend
+			WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'e')`)
 	return slices.Concat(rows...), err
 }
 
-func (db *postgresDB) sample(ctx context.Context, t *table) ([][]string, error) {
-	if err := db.conn.Exec(ctx, "SAVEPOINT sample").Close(); err != nil {
+func (db *conn) Texts(ctx context.Context, query string) ([][]string, error) {
+	if err := db.pg.Exec(ctx, "SAVEPOINT own").Close(); err != nil {
 		return nil, err
 	}
-	rows, err := db.texts(ctx, sampleQuery(t))
-	return rows, errors.Join(err, db.conn.Exec(ctx, "ROLLBACK TO sample; RELEASE sample").Close())
+	rows, err := db.texts(ctx, query)
+	return rows, errors.Join(err, db.pg.Exec(ctx, "ROLLBACK TO own; RELEASE own").Close())
 }
 
-func (db *postgresDB) table(ctx context.Context, path []string) (*table, error) {
+func (db *conn) Table(ctx context.Context, path []string) (*engine.Table, error) {
 	found, err := db.texts(ctx, `
 		WITH RECURSIVE
-			up(id) AS (SELECT pg_catalog.to_regclass($1)::oid UNION SELECT inhparent FROM pg_catalog.pg_inherits, up WHERE inhrelid = id),
-			family(id) AS (SELECT id FROM up UNION SELECT inhrelid FROM pg_catalog.pg_inherits, family WHERE inhparent = id)
+			up(id) AS (SELECT pg_catalog.to_regclass($1)::oid
+				UNION SELECT inhparent FROM pg_catalog.pg_inherits, up WHERE inhrelid = id),
+			family(id) AS (SELECT id FROM up
+				UNION SELECT inhrelid FROM pg_catalog.pg_inherits, family WHERE inhparent = id)
 		SELECT c.oid, nspname, relname, pg_catalog.pg_table_is_visible(c.oid), c.oid < 16384,
 			CASE WHEN relkind IN ('v', 'm') AND c.oid >= 16384 THEN pg_catalog.pg_get_viewdef(c.oid, true) END,
 			(SELECT pg_catalog.json_agg(relname) FROM pg_catalog.pg_class WHERE oid IN (SELECT id FROM family))
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
-		WHERE c.oid = pg_catalog.to_regclass($1)`, quoteName(path...))
+		WHERE c.oid = pg_catalog.to_regclass($1)`, trace.PostgreSQL.Quote(path...))
 	if len(found) == 0 || err != nil {
 		return nil, err
 	}
 	id, schema, name, visible, system := found[0][0], found[0][1], found[0][2], found[0][3] == "t", found[0][4] == "t"
-	t := &table{
-		path: []string{schema, name}, label: name, view: found[0][5], opaque: system && !describesStructure(name),
+	t := &engine.Table{
+		Path: []string{schema, name}, Label: name, View: found[0][5], Opaque: system && !describesStructure(name),
 	}
 	if !visible {
-		t.label = schema + "." + name
+		t.Label = schema + "." + name
 	}
-	if err := json.Unmarshal([]byte(found[0][6]), &t.family); err != nil {
+	if err := json.Unmarshal([]byte(found[0][6]), &t.Family); err != nil {
 		return nil, err
 	}
 	return t, db.addColumns(ctx, t, id)
 }
 
-func (db *postgresDB) addColumns(ctx context.Context, t *table, id string) error {
+func (db *conn) addColumns(ctx context.Context, t *engine.Table, id string) error {
 	rows, err := db.texts(ctx, `
 		SELECT attname, pg_catalog.format_type(atttypid, atttypmod), attnotnull,
-			EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey)),
+			EXISTS (SELECT FROM pg_catalog.pg_index
+				WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey)),
 			(SELECT pg_catalog.pg_get_expr(adbin, adrelid) FROM pg_catalog.pg_attrdef
-				WHERE adrelid = attrelid AND adnum = attnum AND attgenerated <> '')
+				WHERE adrelid = attrelid AND adnum = attnum AND attgenerated <> ''),
+			(SELECT 'bytea'::regtype IN (oid, typbasetype, typelem) FROM pg_catalog.pg_type WHERE oid = atttypid)
 		FROM pg_catalog.pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, id)
 	for _, row := range rows {
-		inputs, err := trace.Inputs(trace.PostgreSQL, row[4])
-		t.opaque = t.opaque || err != nil
-		t.columns = append(t.columns, column{
-			name: row[0], dataType: row[1], nullable: row[2] == "f", primaryKey: row[3] == "t", inputs: inputs,
-		})
+		c := engine.Column{
+			Name: row[0], Type: row[1], Nullable: row[2] == "f", PrimaryKey: row[3] == "t", Binary: row[5] == "t",
+		}
+		t.Opaque = c.SetExpression(trace.PostgreSQL, row[4]) != nil || t.Opaque
+		t.Columns = append(t.Columns, c)
 	}
 	return err
 }
