@@ -74,7 +74,8 @@ func (c StoreConfig) SetQuota(ctx context.Context, name string, quotaBytes int64
 	return err
 }
 
-// RemoveMember ends a member's access at once, and returns how many open tasks that ended.
+// RemoveMember ends a member's access at once, and returns how many open tasks that ended. It
+// also withdraws any invitation for the name.
 func (c StoreConfig) RemoveMember(ctx context.Context, name string) (endedTasks int, err error) {
 	return using(ctx, c, sqlite.Attach, func(s store.Store) (int, error) {
 		return rules.RemoveMember(ctx, s, name, time.Now())

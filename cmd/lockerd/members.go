@@ -105,7 +105,8 @@ func quotaCommand() *cobra.Command {
 
 func removeMemberCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "remove NAME", Short: "End a member's access at once, and free its name", Args: cli.Arguments(1, 1),
+		Use: "remove NAME", Short: "End a member's access at once, or withdraw an invitation",
+		Args: cli.Arguments(1, 1),
 	}
 	config := storeCommand(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

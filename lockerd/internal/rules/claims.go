@@ -56,21 +56,27 @@ func (s *Service) claim(
 		if err != nil {
 			return change, err
 		}
+		// The key is looked up second. If a racing repeat has just claimed the only task, the
+		// search for a task waits for that claim, and the key then finds it.
+		next, missing := nextTask(r, me.ID, take.From)
 		t, err := r.TaskClaimedWith(me.ID, claimKey)
-		if errors.Is(err, store.ErrNotFound) {
-			if t, err = nextTask(r, me.ID, take.From); errors.Is(err, store.ErrNotFound) {
-				return change, nil
-			}
-			err = cmp.Or(err, ctx.Err()) // A client that has left would hold the task for a whole lease.
-			now := s.settings.Now()
-			t.State, t.Claim, t.ClaimKey, t.Holder, t.WorkerUnread = pad.TaskTaken, t.Claim+1, claimKey,
-				take.Holder, false
-			t.LeaseSeconds, t.LeaseEndMillis = take.LeaseSeconds, now.UnixMilli()+1000*take.LeaseSeconds
-			change = announce(now, t)
-			t = change.Inbox.Tasks[0]
-		}
-		if err != nil {
+		switch {
+		case err == nil:
+		case !errors.Is(err, store.ErrNotFound):
 			return change, err
+		case errors.Is(missing, store.ErrNotFound):
+			return change, nil
+		case missing != nil:
+			return change, missing
+		case ctx.Err() != nil:
+			return change, ctx.Err() // A client that has left would hold the task for a whole lease.
+		default:
+			now := s.settings.Now()
+			next.State, next.WorkerUnread = pad.TaskTaken, false
+			next.Claim, next.ClaimKey, next.Holder = next.Claim+1, claimKey, take.Holder
+			next.LeaseSeconds, next.LeaseEndMillis = take.LeaseSeconds, now.UnixMilli()+1000*take.LeaseSeconds
+			change = announce(now, next)
+			t = change.Inbox.Tasks[0]
 		}
 		described, err := describeTask(r, me.ID, t, pad.MaxThreadMessages)
 		claimed = &described
@@ -135,8 +141,7 @@ func (s *Service) Act(
 ) (described pad.Task, err error) {
 	role, known := map[pad.Action]pad.Role{
 		pad.ActRenew: pad.AsWorker, pad.ActRelease: pad.AsWorker, pad.ActDefer: pad.AsWorker,
-		pad.ActRefuse: pad.AsWorker,
-		pad.ActCancel: pad.AsSender, pad.ActClose: pad.AsSender, pad.ActSeen: request.Role,
+		pad.ActRefuse: pad.AsWorker, pad.ActCancel: pad.AsSender, pad.ActClose: pad.AsSender, pad.ActSeen: request.Role,
 	}[action]
 	if !known {
 		return described, Refuse(pad.UnknownRoute, "Not Found")

@@ -75,6 +75,10 @@ func (c *creation) deliver(r store.Reader) (store.InboxChange, error) {
 		t.PadID = c.padID
 		return store.InboxChange{NewTask: &t, Messages: []store.Message{message}, Notices: []string{noticeOf(t)}}, err
 	}
+	if c.plan.lifeSeconds != 0 {
+		return store.InboxChange{}, Refuse(pad.InvalidField,
+			"invalid request body: a message lasts as long as its task, so it takes no life_seconds")
+	}
 	t, err := ownTask(r.Inbox(), me.ID, d.Task, d.Role)
 	if err != nil {
 		return store.InboxChange{}, err
@@ -126,7 +130,7 @@ func addMessage(r store.InboxReader, t *store.Task, d pad.Delivery, now time.Tim
 	case d.After != t.MessageCount:
 		return Refuse(pad.ThreadMoved, "the thread has %d messages, and this one follows %d; read it again",
 			t.MessageCount, d.After)
-	case t.MessageCount >= pad.MaxThreadMessages, d.Kind == pad.KindNote && t.MessageCount >= pad.MaxThreadNotes:
+	case t.MessageCount >= threadLimit(d.Kind):
 		return Refuse(pad.ThreadFull, "a thread holds %d messages, and then only the few that end it; "+
 			"finish this task, and send a new one", pad.MaxThreadNotes)
 	}
@@ -138,6 +142,18 @@ func addMessage(r store.InboxReader, t *store.Task, d pad.Delivery, now time.Tim
 		t.WorkerUnread = t.State != pad.TaskWaiting
 	}
 	return nil
+}
+
+// threadLimit is the length at which a thread takes no more messages of a kind. A round starts
+// only if its result will fit.
+func threadLimit(kind pad.MessageKind) int {
+	switch kind {
+	case pad.KindNote:
+		return pad.MaxThreadNotes
+	case pad.KindReopen:
+		return pad.MaxThreadMessages - 1
+	}
+	return pad.MaxThreadMessages
 }
 
 func hasResult(t store.Task) bool {
@@ -152,10 +168,14 @@ func finish(t *store.Task, d pad.Delivery) error {
 		return Refuse(pad.TaskEnded, "the task is %s", t.State)
 	case t.Closed:
 		return Refuse(pad.TaskEnded, "the task's sender has already acted on its result")
+	case d.Claim < 0 || d.Claim > t.Claim:
+		return Refuse(pad.ClaimLost, "the daemon has no record of your claim on the task; take it again")
 	case d.Claim != 0 && d.Claim <= t.RoundClaim:
 		return Refuse(pad.ClaimLost, "the task's sender has asked for changes since you took it; take it again")
-	case (t.State == pad.TaskTaken || hasResult(*t)) && d.Claim != t.Claim:
+	case t.State == pad.TaskTaken && d.Claim != t.Claim:
 		return Refuse(pad.ClaimLost, "another worker has taken the task")
+	case hasResult(*t) && d.Claim != t.Claim:
+		return Refuse(pad.ClaimLost, "the task has its result, which only its latest holder can replace")
 	}
 	if d.Claim != t.Claim {
 		// The result is not the latest holder's, so no claim may replace it.

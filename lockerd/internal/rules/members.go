@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"strings"
-	"time"
 
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
@@ -196,63 +195,4 @@ func (s *Service) admitMember(r store.InboxReader, id, bytes int64) (store.Membe
 			member.Name, phrase.Size(member.Bytes), phrase.Size(quota), phrase.Size(bytes))
 	}
 	return member, nil
-}
-
-// Invite returns the secret of a new invitation, which replaces any earlier one for the name.
-// A quota of zero stands for the daemon's default.
-func Invite(
-	ctx context.Context, backend store.Store, name string, quotaBytes int64, expires time.Time,
-) (string, error) {
-	secret := pad.NewSecret()
-	return secret, backend.Update(ctx, func(r store.Reader) (change store.Change, err error) {
-		change.Inbox.Invitation = &store.Invitation{
-			Name: name, Secret: pad.DigestOf(secret), ExpiresAt: expires.Unix(), QuotaBytes: quotaBytes,
-		}
-		return change, checkVacancy(r.Inbox(), name)
-	})
-}
-
-// SetQuota changes a member's quota. Zero stands for the daemon's default.
-func SetQuota(ctx context.Context, backend store.Store, name string, quotaBytes int64) error {
-	_, err := changeMember(ctx, backend, name, func(member *store.Member) { member.QuotaBytes = quotaBytes })
-	return err
-}
-
-func changeMember(
-	ctx context.Context, backend store.Store, name string, alter func(*store.Member),
-) (member store.Member, err error) {
-	err = backend.Update(ctx, func(r store.Reader) (change store.Change, err error) {
-		if member, err = memberNamed(r.Inbox(), name); err == nil {
-			member, err = r.Inbox().LockMember(member.ID)
-		}
-		alter(&member)
-		change.Inbox = store.InboxChange{
-			Member: &member, Notices: []string{inboxTopic(member.ID), listTopic(member.ID)},
-		}
-		return change, err
-	})
-	return member, err
-}
-
-// RemoveMember ends a member's access, and then its open tasks: those that it sent are
-// cancelled, and those that it was given fail. It is safe to run again.
-func RemoveMember(ctx context.Context, backend store.Store, name string, now time.Time) (ended int, err error) {
-	member, err := changeMember(ctx, backend, name, func(m *store.Member) {
-		m.RemovedAt = cmp.Or(m.RemovedAt, now.Unix())
-	})
-	for batch := 1; batch > 0 && err == nil; ended += batch {
-		err = backend.Update(ctx, func(r store.Reader) (store.Change, error) {
-			tasks, err := r.Inbox().OpenTasks(member.ID, tasksPerCommit)
-			for i := range tasks {
-				state := pad.TaskFailed
-				if tasks[i].Sender == member.ID {
-					state = pad.TaskCancelled
-				}
-				end(&tasks[i], state, pad.EndedByRemoval)
-			}
-			batch = len(tasks)
-			return announce(now, tasks...), err
-		})
-	}
-	return ended, err
 }

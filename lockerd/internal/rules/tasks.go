@@ -37,6 +37,9 @@ func describeTask(r store.InboxReader, member int64, t store.Task, messages int)
 func (s *Service) Task(
 	ctx context.Context, token pad.Digest, padID string, role pad.Role, waitMillis int64,
 ) (described pad.Task, err error) {
+	if role != "" && role != pad.AsSender && role != pad.AsWorker {
+		return described, Refuse(pad.InvalidField, "role must be sender or worker")
+	}
 	topic := func(int64) string { return padID }
 	err = s.hold(ctx, token, waitMillis, watch{topic: topic}, func() (bool, error) {
 		err := s.asMember(ctx, token, func(r store.InboxReader, me store.Member) error {

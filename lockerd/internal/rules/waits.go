@@ -52,8 +52,7 @@ func (w *waiters) enter(member int64, name string) (*topic, error) {
 	}
 	if w.byMember[member] >= pad.MaxWaiters {
 		return nil, Refuse(pad.TooManyWaiters,
-			"%d requests already wait under this name; stop some, or use a second name",
-			pad.MaxWaiters)
+			"%d requests already wait under this name; stop some, or use a second name", pad.MaxWaiters)
 	}
 	if w.topics[name] == nil {
 		w.topics[name] = &topic{changed: make(chan struct{})}
@@ -137,11 +136,14 @@ type watch struct {
 
 // hold calls look until it finds something, waitMillis have passed, or the daemon stops. It
 // looks again only after a notice, so an idle request costs the store nothing.
+//
+// A wait that finds nothing ends with one more look. On SQLite the operator's commands send no
+// notice, so the last look may be of a task that has ended since, by a member who has been removed.
 func (s *Service) hold(
 	ctx context.Context, token pad.Digest, waitMillis int64, on watch, look func() (found bool, err error),
 ) error {
 	if waitMillis < 0 || waitMillis > pad.MaxWaitMillis {
-		return Refuse(pad.InvalidField, "invalid request body: wait_ms must be from 0 to %d", pad.MaxWaitMillis)
+		return Refuse(pad.InvalidField, "wait_ms must be from 0 to %d", pad.MaxWaitMillis)
 	}
 	if found, err := look(); found || err != nil || waitMillis == 0 {
 		return err
@@ -159,16 +161,22 @@ func (s *Service) hold(
 	defer timeout.Stop()
 	for {
 		changed, found, err := s.lookInTurn(t, on, look)
-		if found || err != nil || changed == nil {
+		if found || err != nil {
 			return err
 		}
-		select {
-		case <-changed:
-		case <-timeout.C:
-			return nil
-		case <-ctx.Done():
-			return nil
+		if changed != nil {
+			select {
+			case <-changed:
+				continue
+			case <-timeout.C:
+			case <-ctx.Done():
+				// A client that has closed only its own half of the connection still reads the reply.
+				_, err := s.Authenticate(context.WithoutCancel(ctx), token)
+				return err
+			}
 		}
+		_, err = look()
+		return err
 	}
 }
 
