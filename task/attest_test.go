@@ -113,7 +113,7 @@ func TestATaskOutlastsItsLease(t *testing.T) {
 	others.hire("solo")
 	state := t.TempDir()
 	worker := planner.with("PADLOCK_STATE_DIR=" + state)
-	worker.padlock(0, "attest", "--reply-to", link, "--", "true")
+	worker.padlock(0, "receive", link)
 	stranger := planner.with("PADLOCK_STATE_DIR=" + t.TempDir())
 	for deadline := time.Now().Add(time.Minute); stranger.command("inspect", link).Run() == nil; {
 		if time.Now().After(deadline) {
