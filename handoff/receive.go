@@ -3,6 +3,7 @@ package handoff
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -34,6 +35,15 @@ func (r *Received) Close() error {
 		return nil
 	}
 	return r.Pad.Close()
+}
+
+// WriteDecrypted writes the handoff as an archive that needs no key, with any signature intact.
+func (r *Received) WriteDecrypted(out io.Writer) error {
+	manifest, chain := r.Pad.Manifest(), r.chain.Chain()
+	manifest.BlockCount, manifest.TotalBytes, manifest.HeadHash = chain.Blocks, chain.Bytes, chain.Head
+	archive, _ := pad.StreamArchive(manifest, r.chain)
+	_, err := io.Copy(out, archive)
+	return err
 }
 
 // Receive reads the pad that a link names, from whichever daemon it names, and

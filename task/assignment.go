@@ -168,3 +168,9 @@ func readJSON[Record any](name string, record *Record) error {
 	}
 	return nil
 }
+
+// IsDescribed reports whether a person who is shown an assignment needs no look at this key of its envelope.
+func IsDescribed(task Assignment, key string) bool {
+	return key == threadKey || key == attest.CheckKey && task.Check != "" ||
+		task.Code && (key == attest.CodeKey || key == attest.BaseKey)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -43,35 +44,66 @@ type AttestOptions struct {
 	// Private names files that never travel: see [handoff.PrivateFiles].
 	Private []string
 	Send    handoff.SendOptions
+	// Note is the worker's own account of the work.
+	Note string
+	// A task that was delivered, or came with its code, gets the commits since its base and the end of
+	// the command's output. Commits and Output ask for those in any other result.
+	Commits, Output, NoOutput bool
+	// Member finds the membership under which a delivered task was taken.
+	Member Settings
 }
 
 // Attested is a result that has been deposited.
 type Attested struct {
 	handoff.Sent
 	Attestation Attestation
+	// Delivered says that the result has joined its task's thread.
+	Delivered bool
 	// Omitted lists what was left out of the artifacts.
 	Omitted []handoff.Omission
 }
 
-// Attest runs a command, and deposits what happened as the result of a task. A command that
-// fails is a result too, and no error. Whatever can be checked is checked before the run. If the
-// result still cannot be sent, it is saved in the sender's state and the error is an [*UnsentError].
+// NoTask returns the assignment for a run that answers no task, as in CI. Both arguments may be empty.
+func NoTask(id, from string) Assignment {
+	return Assignment{TaskID: cmp.Or(id, "no-task"), To: cmp.Or(from, "padlock"), From: "anyone"}
+}
+
+// Attest runs a command, and sends what happened as the result of a task: to the thread of a
+// delivered task, and otherwise as a pad that sender deposits. The task's own check runs at the top of
+// the checkout. A command that fails is a result too, and no error. Whatever can be checked is checked
+// before the run. If the result still cannot be sent, it is saved in the sender's state and the
+// error is an [*UnsentError]. If its task no longer takes it, the error is a [*LateError].
 func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options AttestOptions) (Attested, error) {
-	place, err := unsentFolder(ctx, options.Dir)
+	repo, err := checkout.Open(ctx, options.Dir)
 	if err != nil {
 		return Attested{}, err
 	}
-	limits, err := sender.Client.Limits(ctx)
+	options.AtRoot = task.MatchesCheck(shell.Quote(options.Command.Args...))
+	out, err := openOutlet(ctx, sender, task, options)
+	if err != nil {
+		return Attested{}, fmt.Errorf("the command was not run: %w", err)
+	}
+	defer out.keepClaim(ctx)()
+	limits, err := out.Client.Limits(ctx)
 	if err != nil {
 		return Attested{}, err
 	}
 	run := result{
-		Task: task, Signed: sender.Protection.Signer != nil, ToRecipients: len(sender.Protection.Recipients) > 0,
+		Task: task, Signed: out.Protection.Signer != nil, ToRecipients: len(out.Protection.Recipients) > 0,
 		// A result repeats the task's id and agents, so it is as secret as the task.
-		Encrypted: sender.Protection.Encrypt || task.Encrypted, Once: options.Send.Once,
+		Encrypted: out.Protection.Encrypt || task.Encrypted, Once: options.Send.Once,
 	}
-	if err := run.rehearse(ctx, sender, options, limits); err != nil {
+	var proof evidence
+	defer proof.Close()
+	err = proof.gather(ctx, task, options)
+	if err == nil {
+		err = run.rehearse(ctx, out.Sender, proof.all(), options, limits)
+	}
+	if err != nil {
 		return Attested{}, fmt.Errorf("the command was not run: %w", err)
+	}
+	if proof.tail != nil {
+		options.Command.Output = io.MultiWriter(proof.tail, cmp.Or(options.Command.Output, io.Discard))
 	}
 	attestation, uncounted := attest.Record(ctx, options.Run)
 	if uncounted != nil && !errors.Is(uncounted, attest.ErrUncounted) {
@@ -80,21 +112,25 @@ func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options
 	run.Attestation = attestation
 	run.Attestation.FromAgent, run.Attestation.ToAgent = options.From, options.To
 	artifacts, err := run.collect(ctx, options, limits)
-	defer artifacts.Close() //nolint:staticcheck // There are artifacts even with an error.
+	defer artifacts.Close()
+	items, place := append(proof.all(), artifacts.Items...), unsentFolder(repo)
 	if err != nil || uncounted != nil {
 		cause := &UnsentError{BadArtifact: err != nil, Err: errors.Join(err, uncounted)}
-		return Attested{}, run.keep(sender.State, place, artifacts.Items, cause)
+		return Attested{}, run.keep(out.State, place, items, cause)
 	}
-	attested, err := run.send(ctx, sender, artifacts, options)
-	if err != nil {
-		return Attested{}, run.keep(sender.State, place, artifacts.Items, &UnsentError{Err: err})
+	attested, err := run.send(ctx, out, items, options)
+	if err != nil && !errors.As(err, new(*LateError)) {
+		return Attested{}, run.keep(out.State, place, items, &UnsentError{Err: err})
 	}
-	run.forget(sender.State, place)
-	return attested, nil
+	run.forget(out.State, place)
+	attested.Omitted = append(proof.omitted, artifacts.Omitted...)
+	return attested, err
 }
 
 // rehearse drafts a result with the artifacts that exist already, so that a mistake costs no run.
-func (r result) rehearse(ctx context.Context, sender handoff.Sender, options AttestOptions, limits pad.Limits) error {
+func (r result) rehearse(
+	ctx context.Context, sender handoff.Sender, proof []handoff.Item, options AttestOptions, limits pad.Limits,
+) error {
 	existing := slices.DeleteFunc(slices.Clone(options.Outputs), func(name string) bool {
 		info, err := os.Stat(name)
 		// The command may be about to write the file, and a pipe can be read only once.
@@ -105,9 +141,15 @@ func (r result) rehearse(ctx context.Context, sender handoff.Sender, options Att
 		return err
 	}
 	defer artifacts.Close()
+	defer artifacts.Close()
+	for _, item := range artifacts.Items {
+		if isEvidence(item) {
+			return fmt.Errorf("an artifact cannot be called %s, a name that Padlock uses; rename it", item.Path)
+		}
+	}
 	r.Attestation = Attestation{FromAgent: options.From, ToAgent: options.To}
 	r.Attestation.Verification.TestCommand = shell.Quote(options.Command.Args...)
-	draft, err := r.Attestation.Reply(r.Task, artifacts.Items)
+	draft, err := r.Attestation.Reply(r.Task, append(proof, artifacts.Items...))
 	if err != nil {
 		return err
 	}
@@ -138,19 +180,20 @@ func (r result) collect(ctx context.Context, options AttestOptions, limits pad.L
 	}
 }
 
-func (r result) send(
-	ctx context.Context, sender handoff.Sender, artifacts *handoff.Collector, options AttestOptions,
-) (Attested, error) {
-	sender.Protection.Encrypt = sender.Protection.Encrypt || r.Encrypted
+func (r result) send(ctx context.Context, out outlet, items []handoff.Item, options AttestOptions) (Attested, error) {
+	out.Protection.Encrypt = out.Protection.Encrypt || r.Encrypted
 	options.Send.Once = options.Send.Once || r.Once
 	r.Attestation.FromAgent = cmp.Or(options.From, r.Attestation.FromAgent)
 	r.Attestation.ToAgent = cmp.Or(options.To, r.Attestation.ToAgent)
-	draft, err := r.Attestation.Reply(r.Task, artifacts.Items)
+	draft, err := r.Attestation.Reply(r.Task, items)
 	if err != nil {
 		return Attested{}, err
 	}
-	sent, err := sender.Send(ctx, draft, options.Send)
-	return Attested{Sent: sent, Attestation: r.Attestation, Omitted: artifacts.Omitted}, err
+	attested := Attested{Attestation: r.Attestation, Delivered: out.mailbox != nil}
+	if attested.Sent, err = out.send(ctx, draft, r.Attestation.Status, options.Send); err == nil {
+		markAttested(ctx, options.Dir, r.Task.Head)
+	}
+	return attested, err
 }
 
 // artifactError names the artifact that could not be taken.

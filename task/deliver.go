@@ -64,10 +64,8 @@ type Delivered struct {
 }
 
 // Send signs a task, and deposits and delivers it in one commit.
-func (m *Mailbox) Send(
-	ctx context.Context, brief handoff.Brief, items []handoff.Item, options handoff.SendOptions,
-) (Delivered, error) {
-	brief, err := m.Address(brief)
+func (m *Mailbox) Send(ctx context.Context, parcel *Parcel, options handoff.SendOptions) (Delivered, error) {
+	brief, err := m.Address(parcel.Brief)
 	if err != nil {
 		return Delivered{}, err
 	}
@@ -78,7 +76,7 @@ func (m *Mailbox) Send(
 		return Delivered{}, err
 	}
 	at := place{Kind: pad.KindTask, Role: pad.AsSender, Nonce: rand.Text(), ToKey: addressee.Fingerprint()}
-	protection, err := m.protection(ctx, brief.To, &addressee, nil)
+	protection, err := m.protection(ctx, brief.To, &addressee, &Message{Encrypted: parcel.encrypt})
 	if err != nil {
 		return Delivered{}, err
 	}
@@ -89,8 +87,9 @@ func (m *Mailbox) Send(
 	sender := handoff.Sender{
 		Client: m.daemon, State: handoff.OpenState(m.settings.Writer.StateDir), Protection: protection,
 	}
-	delivered, err := m.post(ctx, sender, brief, at, items, options)
+	delivered, err := m.post(ctx, sender, brief, at, parcel.Items, options)
 	if err == nil {
+		delivered.NotKept = errors.Join(delivered.NotKept, parcel.keepCheck(sender.State, delivered.Link.Head))
 		m.remember(delivered.Message.PadID, delivered.Message)
 	}
 	return delivered, err
@@ -107,7 +106,7 @@ func (m *Mailbox) explainUnknown(ctx context.Context, name string) error {
 
 // protection signs as the member. It encrypts if the settings or the thread's first message ask
 // for that: to this member and the other, in that order, and then to any further recipients.
-// The other's keys are fetched if they are needed and not given. first is nil for a new task.
+// The other's keys are fetched if they are needed and not given.
 func (m *Mailbox) protection(
 	ctx context.Context, otherName string, other *member.Keys, first *Message,
 ) (handoff.Protection, error) {
@@ -119,7 +118,6 @@ func (m *Mailbox) protection(
 	if err != nil {
 		return handoff.Protection{}, err
 	}
-	first = cmp.Or(first, &Message{})
 	if !m.settings.Writer.Encrypt && len(further) == 0 && !first.Encrypted {
 		return handoff.Protection{Signer: signer}, nil
 	}
@@ -146,7 +144,7 @@ func (m *Mailbox) post(
 	ctx context.Context, sender handoff.Sender, brief handoff.Brief, at place, items []handoff.Item,
 	options handoff.SendOptions,
 ) (Delivered, error) {
-	draft, err := withExtra(brief, ThreadKey, at).Draft(items)
+	draft, err := withExtra(brief, threadKey, at).Draft(items)
 	if err != nil {
 		return Delivered{}, err
 	}

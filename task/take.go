@@ -69,9 +69,34 @@ func (m *Mailbox) Take(ctx context.Context, options TakeOptions) (*Taken, error)
 		taken.Claim, err = claim, m.saveClaim(claim)
 	}
 	if err != nil {
-		return nil, m.turnDown(ctx, claim, err)
+		return nil, m.TurnDown(ctx, claim, err)
 	}
 	return taken, nil
+}
+
+// TakeAgain returns a task that this member holds already, as [Mailbox.Take] did, and renews its claim.
+func (m *Mailbox) TakeAgain(ctx context.Context, name string, options TakeOptions) (*Taken, error) {
+	request, err := options.request()
+	if err != nil {
+		return nil, err
+	}
+	thread, err := m.FindThread(ctx, name, pad.AsWorker)
+	if err != nil {
+		return nil, err
+	}
+	claim := m.ClaimOn(thread.Status.PadID)
+	if claim.Number == 0 || thread.Status.State != pad.TaskTaken {
+		return nil, fmt.Errorf("you do not hold that task, which is %s; only the oldest task that waits can be "+
+			"claimed, so take with no name", thread.Status.State)
+	}
+	if err := m.Renew(ctx, claim); err != nil {
+		return nil, err
+	}
+	taken, err := m.accept(ctx, thread.Status, request.From, options.Progress)
+	if err == nil {
+		taken.Claim = claim
+	}
+	return taken, err
 }
 
 func (o TakeOptions) request() (pad.TakeRequest, error) {
@@ -137,13 +162,14 @@ func (m *Mailbox) checkOffer(thread *Thread, from []string) error {
 	return age.Enforce(handoff.Envelope{}, &handoff.Signature{SignedAt: opening.SignedAt}, time.Now())
 }
 
-// turnDown gives up a claim because of err, and returns err with what became of the task.
-func (m *Mailbox) turnDown(ctx context.Context, claim Claim, err error) error {
+// TurnDown gives up a claim because of err, and returns err with what became of the task.
+func (m *Mailbox) TurnDown(ctx context.Context, claim Claim, err error) error {
 	action, outcome := pad.ActRelease, "it waits again"
 	// These causes lie in this worker's own trust, which the user may be about to change.
 	curable := []handoff.Cause{CauseKeyChanged, handoff.CauseUntrustedSigner}
 	switch fault := Classify(err); {
-	case fault.Kind == Unverified && slices.Contains(curable, handoff.Cause(fault.Cause)):
+	case fault.Kind == Unverified && slices.Contains(curable, handoff.Cause(fault.Cause)),
+		errors.Is(err, ErrBaseMissing):
 		action, outcome = pad.ActDefer, "it waits behind the others, and the third refusal fails it"
 	case fault.Kind == Unverified, errors.Is(err, handoff.ErrNoKey), client.ReasonOf(err) == pad.PadPurged:
 		action, outcome = pad.ActRefuse, "it is now marked as failed"

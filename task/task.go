@@ -4,13 +4,17 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/padlock-kit/padlock/internal/shell"
 
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/scope"
@@ -26,6 +30,10 @@ type Spec struct {
 	// Base is the git revision at which the work must start. If it is empty, a task that
 	// limits paths records the current commit, and review measures changes from there.
 	Base string
+	// Code sends the base along, with no history. The base is then HEAD unless Base names one.
+	Code bool
+	// Check is the command that must pass. It is split into words as a shell would split it.
+	Check string
 }
 
 // Resolve checks the spec, and returns its brief with any commit recorded in it.
@@ -34,20 +42,42 @@ func (s Spec) Resolve(ctx context.Context) (handoff.Brief, error) {
 	if _, err := brief.Envelope(); err != nil {
 		return brief, err
 	}
-	if s.Base != "" {
-		commit, err := resolve(ctx, s.Dir, s.Base)
+	if s.Check != "" {
+		words, err := SplitCheck(s.Check)
+		if err != nil {
+			return brief, err
+		}
+		brief = withExtra(brief, attest.CheckKey, shell.Quote(words...))
+	}
+	if s.Code {
+		brief = withExtra(brief, attest.CodeKey, true)
+	}
+	if s.Base != "" || s.Code {
+		commit, err := resolve(ctx, s.Dir, cmp.Or(s.Base, "HEAD"))
 		if err != nil {
 			return brief, fmt.Errorf("the base: %w", err)
 		}
 		return withExtra(brief, attest.BaseKey, commit), nil
 	}
-	if s.AllowedPaths != nil {
+	if s.AllowedPaths != nil || s.Check != "" {
 		// Outside a checkout there is no commit to record.
 		if commit, err := resolve(ctx, s.Dir, "HEAD"); err == nil {
 			return withExtra(brief, attest.SentAtKey, commit), nil
 		}
 	}
 	return brief, nil
+}
+
+// SplitCheck returns the words of a check.
+func SplitCheck(check string) ([]string, error) {
+	words, err := shell.Split(check)
+	if err == nil && len(words) == 0 {
+		err = errors.New("it is empty")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the check %.200q cannot be used: %w", check, err)
+	}
+	return words, nil
 }
 
 // Notes points out each of the allowed paths that matches no file in the checkout. That is no

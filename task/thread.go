@@ -11,8 +11,8 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-// ThreadKey is the key under which the envelope of a delivered pad holds its [place].
-const ThreadKey = "padlock_thread"
+// threadKey is the key under which the envelope of a delivered pad holds its [place].
+const threadKey = "padlock_thread"
 
 // place ties a pad to its thread, under its writer's signature. It names other pads by their
 // signed heads, which a daemon cannot change by encrypting a pad or rewording its signature.
@@ -180,6 +180,25 @@ func (m *Mailbox) Open(ctx context.Context, message Message, progress client.Pro
 func (m *Mailbox) open(
 	ctx context.Context, listed pad.Message, progress client.Progress,
 ) (*handoff.Received, Message, error) {
+	verified, err := m.daemon.Read(ctx, listed.PadID,
+		client.ReadOptions{AsMember: true, Head: &listed.Head, Progress: progress})
+	if err != nil {
+		return nil, Message{}, err
+	}
+	received, message, err := m.openSigned(ctx, verified)
+	message.PadID, message.Head = listed.PadID, listed.Head
+	return received, message, err
+}
+
+// openSigned opens a pad that a member wrote for a thread. It closes the pad on any error.
+func (m *Mailbox) openSigned(
+	ctx context.Context, verified *client.Verified,
+) (_ *handoff.Received, _ Message, err error) {
+	defer func() {
+		if err != nil {
+			_ = verified.Close() // Nothing in it is wanted.
+		}
+	}()
 	policy, err := m.settings.Reader.Policy(m.settings.Prompt)
 	if err != nil {
 		return nil, Message{}, err
@@ -188,16 +207,9 @@ func (m *Mailbox) open(
 	if err != nil {
 		return nil, Message{}, err
 	}
-	verified, err := m.daemon.Read(ctx, listed.PadID,
-		client.ReadOptions{AsMember: true, Head: &listed.Head, Progress: progress})
+	// The signer and the addressee are judged apart, since both sides' messages pass through here.
+	received, err := handoff.Open(verified, "", handoff.Policy{Identities: append(policy.Identities, identity)})
 	if err != nil {
-		return nil, Message{}, err
-	}
-	// The signer and the addressee are judged below, since both sides' messages pass through here.
-	received, err := handoff.Open(verified, "",
-		handoff.Policy{Identities: append(policy.Identities, identity)})
-	if err != nil {
-		_ = verified.Close() // Nothing in it is wanted.
 		return nil, Message{}, err
 	}
 	message, err := messageOf(received)
@@ -205,11 +217,9 @@ func (m *Mailbox) open(
 		err = m.vouch(ctx, policy, message.From, received.Signature.Key, nil)
 	}
 	if err != nil {
-		received.Close()
 		return nil, Message{}, err
 	}
 	received.Signature.Vouched, received.Signature.Principal = true, message.From
-	message.PadID, message.Head = listed.PadID, listed.Head
 	return received, message, nil
 }
 
@@ -226,7 +236,7 @@ func messageOf(received *handoff.Received) (Message, error) {
 	var fromErr, toErr error
 	message.From, fromErr = pad.ParseName(envelope.FromAgent)
 	message.To, toErr = pad.ParseName(envelope.ToAgent)
-	placed := json.Unmarshal(envelope.Extra[ThreadKey], &message.place) == nil && message.Kind.AllowedFor(message.Role)
+	placed := json.Unmarshal(envelope.Extra[threadKey], &message.place) == nil && message.Kind.AllowedFor(message.Role)
 	if fromErr != nil || toErr != nil || !placed || checkTaskID(message.TaskID) != nil {
 		return Message{}, refuse(CauseBrokenThread,
 			"the pad was not written to be delivered from one member to another")

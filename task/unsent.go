@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/padlock-kit/padlock/handoff"
@@ -56,10 +57,9 @@ type savedArtifact struct {
 
 const resultFile = "result.json"
 
-// unsentFolder returns the names of the folder, inside the state folder, for the results of dir's checkout.
-func unsentFolder(ctx context.Context, dir string) ([]string, error) {
-	repo, err := checkout.Open(ctx, dir)
-	return []string{"unsent", fmt.Sprintf("%.16x", sha256.Sum256([]byte(repo.Root)))}, err
+// unsentFolder returns the names of the folder, inside the state folder, for the results of a checkout.
+func unsentFolder(repo checkout.Checkout) []string {
+	return []string{"unsent", fmt.Sprintf("%.16x", sha256.Sum256([]byte(repo.Root)))}
 }
 
 // keep saves a result that cause has stopped, and returns the error to report.
@@ -107,10 +107,11 @@ func (r result) forget(store *handoff.State, place []string) {
 // the head of the task, and may be nil if only one result is saved. Of options.Run, only Dir and
 // Outputs count: any outputs are sent in place of the saved artifacts.
 func Resend(ctx context.Context, sender handoff.Sender, task *pad.Hash, options AttestOptions) (Attested, error) {
-	place, err := unsentFolder(ctx, options.Dir)
+	repo, err := checkout.Open(ctx, options.Dir)
 	if err != nil {
 		return Attested{}, err
 	}
+	place := unsentFolder(repo)
 	saved, folder, err := findUnsent(sender.State, place, task)
 	if err != nil {
 		return Attested{}, err
@@ -118,22 +119,31 @@ func Resend(ctx context.Context, sender handoff.Sender, task *pad.Hash, options 
 	if saved.Signed && sender.Protection.Signer == nil || saved.ToRecipients && len(sender.Protection.Recipients) == 0 {
 		return Attested{}, ErrUnprotected
 	}
-	artifacts := &handoff.Collector{}
-	if len(options.Outputs) > 0 {
-		artifacts, err = collectArtifacts(ctx, options, options.Outputs, 0)
-	} else {
-		err = saved.loadCopies(ctx, folder, artifacts)
-	}
-	defer artifacts.Close()
-	if err != nil {
+	copies := &handoff.Collector{}
+	defer copies.Close()
+	if err := saved.loadCopies(ctx, folder, copies); err != nil {
 		return Attested{}, err
 	}
-	attested, err := saved.send(ctx, sender, artifacts, options)
-	if err != nil {
+	items := copies.Items
+	if len(options.Outputs) > 0 {
+		artifacts, err := collectArtifacts(ctx, options, options.Outputs, 0)
+		if err != nil {
+			return Attested{}, err
+		}
+		defer artifacts.Close()
+		items = append(slices.DeleteFunc(items, func(i handoff.Item) bool { return !isEvidence(i) }),
+			artifacts.Items...)
+	}
+	var attested Attested
+	out, err := openOutlet(ctx, sender, saved.Task, options)
+	if err == nil {
+		attested, err = saved.send(ctx, out, items, options)
+	}
+	if err != nil && !errors.As(err, new(*LateError)) {
 		return Attested{}, &UnsentError{Attestation: saved.Attestation, Err: err}
 	}
 	saved.forget(sender.State, place)
-	return attested, nil
+	return attested, err
 }
 
 func findUnsent(store *handoff.State, place []string, task *pad.Hash) (saved result, folder string, err error) {

@@ -14,6 +14,7 @@ type Mode string
 const (
 	PlainFile      Mode = "100644"
 	ExecutableFile Mode = "100755"
+	SymbolicLink   Mode = "120000"
 	Submodule      Mode = "160000"
 )
 

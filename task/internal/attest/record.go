@@ -19,6 +19,8 @@ const maxDirtyPaths = 10
 type Options struct {
 	Dir     string // where the command runs, inside a git checkout; "" is the working directory
 	Command Command
+	// AtRoot runs the command at the top of the checkout instead. Paths still count from Dir.
+	AtRoot bool
 	// Manifest is the dependency manifest. If empty, the nearest known one is taken.
 	Manifest string
 	// Runtime replaces the description of the platform and toolchain.
@@ -49,7 +51,14 @@ func Record(ctx context.Context, options Options) (Attestation, error) {
 		return Attestation{}, err
 	}
 	environment.Runtime = cmp.Or(options.Runtime, environment.Runtime)
-	outcome, runErr := options.Command.Run(ctx, repo.Dir(), nil)
+	dir := repo.Dir()
+	if options.AtRoot && repo.Prefix != "" {
+		dir = repo.Root
+		if options.Command.JUnit != "" {
+			options.Command.JUnit = repo.Locate(options.Command.JUnit)
+		}
+	}
+	outcome, runErr := options.Command.Run(ctx, dir, nil)
 	if runErr != nil && !errors.Is(runErr, ErrUncounted) {
 		return Attestation{}, runErr
 	}

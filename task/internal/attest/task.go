@@ -6,7 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
+
+	"github.com/padlock-kit/padlock/internal/git"
+	"github.com/padlock-kit/padlock/internal/shell"
 
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/pad"
@@ -19,12 +23,33 @@ const (
 	// SentAtKey, in a task, is the commit that the planner had checked out. Unlike
 	// a base, it binds nobody: the task may be for another repository.
 	SentAtKey = "sent_at_commit"
+	// CodeKey, in a task, is true if [BaseFile] holds the base.
+	CodeKey = "base_included"
+	// CheckKey, in a task, is the command that must pass, quoted as for a shell.
+	CheckKey = "check_command"
 	// ReplyKey, in a result, is the head in the task's link.
 	ReplyKey = "reply_to_head"
 )
 
-// FileName is the name under which a result's attestation is saved.
-const FileName = "attestation.json"
+// The names of the items that Padlock itself adds to a task or a result.
+const (
+	BaseFile    = "padlock-base.pack"
+	FileName    = "attestation.json"
+	NoteFile    = "padlock-note.md"
+	SummaryFile = "padlock-changes.txt"
+	DiffFile    = "padlock-changes.diff"
+	OutputFile  = "padlock-output.txt"
+	CommitsFile = "padlock-commits.bundle"
+)
+
+// Find returns the file with this name, if the handoff has one.
+func Find(received *handoff.Received, name string) (item handoff.Item, found bool) {
+	at := slices.IndexFunc(received.Items, func(item handoff.Item) bool { return item.Path == name })
+	if at < 0 {
+		return handoff.Item{}, false
+	}
+	return received.Items[at], true
+}
 
 // Assignment is all that a result needs to know of the verified task that it answers.
 type Assignment struct {
@@ -33,14 +58,54 @@ type Assignment struct {
 	From      string   `json:"from_agent"`
 	To        string   `json:"to_agent"`
 	Encrypted bool     `json:"encrypted"`
+	// Base is a full commit id or empty. Unless Pinned is set, it is only where the sender happened to be.
+	Base   string `json:"base,omitempty"`
+	Pinned bool   `json:"pinned,omitempty"`
+	// Code says that the base came with the task.
+	Code bool `json:"code,omitempty"`
+	// Check is the sender's text. It is compared and shown, and is never run on the strength of a pad.
+	Check string `json:"check,omitempty"`
+	// Held is set for a delivered task, whose result goes to its thread.
+	Held Holding `json:"held,omitzero"`
+}
+
+// Holding says as whom, and under which claim, a delivered task was taken.
+type Holding struct {
+	Daemon       string `json:"daemon"`
+	PadID        string `json:"pad_id"`
+	Claim        int64  `json:"claim"`
+	LeaseSeconds int64  `json:"lease_seconds"`
 }
 
 // AssignmentOf returns the assignment in a received task.
 func AssignmentOf(task *handoff.Received) Assignment {
-	return Assignment{
-		Head: task.Pad.Head(), TaskID: task.Envelope.TaskID, From: task.Envelope.FromAgent, To: task.Envelope.ToAgent,
-		Encrypted: task.Encrypted,
+	envelope := task.Envelope
+	a := Assignment{
+		Head: task.Pad.Head(), TaskID: envelope.TaskID, From: envelope.FromAgent, To: envelope.ToAgent,
+		Encrypted: task.Encrypted, Base: extra[string](envelope, BaseKey), Check: extra[string](envelope, CheckKey),
 	}
+	a.Pinned = git.IsCommitID(a.Base)
+	a.Code = a.Pinned && extra[bool](envelope, CodeKey)
+	if !a.Pinned {
+		a.Base = extra[string](envelope, SentAtKey)
+	}
+	if !git.IsCommitID(a.Base) {
+		a.Base = ""
+	}
+	return a
+}
+
+// extra returns the value of an envelope's key, or the zero value if it is absent or of another type.
+func extra[T string | bool](envelope handoff.Envelope, key string) (value T) {
+	_ = json.Unmarshal(envelope.Extra[key], &value)
+	return value
+}
+
+// MatchesCheck reports whether a command, as an attestation records it, is the task's check.
+func (a Assignment) MatchesCheck(recorded string) bool {
+	wanted, wantedErr := shell.Split(a.Check)
+	ran, ranErr := shell.Split(recorded)
+	return wantedErr == nil && ranErr == nil && slices.Equal(wanted, ran)
 }
 
 // Reply completes the attestation and returns the result that answers the task:
@@ -64,9 +129,13 @@ func (a *Attestation) Reply(task Assignment, artifacts []handoff.Item) (handoff.
 		return handoff.Draft{}, err
 	}
 	items := append([]handoff.Item{{Path: FileName, Data: payload, ContentType: "application/json"}}, artifacts...)
+	var extra map[string]json.RawMessage
+	if task.Head != (pad.Hash{}) {
+		extra = map[string]json.RawMessage{ReplyKey: json.RawMessage(strconv.Quote(task.Head.String()))}
+	}
 	envelope, err := handoff.Envelope{
 		TaskID: a.TaskID, FromAgent: a.FromAgent, ToAgent: a.ToAgent, Artifacts: handoff.Describe(items),
-		Extra: map[string]json.RawMessage{ReplyKey: json.RawMessage(strconv.Quote(task.Head.String()))},
+		Extra: extra,
 	}.Encode()
 	return handoff.Draft{Envelope: envelope, Items: items}, err
 }

@@ -15,6 +15,8 @@ import (
 type Checkout struct {
 	Root   string
 	Prefix string // that folder from Root, slash-separated; "" at the top
+
+	settings []string
 }
 
 // Open finds the checkout that holds dir.
@@ -45,4 +47,4 @@ func (c Checkout) PathOf(name string) (path string, inside bool) {
 }
 
 // Git runs git at the top of the checkout.
-func (c Checkout) Git() git.Repo { return git.Repo{Dir: c.Root} }
+func (c Checkout) Git() git.Repo { return git.Repo{Dir: c.Root, Config: c.settings} }

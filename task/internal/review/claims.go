@@ -17,6 +17,11 @@ import (
 // in the result's own envelope, which any of them could set to their own.
 func (r *reviewer) checkTask(context.Context) (Check, error) {
 	task, result := r.task.Envelope, r.result.Envelope
+	if r.assigned.TaskID == "" && result.Extra[attest.ReplyKey] != nil {
+		return Check{}, errors.New("the result answers a task; give the task's link first, and then the result's")
+	} else if r.assigned.TaskID == "" {
+		return pass("the run answers no task")
+	}
 	var answered pad.Hash
 	byID := result.Extra[attest.ReplyKey] == nil && r.writtenByHand()
 	switch {
@@ -24,7 +29,7 @@ func (r *reviewer) checkTask(context.Context) (Check, error) {
 	case json.Unmarshal(result.Extra[attest.ReplyKey], &answered) != nil:
 		return fail("the result names no task in %s; give the task's link first, and then one from padlock attest",
 			attest.ReplyKey)
-	case answered != r.task.Pad.Head():
+	case answered != r.task.Pad.Head() && !r.Threaded:
 		return fail("the result answers the pad with head %.12s, and this task's head is %.12s",
 			answered, r.task.Pad.Head())
 	}
@@ -70,6 +75,9 @@ func (r *reviewer) checkAttestation(context.Context) (Check, error) {
 		return fail("its artifacts are not the files that came with it")
 	}
 	r.report.Attestation = &a
+	if err := r.readAccount(); err != nil {
+		return Check{}, err
+	}
 	if a.ByHand() {
 		return pass("agrees with its envelope; it has no schema, so it was written by hand and not by padlock attest")
 	}
@@ -90,7 +98,17 @@ func (r *reviewer) checkStatus(context.Context) (Check, error) {
 	return pass("%s: %.200s gave %s", a.Status, run.TestCommand, run)
 }
 
+func (r *reviewer) checkCommand(context.Context) (Check, error) {
+	if ran := r.report.Attestation.Verification.TestCommand; !r.assigned.MatchesCheck(ran) {
+		return fail("the task's check is %.200s, but the result attests %.200s", r.assigned.Check, ran)
+	}
+	return pass("the result attests the task's check")
+}
+
 func (r *reviewer) checkCommit(ctx context.Context) (Check, error) {
+	if bundle, found := attest.Find(r.result, attest.CommitsFile); found && r.assigned.Base != "" {
+		return r.takeCommits(ctx, bundle)
+	}
 	switch kind, err := r.repo.KindOf(ctx, r.commit()); {
 	case err != nil:
 		return Check{}, err

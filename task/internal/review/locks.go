@@ -3,7 +3,10 @@ package review
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+
+	"github.com/padlock-kit/padlock/internal/phrase"
 
 	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/internal/scope"
@@ -38,4 +41,37 @@ func (r *reviewer) excuseLockState(
 		}
 	}
 	return slices.DeleteFunc(outside, filelock.IsState), nil
+}
+
+// checkLocks fails work that changed a locked file, or that removed a lock with no record.
+func (r *reviewer) checkLocks(ctx context.Context) (Check, error) {
+	if len(r.report.forks) == 0 || len(r.report.OutOfScope) > 0 {
+		return Check{}, errNotNeeded
+	}
+	project, err := filelock.Open(r.repo.Root)
+	if err != nil {
+		return Check{}, err
+	}
+	defer project.Close()
+	report, err := project.Check(ctx, filelock.CheckOptions{Base: r.report.forks[0], Head: r.commit()})
+	describe := func(items []filelock.Item) string {
+		names := make([]string, len(items))
+		for i, item := range items {
+			names[i] = fmt.Sprintf("%s (%s)", item.FilePath, item.Kind)
+		}
+		return phrase.List(names)
+	}
+	switch {
+	case errors.Is(err, filelock.ErrDamaged):
+		return fail("%v", err)
+	case err != nil:
+		return Check{}, err
+	case len(report.Findings) > 0:
+		return fail("the work breaks file locks: %s", describe(report.Findings))
+	case len(report.Notices) > 0:
+		return pass("no lock is broken, and the lock state records %s", describe(report.Notices))
+	case report.Locks == 0:
+		return Check{}, errNotNeeded
+	}
+	return pass("%s, and none is broken", phrase.Count(report.Locks, "file lock"))
 }

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/padlock-kit/padlock/internal/shell"
+	"github.com/padlock-kit/padlock/task/internal/checkout"
+
 	"github.com/padlock-kit/padlock/internal/git"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/task/internal/attest"
@@ -19,7 +22,16 @@ func (r *reviewer) checkRerun(ctx context.Context) (check Check, err error) {
 	if err := r.requireFiles(ctx, r.commit()); err != nil {
 		return Check{}, err
 	}
-	scratch, err := r.repo.Scratch(ctx, r.commit())
+	repo := r.repo
+	if slices.ContainsFunc(r.report.Changed, checkout.SteersFilters) {
+		if repo, err = repo.WithoutFilters(ctx); err != nil {
+			return Check{}, err
+		}
+	}
+	if r.assigned.MatchesCheck(shell.Quote(r.Rerun.Args...)) {
+		repo.Prefix = "" // A task's check runs at the top of the checkout.
+	}
+	scratch, err := repo.Scratch(ctx, r.commit())
 	if err != nil {
 		return Check{}, err
 	}

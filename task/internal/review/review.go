@@ -23,6 +23,8 @@ type Options struct {
 	// Rerun, if set, runs at the attested commit in a scratch worktree, in the
 	// folder that matches Dir. It runs the worker's code with the reviewer's rights.
 	Rerun *attest.Command
+	// Threaded says that the caller has verified the result as a message of the task's thread.
+	Threaded bool
 }
 
 // Outcome is how a check ended.
@@ -39,14 +41,17 @@ const (
 // Name identifies a check.
 type Name string
 
-// The checks, in the order in which they run.
+// The checks, in the order in which they run. A report has [CheckCommand] only if the task names
+// a check, and [CheckLocks] only if the project has file locks.
 const (
 	CheckTask         Name = "task"
 	CheckAttestation  Name = "attestation"
 	CheckStatus       Name = "status"
+	CheckCommand      Name = "command"
 	CheckCommit       Name = "commit"
 	CheckDependencies Name = "dependencies"
 	CheckScope        Name = "scope"
+	CheckLocks        Name = "locks"
 	CheckRerun        Name = "rerun"
 )
 
@@ -66,10 +71,25 @@ type Report struct {
 	Checks       []Check              `json:"checks"`
 	Attestation  *attest.Attestation  `json:"attestation"`
 	Base         *Base                `json:"base"`
-	Changed      []string             `json:"changed_files"` // nil unless the task limits them
+	Changed      []string             `json:"changed_files"` // nil if there is nothing to measure against
 	OutOfScope   []string             `json:"out_of_scope"`
 	LockSteps    []filelock.Item      `json:"lock_steps,omitempty"` // granted edits and lifted locks, in scope
 	Rerun        *attest.Verification `json:"rerun"`
+	// Changes sums up the real commits. It is not the worker's word.
+	Changes []checkout.Change `json:"changes"`
+	// InHistory lists the files out of scope that one commit changed and a later one changed back.
+	InHistory []string `json:"out_of_scope_in_history,omitempty"`
+	// Note and Output are the worker's word, and are cut to a length that can be shown.
+	Note   string `json:"note,omitempty"`
+	Output string `json:"output,omitempty"`
+	// Ref names the commit in the reviewer's repository, if it came with the result.
+	Ref string `json:"ref,omitempty"`
+	// Merge is set by [Report.MergeWork].
+	Merge *checkout.Merge `json:"merge,omitempty"`
+
+	repo checkout.Checkout
+	// forks are the commits at which the work left the base.
+	forks []string
 }
 
 // With names the checks that ended in this outcome.
@@ -97,10 +117,12 @@ type reviewer struct {
 	Options
 	repo         checkout.Checkout
 	task, result *handoff.Received
+	assigned     attest.Assignment
 	report       Report
 }
 
-// Review checks a result. It returns an error only if there is no checkout or
+// Review checks a result, and first takes in any commits that came with it. task is nil for a
+// run that answers none. It returns an error only if there is no checkout or
 // ctx ends. The report has passed if no check is [Failed] or [Unknown].
 func Review(ctx context.Context, task, result *handoff.Received, options Options) (Report, error) {
 	repo, err := checkout.Open(ctx, options.Dir)
@@ -108,7 +130,12 @@ func Review(ctx context.Context, task, result *handoff.Received, options Options
 		return Report{}, err
 	}
 	r := &reviewer{Options: options, repo: repo, task: task, result: result}
-	r.report.TaskSigner, r.report.ResultSigner = task.Signature, result.Signature
+	r.report.ResultSigner, r.report.repo = result.Signature, repo
+	if task == nil {
+		r.task = new(handoff.Received)
+	} else {
+		r.report.TaskSigner, r.assigned = task.Signature, attest.AssignmentOf(task)
+	}
 	for _, step := range []struct {
 		name  Name
 		run   func(context.Context) (Check, error)
@@ -117,17 +144,24 @@ func Review(ctx context.Context, task, result *handoff.Received, options Options
 		{CheckTask, r.checkTask, nil},
 		{CheckAttestation, r.checkAttestation, nil},
 		{CheckStatus, r.checkStatus, []Name{CheckAttestation}},
+		{CheckCommand, r.checkCommand, []Name{CheckAttestation}},
 		{CheckCommit, r.checkCommit, []Name{CheckAttestation}},
 		{CheckDependencies, r.checkDependencies, []Name{CheckCommit}},
 		{CheckScope, r.checkScope, []Name{CheckTask, CheckCommit}},
+		{CheckLocks, r.checkLocks, nil},
 		// Out of scope, the worker may have rewritten the very script that is to be run.
-		{CheckRerun, r.checkRerun, []Name{CheckScope}},
+		{CheckRerun, r.checkRerun, []Name{CheckScope, CheckLocks}},
 	} {
+		if step.name == CheckCommand && r.assigned.Check == "" {
+			continue
+		}
 		check, err := r.runUnlessBlocked(ctx, step.run, step.needs)
 		if ctx.Err() != nil {
 			return Report{}, fmt.Errorf("the review was interrupted: %w", context.Cause(ctx))
 		}
-		if err != nil {
+		if errors.Is(err, errNotNeeded) {
+			continue
+		} else if err != nil {
 			check = undecided(err)
 		}
 		check.Name = step.name
@@ -147,6 +181,9 @@ func (r *reviewer) runUnlessBlocked(
 	}
 	return run(ctx)
 }
+
+// errNotNeeded leaves a check out of the report.
+var errNotNeeded = errors.New("the check does not apply")
 
 // undecided describes a check that an error has stopped.
 func undecided(err error) Check {

@@ -16,7 +16,7 @@ func (r *reviewer) checkScope(ctx context.Context) (Check, error) {
 		return Check{}, fmt.Errorf("the task cannot be checked: %w", err)
 	}
 	if !allowed.Restricted() {
-		return pass("the task has no allowed_paths, so any file may change")
+		return r.measureUnrestricted(ctx, allowed)
 	}
 	base, err := r.chooseBase(ctx)
 	if err != nil {
@@ -30,10 +30,22 @@ func (r *reviewer) checkScope(ctx context.Context) (Check, error) {
 	// With history missing, git can find no fork, or one so early that others' changes seem to be the worker's.
 	cut, err := r.repo.HistoryIsCut(ctx, base.Commit, r.commit())
 	if cut && !r.provablyDescends(ctx, base) {
-		r.report.Changed, r.report.OutOfScope = nil, nil
+		r.report.Changed, r.report.OutOfScope, r.report.Changes, r.report.forks = nil, nil, nil, nil
 		return Check{}, blocked(HistoryMissing, "this shallow clone lacks the history between the commit and %s", base)
 	}
 	return check, err
+}
+
+// measureUnrestricted lists the changes if it can. With no limit on paths, only commits that came
+// with the result are held to the base: they may bring any history along.
+func (r *reviewer) measureUnrestricted(ctx context.Context, allowed scope.Scope) (Check, error) {
+	if base, err := r.chooseBase(ctx); err == nil {
+		r.report.Base = &base
+		if check, err := r.measure(ctx, base, allowed); r.report.Ref != "" && check.Outcome != Passed {
+			return check, err
+		}
+	}
+	return pass("the task has no allowed_paths, so any file may change")
 }
 
 // provablyDescends reports whether the base is an ancestor of the work, which no deeper history could alter.
@@ -57,13 +69,25 @@ func (r *reviewer) measure(ctx context.Context, base Base, allowed scope.Scope) 
 	if err != nil {
 		return Check{}, err
 	}
-	r.report.Changed, r.report.OutOfScope = changed, outside
+	r.report.Changed, r.report.OutOfScope, r.report.forks = changed, outside, forks
+	if r.report.Changes, err = r.repo.Changes(ctx, forks[0], r.commit()); err != nil {
+		// A partial clone can name the changed files without having their content.
+		if r.requireFiles(ctx, r.commit(), forks[0]) == nil {
+			return Check{}, err
+		}
+	}
 	if len(outside) > 0 {
 		return r.judgeOutside(ctx, base, allowed)
 	}
 	aside, err := r.describeInherited(ctx, base, allowed)
 	if err != nil {
 		return Check{}, err
+	}
+	if r.report.InHistory, err = r.changedAndRestored(ctx, allowed); err != nil {
+		return Check{}, err
+	} else if len(r.report.InHistory) > 0 {
+		aside += "; but its history changes and then restores " + phrase.List(r.report.InHistory) +
+			", which stops a merge"
 	}
 	var steps []string
 	for _, step := range r.report.LockSteps {
@@ -73,6 +97,18 @@ func (r *reviewer) measure(ctx context.Context, base Base, allowed scope.Scope) 
 		aside += "; the lock state records " + phrase.List(steps)
 	}
 	return pass("%s changed since %s, none outside allowed_paths%s", phrase.Count(len(changed), "file"), base, aside)
+}
+
+// changedAndRestored lists the files out of scope that only the commits in between have changed.
+func (r *reviewer) changedAndRestored(ctx context.Context, allowed scope.Scope) ([]string, error) {
+	if !allowed.Restricted() {
+		return nil, nil
+	}
+	touched, err := r.repo.Touched(ctx, r.commit(), r.report.forks)
+	return slices.DeleteFunc(touched, func(name string) bool {
+		_, stillChanged := slices.BinarySearch(r.report.Changed, name) // Such a file is lock state that has passed.
+		return stillChanged || allowed.Allows(name)
+	}), err
 }
 
 // judgeOutside fails work that changed files out of scope, unless every such change came through the

@@ -44,12 +44,12 @@ func (f *Delivery) Bind(cmd *cobra.Command) {
 	}
 }
 
-// Deliver shows a handoff, or saves its items. trusted names files that are never replaced.
+// Deliver shows a handoff, or saves its items, or makes its checkout. trusted names files that are never replaced.
 func (f *Delivery) Deliver(cmd *cobra.Command, received *handoff.Received, trusted []string) error {
 	var report *Report
 	var err error
 	if f.Folder != "-" {
-		report, err = f.Save(cmd, received, trusted)
+		report, err = f.place(cmd, received, trusted)
 	} else if len(received.Items) != 1 {
 		err = fmt.Errorf(`"--out -" needs a handoff of one item, and this has %d; name a folder`, len(received.Items))
 	}
@@ -63,6 +63,18 @@ func (f *Delivery) Deliver(cmd *cobra.Command, received *handoff.Received, trust
 		return writeOnlyItem(cmd, received)
 	}
 	return report.Write(cmd)
+}
+
+// place makes a checkout if a folder was named for a task that brings its code, and is otherwise [Delivery.Save].
+func (f *Delivery) place(cmd *cobra.Command, received *handoff.Received, trusted []string) (*Report, error) {
+	if f.Folder != "" {
+		if workspace, err := task.CheckOut(cmd.Context(), received, f.Folder); err != nil {
+			return nil, err
+		} else if workspace != nil {
+			return CheckedOut(cmd, received, workspace)
+		}
+	}
+	return f.Save(cmd, received, trusted)
 }
 
 // Save saves a handoff's items if a folder was named, and returns the report to print.

@@ -39,6 +39,7 @@ type Report struct {
 	Envelope       json.RawMessage    `json:"envelope"` // null if encrypted to a key that is not at hand
 	Items          []itemReport       `json:"items,omitzero"`
 	Blocks         []blockReport      `json:"blocks,omitzero"`
+	Checkout       *task.Workspace    `json:"checkout,omitempty"`
 
 	received *handoff.Received
 }
@@ -161,6 +162,7 @@ func (r *Report) Print(destination io.Writer) error {
 		fmt.Fprintf(out, "%-11s %s\n", field[0], terminal.EscapeLine(field[1]))
 	}
 	r.printItems(out)
+	printCheckout(out, r.Checkout)
 	printChain(out, r.Blocks)
 	return out.Flush()
 }
@@ -201,8 +203,15 @@ func (r *Report) fields() (fields [][2]string) {
 	if budget := string(envelope.BudgetUSD); budget != "null" {
 		add("Budget", "%s USD", budget)
 	}
+	assigned := task.AssignmentOf(r.received)
+	if assigned.Code {
+		add("Code", "the commit %s comes with the task", assigned.Base)
+	}
+	if assigned.Check != "" {
+		add("Check", "%s", assigned.Check)
+	}
 	for _, key := range slices.Sorted(maps.Keys(envelope.Extra)) {
-		if key != task.ThreadKey {
+		if !task.IsDescribed(assigned, key) {
 			add("Also", "%s: %s", key, envelope.Extra[key])
 		}
 	}

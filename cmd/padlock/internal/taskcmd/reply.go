@@ -1,6 +1,7 @@
 package taskcmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -85,6 +86,7 @@ func (r *replyRun) run(cmd *cobra.Command, args []string) error {
 	if len(files.Items) == 0 && kind == pad.KindNote {
 		return errors.New("there is nothing to send; give --message, pipe text in, or name files")
 	}
+	r.claim = cmp.Or(r.claim, task.ClaimIn(cmd.Context(), "", thread.Status.PadID))
 	meter := connect.NewMeter(cmd, "sending")
 	delivered, err := mailbox.Reply(cmd.Context(), thread,
 		task.Reply{Kind: kind, Items: files.Items, Claim: r.claim, Progress: meter.Update})

@@ -1,10 +1,14 @@
 package taskcmd
 
 import (
-	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
+	"strings"
+	"time"
+
+	"github.com/padlock-kit/padlock/internal/shell"
+	"github.com/padlock-kit/padlock/pad"
 
 	"github.com/spf13/cobra"
 
@@ -13,29 +17,40 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/setting"
-	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/task"
 )
 
 type reviewRun struct {
-	in            connect.Receiver
-	base, junit   string
-	stateDir      string
-	rerun, asJSON bool
+	in                  connect.Receiver
+	options             task.ReviewOptions
+	junit, stateDir     string
+	wait                time.Duration
+	rerun, diff, asJSON bool
+	// names holds a task's name, or the link of a result, or the links of a task and of its result.
+	names, command []string
+}
+
+type reviewResult struct {
+	task.ReviewReport
+	Diff *string `json:"diff,omitempty"`
+	// NotMerged says why a merge was refused after the checks had passed.
+	NotMerged string `json:"not_merged,omitempty"`
 }
 
 func reviewCommand() *cobra.Command {
 	var r reviewRun
 	cmd := &cobra.Command{
-		Use:   "review TASK_LINK RESULT_LINK [flags] [--rerun -- COMMAND...]",
-		Short: "Check an attested result against its task and this checkout",
-		Long: `Check that a result answers the task, that its commit is in this checkout, that the dependency hash
-matches, and that every changed file lies within the task's allowed_paths. Exits 1 if a check fails,
-and 2 if one cannot be made, as when the commit has not been fetched.
+		Use:   "review TASK | [TASK_LINK] RESULT_LINK [flags] [--rerun [-- COMMAND...]]",
+		Short: "Check a task's result against this checkout, and merge it",
+		Long: `Take the commits of a result into a private ref, and check that the result answers the task, that it
+attests the task's check, and that every changed file lies within the task's scope and breaks no lock.
+Exits 1 if a check fails, 2 if one cannot be made, and 3 if there is no result yet.
 
-A command found in a pad is never run. --rerun runs yours on the worker's code, in a scratch worktree
-that is no sandbox. --allowed-signers applies to both pads; --as and --max-age apply to the result.`,
-		Example: `  padlock review "$TASK" "$RESULT"
+A command found in a pad is never run. --rerun runs the check that you typed at send, or the command
+after --, on the worker's code, in a scratch worktree that is no sandbox. --merge merges exactly the
+commit that passed. With links, --allowed-signers applies to both pads; --as and --max-age to the result.`,
+		Example: `  padlock review fix --wait --rerun --merge
+  padlock review fix --diff
   padlock review "$TASK" "$RESULT" --allowed-signers team_keys --rerun -- go test ./...`,
 		Args: r.checkArguments,
 		RunE: r.run,
@@ -43,54 +58,57 @@ that is no sandbox. --allowed-signers applies to both pads; --as and --max-age a
 	r.in.Bind(cmd)
 	flags := cmd.Flags()
 	shared.BindStateDir(flags, &r.stateDir)
-	flags.StringVar(&r.base, "base", "",
+	bindWait(cmd, &r.wait, "wait for the result or the next message")
+	flags.StringVar(&r.options.Base, "base", "",
 		"measure changes against this `revision` (default: from the task or the main branch)")
-	flags.BoolVar(&r.rerun, "rerun", false, "run the command after -- at the attested commit, and compare")
+	flags.BoolVar(&r.diff, "diff", false, "show the changes of the real commits")
+	flags.BoolVar(&r.rerun, "rerun", false, "run the check at the attested commit, and compare")
 	flags.Var(setting.Path(&r.junit), "junit",
 		"with --rerun, also compare the counts in the JUnit reports at this `path` or glob")
+	flags.BoolVar(&r.options.Merge, "merge", false, "if every check passes, merge the work into the current branch")
 	flags.BoolVar(&r.asJSON, "json", false, "print the report as JSON")
 	return cmd
 }
 
 func (r *reviewRun) checkArguments(cmd *cobra.Command, args []string) error {
-	switch hasCommand := cmd.ArgsLenAtDash() == 2 && len(args) > 2; {
-	case len(args) != 2 && !hasCommand:
-		return fmt.Errorf("give two links, and any command after --; usage: %s", cmd.UseLine())
-	case r.rerun && !hasCommand:
-		return errors.New("--rerun needs your own command after --; the one in the pad is never run")
-	case !r.rerun && (hasCommand || r.junit != ""):
+	r.names = args
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		r.names, r.command = args[:dash], args[dash:]
+	}
+	switch {
+	case len(r.names) < 1 || len(r.names) > 2:
+		return fmt.Errorf("name a task or give two links, and put any command after --; usage: %s", cmd.UseLine())
+	case !r.rerun && (len(r.command) > 0 || r.junit != ""):
 		return errors.New("a command and --junit are used only with --rerun; add it")
-	case cmd.Flags().Changed("base") && r.base == "":
+	case cmd.Flags().Changed("base") && r.options.Base == "":
 		return errors.New("--base is empty; name the commit that the work started from")
+	case cmd.Flags().Changed("wait") && r.byLink():
+		return errors.New("--wait is for a delivered task, and takes its time after =, as in --wait=10m")
 	}
 	return nil
 }
 
-func (r *reviewRun) run(cmd *cobra.Command, args []string) error {
-	taskFlags := r.in
-	taskFlags.As, taskFlags.MaxAge = "", 0 // a task is addressed to the worker, and is older than its result
-	assigned, err := readTask(cmd, args[0], taskFlags, handoff.OpenState(r.stateDir), task.Reader.Sent)
-	if err != nil {
-		return fmt.Errorf("the task: %w", err)
-	}
-	defer assigned.Close()
-	result, err := r.in.Receive(cmd, args[1])
-	if err != nil {
-		return fmt.Errorf("the result: %w", err)
-	}
-	defer result.Close()
-	options := task.ReviewOptions{Base: r.base}
+func (r *reviewRun) byLink() bool {
+	return len(r.names) == 2 || r.names[0] == "-" || r.names[0] == "" || strings.Contains(r.names[0], "://")
+}
+
+func (r *reviewRun) run(cmd *cobra.Command, _ []string) error {
+	r.options.State = handoff.OpenState(r.stateDir)
 	if r.rerun {
-		options.Rerun = &task.Command{Args: args[2:], JUnit: r.junit, Output: cmd.ErrOrStderr()}
+		r.options.Rerun = &task.Command{Args: r.command, JUnit: r.junit, Output: cmd.ErrOrStderr()}
 	}
-	report, err := task.Review(cmd.Context(), assigned, result, options)
-	if err != nil {
+	review := r.reviewTask
+	if r.byLink() {
+		review = r.reviewLinks
+	}
+	report, err := review(cmd)
+	if errors.Is(err, task.ErrNoCheck) {
+		return fmt.Errorf("--rerun needs your own command after --: %w", err)
+	} else if report.Checks == nil {
 		return err
 	}
-	if r.asJSON {
-		err = cli.PrintJSON(cmd, report)
-	} else {
-		err = printReview(cmd.OutOrStdout(), report)
+	if printErr := r.print(cmd, report, err); printErr != nil {
+		return errors.Join(err, printErr)
 	}
 	if err != nil || report.Passed {
 		return err
@@ -98,57 +116,93 @@ func (r *reviewRun) run(cmd *cobra.Command, args []string) error {
 	return explainVerdict(report)
 }
 
-// nextSteps says what a reviewer can do about each reason.
-var nextSteps = map[task.CheckReason]string{
-	task.CommitMissing: "fetch the worker's branch ('git fetch REMOTE BRANCH'), and review again",
-	task.BaseMissing:   "fetch it ('git fetch REMOTE COMMIT'), or give another commit as --base",
-	task.HistoryMissing: "run 'git fetch --unshallow REMOTE BRANCH' for the worker's branch, fetch the main branch, " +
-		"and review again",
-	task.FilesMissing: "run 'git fetch --refetch --no-filter REMOTE BRANCH' for the worker's branch, " +
-		"and review again",
-	task.SubmoduleMissing: "fetch it ('git submodule update --init --recursive' at the commit), and review again",
-	task.BaseNeeded:       "give the id of the commit that the work started from as --base",
-	task.Rebased:          "if those are not the worker's own, review again with that branch as --base",
-	task.BaseGuessed:      "if others made those changes, fetch the main branch or give --base, and review again",
-}
-
-// explainVerdict returns the error for a report that did not pass.
-func explainVerdict(report task.ReviewReport) error {
-	if failed, found := report.First(task.CheckFailed); found {
-		return cli.Finding(withNextStep(fmt.Errorf("the result failed the %s check", failed.Name), failed.Reason))
+func (r *reviewRun) reviewTask(cmd *cobra.Command) (none task.ReviewReport, _ error) {
+	mailbox, err := (&connect.Member{Reader: r.in.ReaderSettings}).Open(cmd)
+	if err != nil {
+		return none, err
 	}
-	unknown, _ := report.First(task.CheckUnknown)
-	return withNextStep(fmt.Errorf("the %s check could not be made: %s", unknown.Name, unknown.Detail), unknown.Reason)
-}
-
-func withNextStep(err error, reason task.CheckReason) error {
-	if next := nextSteps[reason]; next != "" {
-		return fmt.Errorf("%w; %s", err, next)
+	thread, err := mailbox.FindThread(cmd.Context(), r.names[0], pad.AsSender)
+	if err != nil {
+		return none, err
 	}
-	return err
+	if cmd.Flags().Changed("wait") && thread.Status.From == mailbox.Name() && !thread.Status.State.Ended() {
+		if thread, err = mailbox.Await(cmd.Context(), thread.Status, r.wait); err != nil {
+			return none, explainTimeout(err)
+		}
+	}
+	report, err := mailbox.Review(cmd.Context(), thread, r.options)
+	if errors.Is(err, task.ErrNothingYet) || errors.Is(err, task.ErrNoResult) {
+		return none, showNews(cmd, mailbox, thread, err)
+	}
+	return report, err
 }
 
-func printReview(destination io.Writer, report task.ReviewReport) error {
-	out := bufio.NewWriter(destination)
+// showNews prints what the worker has written in place of a result, and returns cause with the next step.
+func showNews(cmd *cobra.Command, mailbox *task.Mailbox, thread *task.Thread, cause error) error {
+	id, last := shell.Quote(thread.ID()), len(thread.Messages)-1
 	switch {
-	case report.With(task.CheckFailed) != nil:
-		fmt.Fprintln(out, terminal.Red.On(destination, "FAILED: do not accept this result"))
-	case !report.Passed:
-		fmt.Fprintln(out, terminal.Yellow.On(destination, "UNDECIDED: a check could not be made"))
-	case report.Rerun == nil:
-		fmt.Fprintln(out, terminal.Green.On(destination, "PASSED, without a rerun"))
-	default:
-		fmt.Fprintln(out, terminal.Green.On(destination, "PASSED"))
+	case thread.Messages[last].Role != pad.AsWorker && !thread.Status.State.Ended():
+		return fmt.Errorf("%w; --wait waits for one", cause)
+	case thread.Messages[last].Role != pad.AsWorker:
+		return fmt.Errorf("%w; 'padlock status %s' says why", cause, id)
 	}
-	fmt.Fprintf(out, "\nTask    %s\nResult  %s\n\n",
-		terminal.EscapeLine(report.TaskSigner.String()), terminal.EscapeLine(report.ResultSigner.String()))
-	inks := map[task.Outcome]terminal.Colour{
-		task.CheckPassed: terminal.Green, task.CheckFailed: terminal.Red, task.CheckUnknown: terminal.Yellow,
-		task.CheckSkipped: terminal.Yellow,
+	entries, err := mailbox.Transcript(cmd.Context(), thread, last, shownTextBytes)
+	if err != nil {
+		return err
 	}
-	for _, check := range report.Checks {
-		outcome := inks[check.Outcome].On(destination, fmt.Sprintf("%-7s", check.Outcome))
-		fmt.Fprintf(out, "%s %-13s %s\n", outcome, check.Name, terminal.EscapeLine(check.Detail))
+	out := cmd.OutOrStdout()
+	if cli.WantsJSON(cmd) {
+		out = cmd.ErrOrStderr()
 	}
-	return out.Flush()
+	if err := cmp.Or(printEntries(out, entries), mailbox.MarkSeen(cmd.Context(), thread)); err != nil {
+		return err
+	}
+	if thread.Status.State.Ended() {
+		return fmt.Errorf("%w; ask for more with 'padlock reply %s --reopen -m TEXT'", cause, id)
+	}
+	return fmt.Errorf("%w; answer the message with 'padlock reply %s -m TEXT' if it needs that, and review again",
+		cause, id)
+}
+
+func (r *reviewRun) reviewLinks(cmd *cobra.Command) (none task.ReviewReport, err error) {
+	var assigned *handoff.Received
+	if len(r.names) == 2 {
+		taskFlags := r.in
+		taskFlags.As, taskFlags.MaxAge = "", 0 // A task is addressed to the worker, and is older than its result.
+		if assigned, err = readTask(cmd, r.names[0], taskFlags, r.options.State, task.Reader.Sent); err != nil {
+			return none, fmt.Errorf("the task: %w", err)
+		}
+		defer assigned.Close()
+	}
+	result, err := r.in.Receive(cmd, r.names[len(r.names)-1])
+	if err != nil {
+		return none, fmt.Errorf("the result: %w", err)
+	}
+	defer result.Close()
+	return task.Review(cmd.Context(), assigned, result, r.options)
+}
+
+func (r *reviewRun) print(cmd *cobra.Command, report task.ReviewReport, mergeErr error) error {
+	showsDiff := r.diff && report.Changes != nil
+	if r.diff && !showsDiff {
+		cli.Note(cmd, "there is no diff to show, because the work could not be measured against a base")
+	}
+	if !r.asJSON {
+		if err := printReview(cmd.OutOrStdout(), report); err != nil || !showsDiff {
+			return err
+		}
+		return printDiff(cmd, report)
+	}
+	result := reviewResult{ReviewReport: report}
+	if mergeErr != nil {
+		result.NotMerged = mergeErr.Error()
+	}
+	if showsDiff {
+		var diff strings.Builder
+		if err := report.WriteDiff(cmd.Context(), &diff); err != nil {
+			return err
+		}
+		result.Diff = new(diff.String())
+	}
+	return cli.PrintJSON(cmd, result)
 }

@@ -35,6 +35,7 @@ type sendRun struct {
 	envelopeFile string
 	allowNothing bool
 	content      contentFlags
+	reviewOf     string
 	linkOnly     bool
 }
 
@@ -48,6 +49,7 @@ type sendResult struct {
 	Items       int                `json:"items"`
 	Omitted     []handoff.Omission `json:"omitted"`
 	Recovered   bool               `json:"recovered"`
+	Notes       []string           `json:"notes,omitempty"`
 }
 
 func sendCommand() *cobra.Command {
@@ -60,7 +62,8 @@ have joined, the pad is also signed and delivered to its addressee's inbox.
 
 Paths inside the working directory keep their relative path; others arrive under their last name.
 Inside a folder, links, special files, .git and whatever git ignores are left out and listed.`,
-		Example: `  padlock send --to worker -m "Summarise these notes." notes/
+		Example: `  padlock send --to worker --task fix --code --allow-path doc --check 'go test ./doc' task.md
+  padlock send --to worker -m "Summarise these notes." notes/
   git diff | padlock send --link-only --task fix-login --to reviewer --name fix.diff --encrypt`,
 		RunE: s.run,
 	}
@@ -84,6 +87,15 @@ func (s *sendRun) bindEnvelope(cmd *cobra.Command) {
 	flags.BoolVar(&s.allowNothing, "allow-nothing", false, "let the reader change no file")
 	flags.Var(setting.Text(&s.spec.Base), "base",
 		"record this git `revision` as where the work starts, for 'padlock review'")
+	flags.BoolVar(&s.spec.Code, "code", false,
+		"send this checkout's last commit, or --base, for the worker to start from")
+	flags.Var(setting.Text(&s.spec.Check), "check",
+		"the `command` that must pass; it runs at the checkout's top, with no shell")
+	flags.Var(setting.Text(&s.reviewOf), "review",
+		"ask the addressee to review the result of this `task`, with its code")
+	for _, own := range []string{"code", "check", "base"} {
+		cmd.MarkFlagsMutuallyExclusive("review", own)
+	}
 	flags.StringVar(&s.spec.Budget, "budget", "", "the reader's budget in US `dollars`")
 	flags.Var(setting.Path(&s.envelopeFile), "envelope", "start from the JSON envelope in this `file`")
 	cmd.MarkFlagsMutuallyExclusive("allow-path", "allow-nothing")
@@ -117,6 +129,11 @@ func (s *sendRun) mailbox(cmd *cobra.Command) (*task.Mailbox, error) {
 	}
 	mailbox, err := task.OpenMailbox(settings)
 	switch {
+	case s.reviewOf != "" && s.linkOnly:
+		return nil, errors.New("--review delivers a task, so it cannot go with --link-only; " +
+			"pass on the two links instead")
+	case s.reviewOf != "" && err != nil:
+		return nil, err
 	case s.linkOnly && mailbox != nil:
 		s.spec.DefaultFrom = cmp.Or(s.spec.DefaultFrom, mailbox.Name())
 		return nil, nil
@@ -161,37 +178,56 @@ func (s *sendRun) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	defer files.Close()
-	if len(files.Items) == 0 && (len(paths) > 0 || s.envelopeFile == "") {
+	if len(files.Items) == 0 && (len(paths) > 0 || s.envelopeFile == "" && s.reviewOf == "") {
 		return errors.New("there is nothing to send; give --message, name files or folders, or pipe text in")
 	}
-	meter := connect.NewMeter(cmd, "sending")
-	s.out.Options.Progress = meter.Update
-	sent, err := s.send(cmd, mailbox, sender, brief, files.Items)
-	meter.End()
+	parcel, err := s.pack(cmd, mailbox, brief, files.Items)
 	if err != nil {
 		return err
 	}
-	envelope, _ := brief.Envelope() // It has just been sent.
+	defer parcel.Close()
+	for _, note := range parcel.Notes {
+		cli.Note(cmd, "%s", note)
+	}
+	sent, err := s.send(cmd, mailbox, sender, parcel)
+	if err != nil {
+		return err
+	}
+	return s.report(cmd, mailbox, parcel, sent, files.Omitted)
+}
+
+func (s *sendRun) report(
+	cmd *cobra.Command, mailbox *task.Mailbox, parcel *task.Parcel, sent handoff.Sent, omitted []handoff.Omission,
+) error {
+	envelope, _ := parcel.Brief.Envelope() // It has just been sent.
 	result := sendResult{
 		TaskID: envelope.TaskID, Link: sent.Link.String(), PadID: sent.Link.PadID, Head: sent.Link.Head,
-		Items: len(files.Items), Omitted: append([]handoff.Omission{}, files.Omitted...), Recovered: sent.Recovered,
+		Items: len(parcel.Items), Omitted: append([]handoff.Omission{}, omitted...), Notes: parcel.Notes,
+		Recovered: sent.Recovered,
 	}
 	noteSent(cmd, sent)
 	if mailbox != nil {
 		result.DeliveredTo = envelope.ToAgent
-		cli.Note(cmd, "delivered to %s; 'padlock status %s --wait' waits for an answer",
-			result.DeliveredTo, shell.Quote(result.TaskID))
+		next := "status"
+		if s.spec.Code || s.spec.Check != "" {
+			next = "review"
+		}
+		cli.Note(cmd, "delivered to %s; 'padlock %s %s --wait' waits for an answer",
+			result.DeliveredTo, next, shell.Quote(result.TaskID))
 	}
 	if cli.WantsJSON(cmd) {
 		return cli.PrintJSON(cmd, result)
 	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), sent.Link)
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), sent.Link)
 	return err
 }
 
 // brief checks the flags, before any file is read.
 func (s *sendRun) brief(cmd *cobra.Command, mailbox *task.Mailbox) (brief handoff.Brief, err error) {
 	missing := "give --task ID --to AGENT, or put them in --envelope FILE"
+	if s.reviewOf != "" {
+		s.spec.TaskID = cmp.Or(s.spec.TaskID, "review-"+s.reviewOf)
+	}
 	if mailbox != nil {
 		missing = "give --to NAME; 'padlock members' lists the names"
 		s.spec.Brief, err = mailbox.Address(s.spec.Brief)
@@ -205,24 +241,33 @@ func (s *sendRun) brief(cmd *cobra.Command, mailbox *task.Mailbox) (brief handof
 	} else if err != nil {
 		return brief, orLinkOnly(err)
 	}
-	for _, note := range s.spec.Notes(cmd.Context()) {
-		cli.Note(cmd, "%s", note)
-	}
 	return brief, nil
 }
 
+func (s *sendRun) pack(
+	cmd *cobra.Command, mailbox *task.Mailbox, brief handoff.Brief, items []handoff.Item,
+) (*task.Parcel, error) {
+	if s.reviewOf == "" {
+		return s.spec.Pack(cmd.Context(), brief, items)
+	}
+	thread, err := mailbox.FindThread(cmd.Context(), s.reviewOf, pad.AsSender)
+	if err != nil {
+		return nil, err
+	}
+	return mailbox.Forward(cmd.Context(), thread, s.spec, items)
+}
+
 func (s *sendRun) send(
-	cmd *cobra.Command, mailbox *task.Mailbox, sender handoff.Sender, brief handoff.Brief, items []handoff.Item,
+	cmd *cobra.Command, mailbox *task.Mailbox, sender handoff.Sender, parcel *task.Parcel,
 ) (handoff.Sent, error) {
+	meter := connect.NewMeter(cmd, "sending")
+	defer meter.End()
+	s.out.Options.Progress = meter.Update
 	if mailbox != nil {
-		delivered, err := mailbox.Send(cmd.Context(), brief, items, s.out.Options)
+		delivered, err := mailbox.Send(cmd.Context(), parcel, s.out.Options)
 		return delivered.Sent, orLinkOnly(err)
 	}
-	draft, err := brief.Draft(items)
-	if err != nil {
-		return handoff.Sent{}, err
-	}
-	sent, err := sender.Send(cmd.Context(), draft, s.out.Options)
+	sent, err := parcel.Deposit(cmd.Context(), sender, s.out.Options)
 	return sent, explainChallenge(err, sender)
 }
 

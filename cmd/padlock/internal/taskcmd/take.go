@@ -1,7 +1,7 @@
 package taskcmd
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"time"
 
@@ -39,13 +39,16 @@ type takeResult struct {
 func takeCommand() *cobra.Command {
 	var t takeRun
 	cmd := &cobra.Command{
-		Use:   "take [--wait[=TIME]] [--out DIR]",
+		Use:   "take [TASK] [--wait[=TIME]] [--out DIR]",
 		Short: "Claim the oldest task in your inbox, verify it, and show or save it",
 		Long: `Claim the oldest task that waits for you, check its chain and its sender's signature, and show it or
 save it. Exits 3 if there is none. The claim has a lease, which each reply or wait renews. If the lease
-lapses, the task waits for another worker.`,
+lapses, the task waits for another worker.
+
+For a task about code, --out makes a checkout on a branch for the task, held to its scope. The folder may
+be new, an earlier task's checkout, or your own clone. TASK names a task that you hold, to get it again.`,
 		Example: "  padlock take --wait --out work\n  padlock take --from planner --lease 10m --json",
-		Args:    cli.Arguments(0, 0),
+		Args:    cli.Arguments(0, 1),
 		RunE:    t.run,
 	}
 	t.as.Bind(cmd)
@@ -79,53 +82,85 @@ func (w waitFlag) Set(text string) (err error) {
 	return err
 }
 
-func (t *takeRun) run(cmd *cobra.Command, _ []string) error {
+func (t *takeRun) run(cmd *cobra.Command, args []string) error {
 	mailbox, err := t.as.Open(cmd)
 	if err != nil {
 		return err
 	}
 	meter := connect.NewMeter(cmd, "receiving")
 	t.options.Progress = meter.Update
-	taken, err := mailbox.Take(cmd.Context(), t.options)
+	var taken *task.Taken
+	if len(args) > 0 {
+		taken, err = mailbox.TakeAgain(cmd.Context(), args[0], t.options)
+	} else {
+		taken, err = mailbox.Take(cmd.Context(), t.options)
+	}
 	meter.End()
 	if err != nil {
 		return err
 	}
 	defer taken.Task.Close()
-	if err := t.deliver(cmd, mailbox, taken); err != nil {
+	stop := mailbox.Keep(cmd.Context(), taken.Claim)
+	workspace, err := t.deliver(cmd, mailbox, taken)
+	stop()
+	if err != nil && len(args) == 0 {
 		// Nobody has the task's content, so nobody should hold the task.
-		if releaseErr := mailbox.Release(cmd.Context(), taken.Claim); releaseErr != nil {
-			return errors.Join(err, fmt.Errorf("the task waits again only when its lease lapses: %w", releaseErr))
-		}
-		return fmt.Errorf("%w; the task waits again", err)
+		return mailbox.TurnDown(cmd.Context(), taken.Claim, err)
+	} else if err != nil {
+		return err
 	}
-	cli.Note(cmd, "you hold this task for %s after each reply; end it with 'padlock attest -- COMMAND' or "+
-		"'padlock reply %s --done'",
-		phrase.Span(time.Duration(taken.Claim.LeaseSeconds)*time.Second), shell.Quote(taken.ID()))
+	cli.Note(cmd, "you hold this task for %s after each reply; %s",
+		phrase.Span(time.Duration(taken.Claim.LeaseSeconds)*time.Second), nextForWorker(taken, workspace))
 	return nil
 }
 
-func (t *takeRun) deliver(cmd *cobra.Command, mailbox *task.Mailbox, taken *task.Taken) error {
-	trusted := handoff.TrustedFiles(t.as.Writer, t.as.Reader)
+func nextForWorker(taken *task.Taken, workspace *task.Workspace) string {
+	id, assigned := shell.Quote(taken.ID()), task.AssignmentOf(taken.Task)
+	switch {
+	case task.IsReviewRequest(taken.Task) && workspace != nil:
+		return fmt.Sprintf("in the checkout run 'padlock review %s --diff', "+
+			"and then 'padlock reply %[1]s --done -m VERDICT'", id)
+	case assigned.Code && workspace == nil:
+		return fmt.Sprintf("get its checkout with 'padlock take %s --out DIR'", id)
+	case workspace != nil || assigned.Check != "":
+		return "commit your work, and then run: padlock attest -- " + cmp.Or(assigned.Check, "COMMAND")
+	}
+	return fmt.Sprintf("end it with 'padlock reply %s --done -m TEXT'", id)
+}
+
+func (t *takeRun) deliver(cmd *cobra.Command, mailbox *task.Mailbox, taken *task.Taken) (*task.Workspace, error) {
 	if t.out.Folder == "-" {
-		return t.out.Deliver(cmd, taken.Task, trusted)
+		return nil, t.out.Deliver(cmd, taken.Task, nil)
 	}
 	later, err := mailbox.Transcript(cmd.Context(), taken.Thread, 1, shownTextBytes)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	report, err := t.out.Save(cmd, taken.Task, trusted)
+	report, err := t.place(cmd, mailbox, taken)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if cli.WantsJSON(cmd) {
-		return cli.PrintJSON(cmd, takeResult{
+		return report.Checkout, cli.PrintJSON(cmd, takeResult{
 			TaskID: taken.ID(), From: taken.Status.From, Round: taken.Round(), Claim: taken.Claim.Number,
 			LeaseSeconds: taken.Claim.LeaseSeconds, Report: report, Messages: later,
 		})
 	}
-	if err := report.Print(cmd.OutOrStdout()); err != nil {
-		return err
+	return report.Checkout, cmp.Or(report.Print(cmd.OutOrStdout()), printEntries(cmd.OutOrStdout(), later))
+}
+
+// place makes the task's checkout, or saves its files, or does neither if no folder was named.
+func (t *takeRun) place(cmd *cobra.Command, mailbox *task.Mailbox, taken *task.Taken) (*show.Report, error) {
+	place := task.Place{Folder: t.out.Folder}
+	if place.Folder != "" {
+		if workspace, err := mailbox.CheckOut(cmd.Context(), taken, place); err != nil {
+			return nil, err
+		} else if workspace != nil {
+			return show.CheckedOut(cmd, taken.Task, workspace)
+		}
 	}
-	return printEntries(cmd.OutOrStdout(), later)
+	if missing := taken.MissingBase(cmd.Context(), place); missing != "" {
+		cli.Note(cmd, "%s", missing)
+	}
+	return t.out.Save(cmd, taken.Task, handoff.TrustedFiles(t.as.Writer, t.as.Reader))
 }

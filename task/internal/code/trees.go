@@ -1,0 +1,92 @@
+package code
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/padlock-kit/padlock/internal/git"
+)
+
+// checkTrees refuses a tree that expands to too many entries. Ten small trees that each name the
+// next ten times expand to ten billion, so each tree is read once, and its count is remembered.
+func checkTrees(ctx context.Context, repo git.Repo, roots []string) error {
+	cmd := repo.Command(ctx, "cat-file", "--batch")
+	ask, askErr := cmd.StdinPipe()
+	answers, answersErr := cmd.StdoutPipe()
+	if err := errors.Join(askErr, answersErr, cmd.Start()); err != nil {
+		return err
+	}
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	counter := treeCounter{ask: ask, answers: bufio.NewReader(answers), known: map[string]treeSize{}}
+	for _, root := range roots {
+		if _, err := counter.size(root, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type treeCounter struct {
+	ask     io.Writer
+	answers *bufio.Reader
+	known   map[string]treeSize
+}
+
+// treeSize is what a tree expands to.
+type treeSize struct{ entries, depth, pathBytes int }
+
+// maxPathBytes bounds all the paths of one commit together.
+const maxPathBytes = 128 << 20
+
+func (c *treeCounter) size(id string, above int) (treeSize, error) {
+	size, known := c.known[id]
+	if above+size.depth > maxDepth {
+		return size, refuse("its folders are nested more than %d deep", maxDepth)
+	} else if known {
+		return size, nil
+	}
+	content, err := c.read(id)
+	for err == nil && len(content) > 0 {
+		// Each entry is a mode, a space, a name, a zero byte and an id.
+		label, rest, _ := bytes.Cut(content, []byte{0})
+		modeText, name, _ := bytes.Cut(label, []byte(" "))
+		if len(rest) < len(id)/2 {
+			return size, refuse("a tree is malformed")
+		}
+		var below treeSize
+		if mode, _ := strconv.ParseUint(string(modeText), 8, 64); mode&0o170000 == 0o040000 {
+			below, err = c.size(hex.EncodeToString(rest[:len(id)/2]), above+1)
+		}
+		size.entries, size.depth = size.entries+1+below.entries, max(size.depth, below.depth+1)
+		size.pathBytes += (len(name)+1)*(1+below.entries) + below.pathBytes
+		if size.entries > MaxEntries || size.pathBytes > maxPathBytes {
+			return size, refuse("a commit has more than %d files and folders, or paths that are far too long", MaxEntries)
+		}
+		content = rest[len(id)/2:]
+	}
+	c.known[id] = size
+	return size, err
+}
+
+func (c *treeCounter) read(id string) ([]byte, error) {
+	if _, err := fmt.Fprintln(c.ask, id); err != nil {
+		return nil, err
+	}
+	header, err := c.answers.ReadString('\n')
+	if err != nil {
+		return nil, fmt.Errorf("git cat-file: %w", err)
+	}
+	var size int
+	if _, err := fmt.Sscanf(header, id+" tree %d\n", &size); err != nil {
+		return nil, refuse("the tree %.12s is missing", id)
+	}
+	content := make([]byte, size+len("\n"))
+	_, err = io.ReadFull(c.answers, content)
+	return content[:size], err
+}

@@ -1,0 +1,193 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/phrase"
+	"github.com/padlock-kit/padlock/pad"
+	"github.com/padlock-kit/padlock/task/internal/attest"
+	"github.com/padlock-kit/padlock/task/internal/checkout"
+)
+
+// A checkout keeps its task in its git folder, where git status does not look and no commit can write.
+const (
+	recordFolder      = "padlock"
+	recordFile        = "task.json"
+	attachmentsFolder = "task"
+	// oursFile marks a repository that was made for tasks, and so holds nobody's own history.
+	oursFile = "made-for-tasks"
+)
+
+// record is the verified task that a checkout is for.
+type record struct {
+	Assignment
+	Branch string `json:"branch"`
+	// Attested says that a result has been sent from here since the task was taken.
+	Attested bool `json:"attested,omitempty"`
+}
+
+func markAsOurs(gitDir string) error {
+	if err := os.MkdirAll(filepath.Join(gitDir, recordFolder), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(gitDir, recordFolder, oursFile), nil, 0o644)
+}
+
+func isOurs(gitDir string) bool {
+	_, err := os.Stat(filepath.Join(gitDir, recordFolder, oursFile))
+	return err == nil
+}
+
+// readRecord returns the zero record for a checkout that has had no task.
+func readRecord(gitDir string) (r record, err error) {
+	err = readJSON(filepath.Join(gitDir, recordFolder, recordFile), &r)
+	if errors.Is(err, fs.ErrNotExist) {
+		return record{}, nil
+	}
+	return r, err
+}
+
+// save replaces the checkout's task, and that task's texts and files.
+func (r record) save(ctx context.Context, gitDir string, task *handoff.Received) error {
+	folder := filepath.Join(gitDir, recordFolder)
+	if err := errors.Join(os.RemoveAll(filepath.Join(folder, attachmentsFolder)),
+		os.MkdirAll(folder, 0o777)); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if _, err := handoff.Save(ctx, root, attachmentsFolder, Attachments(task), handoff.SaveOptions{}); err != nil {
+		return err
+	}
+	return writeJSON(filepath.Join(folder, recordFile), r)
+}
+
+func gitDirOf(ctx context.Context, dir string) (string, error) {
+	gitDir, err := checkout.Checkout{Root: dir}.Git().Line(ctx, "rev-parse", "--absolute-git-dir")
+	if err != nil {
+		return "", fmt.Errorf("run this inside a git checkout: %w", err)
+	}
+	return gitDir, nil
+}
+
+// markAttested notes that the checkout's task has a result, if that is the task with this head.
+func markAttested(ctx context.Context, dir string, head pad.Hash) {
+	gitDir, err := gitDirOf(ctx, dir)
+	if err != nil {
+		return
+	}
+	if r, err := readRecord(gitDir); err == nil && r.Head == head && !r.Attested {
+		r.Attested = true
+		_ = writeJSON(filepath.Join(gitDir, recordFolder, recordFile), r) // The next task would only refuse leftovers.
+	}
+}
+
+// AssignmentIn returns the task that a run in dir answers, or the zero assignment if there is none.
+// That is the one which the checkout was made for, unless name means another. Otherwise it is the
+// one, among those that the user holds, which has this name or which fits the checkout.
+func AssignmentIn(ctx context.Context, settings Settings, dir, name string) (Assignment, error) {
+	gitDir, err := gitDirOf(ctx, dir)
+	if err != nil {
+		return Assignment{}, err
+	}
+	r, err := readRecord(gitDir)
+	if err != nil {
+		return Assignment{}, err
+	}
+	repo, applies := checkout.Checkout{Root: dir}, r.TaskID != "" && (name == "" || name == r.TaskID)
+	if applies && !isOurs(gitDir) {
+		// In the worker's own clone, other branches hold other work, which must not go to this sender.
+		branch, err := repo.Branch(ctx)
+		if err != nil {
+			return Assignment{}, err
+		}
+		applies = branch == r.Branch
+	}
+	if applies {
+		return r.Assignment, nil
+	}
+	mailbox, err := OpenMailbox(settings)
+	if errors.Is(err, ErrNotJoined) && name == "" {
+		return Assignment{}, nil
+	} else if err != nil {
+		return Assignment{}, err
+	}
+	if name == "" {
+		return mailbox.onlyHeld(ctx, repo)
+	}
+	thread, err := mailbox.FindThread(ctx, name, pad.AsWorker)
+	if err != nil {
+		return Assignment{}, err
+	}
+	return mailbox.assignmentOf(ctx, thread)
+}
+
+func (m *Mailbox) onlyHeld(ctx context.Context, repo checkout.Checkout) (only Assignment, _ error) {
+	listed, err := m.daemon.Tasks(ctx, pad.ViewAll, "", 0)
+	if err != nil {
+		return Assignment{}, err
+	}
+	var ids []string
+	for _, status := range listed.Tasks {
+		if status.To != m.Name() || status.State.Ended() || status.Claim == 0 ||
+			m.ClaimOn(status.PadID).Number != status.Claim {
+			continue
+		}
+		thread, err := m.Thread(ctx, status.PadID)
+		if err != nil {
+			return Assignment{}, err
+		}
+		held, err := m.assignmentOf(ctx, thread)
+		if err != nil {
+			return Assignment{}, err
+		}
+		if present, _ := repo.HasCommit(ctx, held.Base); present || !held.Pinned {
+			only, ids = held, append(ids, held.TaskID)
+		}
+	}
+	if len(ids) > 1 {
+		return Assignment{}, fmt.Errorf("%w this checkout: you hold %s", ErrAmbiguous, phrase.List(ids))
+	}
+	return only, nil
+}
+
+func (m *Mailbox) assignmentOf(ctx context.Context, thread *Thread) (Assignment, error) {
+	if thread.Status.To != m.Name() {
+		return Assignment{}, fmt.Errorf("only %s, the task's worker, can attest it", thread.Status.To)
+	}
+	task, err := m.Open(ctx, thread.Messages[0], nil)
+	if err != nil {
+		return Assignment{}, err
+	}
+	defer task.Close()
+	assignment := AssignmentOf(task)
+	assignment.Held = m.holding(m.ClaimOn(thread.Status.PadID))
+	return assignment, nil
+}
+
+func (m *Mailbox) holding(claim Claim) attest.Holding {
+	return attest.Holding{
+		Daemon: m.me.Daemon, PadID: claim.PadID, Claim: claim.Number, LeaseSeconds: claim.LeaseSeconds,
+	}
+}
+
+// ClaimIn returns the number of the claim under which the checkout that holds dir took a task, or zero.
+func ClaimIn(ctx context.Context, dir, padID string) int64 {
+	gitDir, err := gitDirOf(ctx, dir)
+	if err != nil {
+		return 0
+	}
+	if r, err := readRecord(gitDir); err == nil && r.Held.PadID == padID {
+		return r.Held.Claim
+	}
+	return 0
+}
