@@ -28,7 +28,8 @@ var refusedTargets = []string{
 	"/healt", "/healthz", "/x/health", demo, demo + "/", demo + "/blocks/0", demo + "x/blocks", demo + "/export",
 	demo + "/tickets",
 	"/v1/pads/0123456789abcdef0123456789abcdef/manifest", "/", "/?/health", "/docs", "/openapi.json",
-	"/metrics", "/p/demo-pad-v1",
+	"/metrics", "/p/demo-pad-v1", "/v1/members", "/v1/members/worker", "/v1/inbox/take", "/v1/tasks",
+	"/v1/tasks/demo-pad-v1?wait_ms=50000",
 	"/health%0d%0aX:%20y", "/health%ff", "/health\xff",
 	"/" + strings.Repeat("a", 8000), "/.well-known/acme-challenge/x",
 }

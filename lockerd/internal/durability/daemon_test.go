@@ -27,7 +27,7 @@ func newDaemon(ctx context.Context, backend store.Store) (daemon, error) {
 	log := slog.New(slog.DiscardHandler)
 	service, err := rules.New(ctx, cache.Wrap(backend), rules.Settings{
 		LeaseSeconds: 600, MaxPadBytes: pad.DefaultMaxPadBytes, MaxDepositBytes: pad.LargestMaxPadBytes,
-		QuotaBytes: 1 << 40, Now: time.Now, Log: log,
+		QuotaBytes: 1 << 40, MemberQuotaBytes: 1 << 40, Now: time.Now, Log: log,
 	})
 	if err != nil {
 		return daemon{}, err

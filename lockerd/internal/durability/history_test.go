@@ -135,8 +135,7 @@ func recordHistory(t *testing.T, daemons []daemon, seed uint64) (history []porcu
 	return history
 }
 
-func linearizable(t *testing.T, backends ...store.Store) bool {
-	var daemons []daemon
+func daemonsOn(t *testing.T, backends ...store.Store) (daemons []daemon) {
 	for _, backend := range backends {
 		t.Cleanup(func() { _ = backend.Close() })
 		d, err := newDaemon(t.Context(), backend)
@@ -145,6 +144,20 @@ func linearizable(t *testing.T, backends ...store.Store) bool {
 		}
 		daemons = append(daemons, d)
 	}
+	return daemons
+}
+
+func checkHistories(t *testing.T, backends ...store.Store) {
+	daemons := daemonsOn(t, backends...)
+	if !linearizable(t, daemons) {
+		t.Error("a history of a pad has no sequential explanation")
+	}
+	if !tasksAreLinearizable(t, daemons) {
+		t.Error("a history of a task has no sequential explanation")
+	}
+}
+
+func linearizable(t *testing.T, daemons []daemon) bool {
 	for seed := range uint64(40) {
 		if !porcupine.CheckOperations(padModel, recordHistory(t, daemons, seed)) {
 			return false
@@ -161,11 +174,7 @@ func newFile(t *testing.T) store.Store {
 	return file
 }
 
-func TestHistoriesOnSQLite(t *testing.T) {
-	if !linearizable(t, newFile(t)) {
-		t.Fatal("a history has no sequential explanation")
-	}
-}
+func TestHistoriesOnSQLite(t *testing.T) { checkHistories(t, newFile(t)) }
 
 func TestHistoriesAcrossDaemonsOnPostgreSQL(t *testing.T) {
 	url := testpg.Start(t).Schema(t)
@@ -174,9 +183,7 @@ func TestHistoriesAcrossDaemonsOnPostgreSQL(t *testing.T) {
 	if err := errors.Join(firstErr, secondErr); err != nil {
 		t.Fatal(err)
 	}
-	if !linearizable(t, first, second) {
-		t.Fatal("a history has no sequential explanation")
-	}
+	checkHistories(t, first, second)
 }
 
 // forgetful never tells the read cache of a revocation.
@@ -185,7 +192,7 @@ type forgetful struct{ store.Store }
 func (forgetful) Epoch() (int64, bool) { return 0, true }
 
 func TestHistoriesCatchAStoreThatServesRevokedTickets(t *testing.T) {
-	if linearizable(t, forgetful{newFile(t)}) {
+	if linearizable(t, daemonsOn(t, forgetful{newFile(t)})) {
 		t.Fatal("the stale reads went unnoticed")
 	}
 }

@@ -49,12 +49,16 @@ func surviveKills(ctx context.Context, p process, rounds int) (writes int, err e
 	return l.acknowledgedWrites(), errors.Join(l.verifyAll(ctx, a), checkStore(ctx, file), file.Close())
 }
 
-func TestKills(t *testing.T) {
-	d := testdaemon.Start(t)
-	writes, err := surviveKills(t.Context(), process{start: func() string {
+func processOf(d *testdaemon.Daemon) process {
+	start := func() string {
 		d.Restart()
 		return d.URL
-	}, kill: d.Kill, path: d.DBPath}, *rounds)
+	}
+	return process{start, d.Kill, d.DBPath}
+}
+
+func TestKills(t *testing.T) {
+	writes, err := surviveKills(t.Context(), processOf(testdaemon.Start(t)), *rounds)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +99,8 @@ func TestMain(m *testing.M) {
 	select {}
 }
 
-func TestKillsCatchAStoreThatAnswersBeforeItCommits(t *testing.T) {
+// hastyProcess runs this test program as a daemon on a hasty store.
+func hastyProcess(t *testing.T) process {
 	path := filepath.Join(t.TempDir(), "locker.db")
 	var cmd *exec.Cmd
 	kill := func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
@@ -112,8 +117,12 @@ func TestKillsCatchAStoreThatAnswersBeforeItCommits(t *testing.T) {
 		}
 		return strings.TrimSpace(url)
 	}
-	defer func() { kill() }()
-	if _, err := surviveKills(t.Context(), process{start, kill, path}, 100); !errors.Is(err, errLost) {
+	t.Cleanup(kill)
+	return process{start, kill, path}
+}
+
+func TestKillsCatchAStoreThatAnswersBeforeItCommits(t *testing.T) {
+	if _, err := surviveKills(t.Context(), hastyProcess(t), 100); !errors.Is(err, errLost) {
 		t.Fatalf("got %v, want a lost write", err)
 	}
 }
