@@ -12,6 +12,7 @@ type byteSet uint32
 const (
 	digits byteSet = 1 << iota
 	letters
+	capitals
 	hexDigits
 	base64Bytes
 	dots
@@ -28,7 +29,9 @@ const (
 	nameBytes
 	separators
 	authorityEnds
+	mailboxBytes
 	hintStarts
+	hintSeconds
 	brackets
 
 	alnums = digits | letters
@@ -37,11 +40,13 @@ const (
 var setsOf = func() (table [256]byteSet) {
 	const digit, letter = "0123456789", "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	for set, members := range map[byteSet]string{
-		digits: digit, letters: letter, hexDigits: digit + "abcdefABCDEF", base64Bytes: digit + letter + "+/-_",
-		dots: ".", dashes: "-", colons: ":", commas: ",", dollars: "$", blanks: " \t", newlines: "\r\n",
+		digits: digit, letters: letter, capitals: letter[26:], hexDigits: digit + "abcdefABCDEF",
+		base64Bytes: digit + letter + "+/-_",
+		dots:        ".", dashes: "-", colons: ":", commas: ",", dollars: "$", blanks: " \t", newlines: "\r\n",
 		quotes: `"'`, escapes: "%\\&\x00\x1b", tokenMarks: "=~", numberMarks: " -.+()",
 		nameBytes:  digit + letter + "_-",
 		separators: "=:>", authorityEnds: " \t\r\n/\"", brackets: "[]{}<>",
+		mailboxBytes: digit + letter + ".-_+'",
 	} {
 		for i := range len(members) {
 			table[members[i]] |= set
@@ -49,6 +54,7 @@ var setsOf = func() (table [256]byteSet) {
 	}
 	for _, hint := range tokenHints {
 		table[hint[0]] |= hintStarts
+		table[hint[1]] |= hintSeconds
 	}
 	return table
 }()
@@ -56,7 +62,7 @@ var setsOf = func() (table [256]byteSet) {
 func is(c byte, set byteSet) bool { return setsOf[c]&set != 0 }
 func isDigit(c byte) bool         { return is(c, digits) }
 func isLetter(c byte) bool        { return is(c, letters) }
-func isUpper(c byte) bool         { return c-'A' < 26 }
+func isUpper(c byte) bool         { return is(c, capitals) }
 
 // skip returns the first offset from at on whose byte is not in the set, or len(text).
 func skip(text string, at int, set byteSet) int {

@@ -237,6 +237,9 @@ var valuesPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCom
 
 // findInserts finds the values of an INSERT that a log quotes within a line.
 func (s *scan) findInserts() {
+	if !strings.Contains(s.text, "(") {
+		return
+	}
 	for _, phrase := range []string{"INSERT INTO ", "insert into "} {
 		for at := range occurrences(s.text, phrase) {
 			// One that starts its line is followed with the layout, which knows its table.

@@ -25,6 +25,9 @@ func (s *scan) addEncoded(start, end, padded int) bool {
 		decoded, _ := hex.AppendDecode(buffer[:0], []byte(word[from:to])) // an odd digit at the end is dropped
 		s.addDecoded(start+from, start+to, decoded)
 	}
+	if next(word, 0, capitals) == len(word) {
+		return false // base64 of text has capitals, and most paths and ids have none
+	}
 	if s.addDecoded(start, padded, decodeBase64(buffer[:0], word)) {
 		return true
 	}

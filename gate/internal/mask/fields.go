@@ -62,6 +62,10 @@ func inName(r rune) bool {
 // <name>value and --name value.
 func (s *scan) findFields() {
 	for at := next(s.text, 0, separators); at < len(s.text); at = next(s.text, at+1, separators) {
+		if s.text[at] == ':' && s.isAt(at+1, digits) && s.isAt(at+2, digits) && s.isAt(at-1, digits) &&
+			s.isAt(at-2, digits) {
+			continue // a time
+		}
 		if l := labelBefore(s.text, at); l.name != "" {
 			at = max(at, s.addField(l)-1)
 		}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 // Options say what a [Masker] hides besides what it recognises by itself.
@@ -120,7 +121,7 @@ func (m *Masker) Text(text string) string {
 
 func (m *Masker) replace(text string, spans []span) string {
 	if len(spans) == 0 && len(text) <= MaxText {
-		return strings.ToValidUTF8(text, "\uFFFD")
+		return valid(text)
 	}
 	keep := min(len(text), MaxText)
 	var out strings.Builder
@@ -138,7 +139,15 @@ func (m *Masker) replace(text string, spans []span) string {
 	if len(text) > keep {
 		out.WriteString(cutMark)
 	}
-	return strings.ToValidUTF8(out.String(), "\uFFFD")
+	return valid(out.String())
+}
+
+// valid checks first, since that is several times quicker than a repair that finds nothing.
+func valid(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 // Value returns one pseudonym for the whole of value. For an address or the

@@ -2,7 +2,6 @@ package mask
 
 import (
 	"net/netip"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,13 +14,15 @@ func inDomain(r rune) bool {
 	return unicode.In(r, unicode.L, unicode.N, unicode.M)
 }
 
-func inMailbox(r rune) bool { return inDomain(r) || r == '_' || r == '+' || r == '\'' }
+func inMailbox(r rune) bool { return inDomain(r) || r < utf8.RuneSelf && is(byte(r), mailboxBytes) }
 
 func (s *scan) findEmails() {
 	for at := range occurrences(s.text, "@") {
-		local := strings.TrimLeft(s.text[len(strings.TrimRightFunc(s.text[:at], inMailbox)):at], "'.")
+		local := strings.TrimLeft(s.text[len(strings.TrimRightFunc(s.text[:skipBack(s.text, at, mailboxBytes)],
+			inMailbox)):at], "'.")
 		rest := s.text[at+1:]
-		domain := strings.TrimRight(rest[:len(rest)-len(strings.TrimLeftFunc(rest, inDomain))], ".-")
+		domain := strings.TrimRight(rest[:len(rest)-len(strings.TrimLeftFunc(rest[skip(rest, 0, alnums|dots|dashes):],
+			inDomain))], ".-")
 		// A letter after a dot tells a domain from the version in name@1.2.3.
 		for dot := range occurrences(domain, ".") {
 			if first, _ := utf8.DecodeRuneInString(domain[dot+1:]); local != "" && unicode.IsLetter(first) {
@@ -86,12 +87,14 @@ func (s *scan) addIPv4(start, end int, separator string) {
 }
 
 func areOctets(run, separator string) bool {
-	for group := range strings.SplitSeq(run, separator) {
-		n, err := strconv.Atoi(group)
+	for start := 0; start < len(run); start++ {
+		group := run[start:skip(run, start, digits)]
 		// With dashes, a group such as 01 is part of a date.
-		if err != nil || n > 255 || len(group) > 3 || separator == "-" && len(group) == 2 && n < 10 {
+		if group == "" || len(group) > 3 || len(group) == 3 && group > "255" ||
+			separator == "-" && len(group) == 2 && group[0] == '0' {
 			return false
 		}
+		start += len(group)
 	}
 	return true
 }

@@ -32,6 +32,9 @@ func (s *scan) findNumbers() {
 			}
 			count, longest, at = count+end-at, max(longest, end-at), end
 		}
+		if count < 4 {
+			continue
+		}
 		if dotCount >= 3 {
 			s.addAddresses(start, at, dots, ".")
 		}

@@ -9,7 +9,11 @@ import (
 
 // findSpokenPasswords finds them in "the password is hunter2", PASSWORD 'x' and IDENTIFIED BY 'x'.
 func (s *scan) findSpokenPasswords() {
-	for _, phrase := range []string{"word ", "WORD ", "FIED BY ", "fied by '"} {
+	phrases := []string{"word ", "WORD ", "FIED BY ", "fied by '"}
+	if !s.holds(quotes) {
+		phrases = phrases[:2]
+	}
+	for _, phrase := range phrases {
 		for at := range occurrences(s.text, phrase) {
 			lead := s.text[max(at-len("identi"), 0):at]
 			if !strings.EqualFold(lead, "identi") && !strings.HasSuffix(strings.ToLower(lead), "pass") {
@@ -41,8 +45,8 @@ var commandPattern = sync.OnceValue(func() *regexp.Regexp {
 
 // findCommandPasswords finds the passwords that well-known programs take after a one-letter option.
 func (s *scan) findCommandPasswords() {
-	for option := range occurrences(s.text, " -") {
-		if option+2 == len(s.text) || strings.IndexByte("upa-", s.text[option+2]) < 0 {
+	for option := range occurrences(s.text, "-") {
+		if !s.isAt(option-1, blanks) || option+1 == len(s.text) || strings.IndexByte("upa-", s.text[option+1]) < 0 {
 			continue
 		}
 		from := max(option-200, 0)

@@ -104,6 +104,9 @@ func (s *scan) isAt(at int, set byteSet) bool {
 func (s *scan) alnumAt(at int) bool { return s.isAt(at, alnums) }
 
 func (s *scan) add(start, end int, c class) {
+	if s.found == nil {
+		s.found = make([]span, 0, 3) // enough for most lines
+	}
 	if start < end {
 		s.found = append(s.found, span{start: start, end: end, class: c, value: s.text[start:end]})
 	}
@@ -118,7 +121,10 @@ func (s *scan) addMatches(pattern *regexp.Regexp, start, end int, c class) {
 // merge joins findings that overlap. Whatever touches a secret is a secret.
 func merge(text string, spans []span) []span {
 	slices.SortStableFunc(spans, func(a, b span) int {
-		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end), cmp.Compare(b.class, a.class))
+		if a.start != b.start {
+			return a.start - b.start
+		}
+		return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(b.class, a.class))
 	})
 	merged := spans[:0]
 	for _, found := range spans {

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -32,7 +31,8 @@ func spellings(credential string) []string {
 		}
 	}
 	for line := range strings.Lines(credential) {
-		if line = strings.TrimSpace(line); len(line) >= 16 && !strings.HasPrefix(line, "-----") {
+		line = strings.TrimSpace(line)
+		if len(line) >= 16 && !strings.HasPrefix(line, "-----") {
 			forms = append(forms, line)
 		}
 	}
@@ -66,11 +66,14 @@ var tokenHints = []string{
 }
 
 func mayHoldToken(word string) bool {
-	for at := range len(word) - 2 {
-		if is(word[at], hintStarts) && slices.ContainsFunc(tokenHints, func(hint string) bool {
-			return hint[0] == word[at] && hint[1] == word[at+1] && strings.HasPrefix(word[at:], hint)
-		}) {
-			return true
+	for at := range len(word) - 1 {
+		if !is(word[at], hintStarts) || !is(word[at+1], hintSeconds) {
+			continue
+		}
+		for _, hint := range tokenHints {
+			if hint[0] == word[at] && hint[1] == word[at+1] && strings.HasPrefix(word[at:], hint) {
+				return true
+			}
 		}
 	}
 	return false
@@ -79,8 +82,12 @@ func mayHoldToken(word string) bool {
 // findWords finds tokens by their prefix or their randomness, and encoded findings.
 func (s *scan) findWords() {
 	for from, to := range runs(s.text, 10, base64Bytes|dots) {
-		if to-from < 14 && next(s.text[:to], from, letters) == to {
-			continue // a date, a version or a number
+		// A word with at most one letter is a time, a version or a number, unless it is long enough for hex.
+		letter := next(s.text[:to], from, letters)
+		if next(s.text[:to], min(letter+1, to), letters) == to &&
+			(to-from < 14 || skip(s.text, from, hexDigits) < from+5) &&
+			to-from < 24 {
+			continue
 		}
 		if mayHoldToken(s.text[from:to]) {
 			s.addMatches(tokenPattern(), from, to, secret)
@@ -89,11 +96,12 @@ func (s *scan) findWords() {
 			s.addWord(from+start, from+end)
 		}
 	}
-	for at := range occurrences(s.text, "earer ") {
-		start := at + len("earer ")
-		end := skip(s.text, start, base64Bytes|dots|tokenMarks)
-		if at > 0 && s.text[at-1]|0x20 == 'b' && end-start >= 8 {
-			s.add(start, end, secret)
+	for _, scheme := range []string{"Bearer ", "bearer "} {
+		for at := range occurrences(s.text, scheme) {
+			start := at + len(scheme)
+			if end := skip(s.text, start, base64Bytes|dots|tokenMarks); end-start >= 8 {
+				s.add(start, end, secret)
+			}
 		}
 	}
 }

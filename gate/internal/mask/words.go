@@ -95,7 +95,7 @@ func (v *vocabulary) ending(words []string) (found term, before []string) {
 		}
 	}
 	if v.fillers[words[last]] {
-		if found, before = v.ending(words[:last]); found.topic != nil {
+		if found, before := v.ending(words[:last]); found.topic != nil {
 			return found, before
 		}
 	}

@@ -35,7 +35,7 @@ func Kind() source.Kind {
 type settings struct {
 	URL     string   `toml:"url" comment:"Every request goes under this URL."`
 	Methods []string `toml:"methods" comment:"Allowed methods. GET and HEAD are reads; any other is asked."`
-	Paths   []string `toml:"paths" comment:"Allowed paths under the URL: * stands for part of one segment, ** for any segments."`
+	Paths   []string `toml:"paths" comment:"Allowed paths: * stays within a segment, and ** spans them."`
 
 	token, header string
 	base          *url.URL // set by Check

@@ -62,7 +62,8 @@ func (s *settings) Probe(ctx context.Context) (source.Findings, error) {
 
 func (s *settings) Check(secret string) (target source.Target, err error) {
 	s.url = secret
-	if s.broker, err = amqp.ParseURI(secret); err != nil { // the library's error quotes the URL
+	s.broker, err = amqp.ParseURI(secret)
+	if err != nil { // the library's error quotes the URL
 		return target, errors.New("give --url amqp[s]://USER:PASSWORD@HOST/VHOST, " +
 			"with special characters percent-encoded, or set PADLOCK_GATE_MQ_URL")
 	}

@@ -74,7 +74,8 @@ func (s *settings) list(ctx context.Context, out *source.Output) error {
 				if err == nil {
 					row[1], row[2] = source.Int(int64(found.Messages)), source.Int(int64(found.Consumers))
 				}
-				if names = names[1:]; !out.Row(row...) {
+				names = names[1:]
+				if !out.Row(row...) {
 					names = nil
 				}
 				if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Recover {

@@ -33,7 +33,7 @@ type settings struct {
 	Host    string   `toml:"host" comment:"HOST:PORT"`
 	User    string   `toml:"user"`
 	HostKey string   `toml:"host_key" comment:"The pinned key of the host."`
-	Allow   []string `toml:"allow" comment:"Commands that count as reads. * stands for part of one argument, and a last ... for further ones; neither matches an option."`
+	Allow   []string `toml:"allow" comment:"Reads. * is part of one argument, and a last ... is any more."`
 
 	keyFile string
 }

@@ -112,7 +112,8 @@ func (p *Profile) Do(request agent.Request) Outcome {
 	}
 	if o.Err == nil {
 		out := source.NewOutput(p.Env)
-		if o.Err = plan.Run(ctx, out); o.Err == nil {
+		o.Err = plan.Run(ctx, out)
+		if o.Err == nil {
 			o.Result = out.Result()
 		}
 	}
