@@ -117,8 +117,7 @@ func (s *scan) findEscaped() {
 	for i, found := range inner {
 		inner[i].start, inner[i].end = origin(found.start), origin(found.end)
 	}
-	// Of two findings with one extent, merge keeps the first: the decoded one.
-	s.found = append(inner, s.found...)
+	s.found = append(s.found, inner...)
 }
 
 // unescape returns what the first size bytes of text stand for.

@@ -100,7 +100,7 @@ func (s *scan) addField(l label) (end int) {
 		return 0
 	}
 	if t == nil { // "customer": "Ann Lee"
-		if value := skip(s.text, l.separator+1, blanks|quotes); value == len(s.text) || s.isAt(value, brackets|digits) {
+		if !capitalised(s.text[skip(s.text, l.separator+1, blanks|quotes|separators):]) {
 			return 0
 		}
 		t = aRole

@@ -105,7 +105,7 @@ func (s *scan) alnumAt(at int) bool { return s.isAt(at, alnums) }
 
 func (s *scan) add(start, end int, c class) {
 	if s.found == nil {
-		s.found = make([]span, 0, 3) // enough for most lines
+		s.found = make([]span, 0, 2+len(s.text)/64) // enough for most logs
 	}
 	if start < end {
 		s.found = append(s.found, span{start: start, end: end, class: c, value: s.text[start:end]})
@@ -120,11 +120,12 @@ func (s *scan) addMatches(pattern *regexp.Regexp, start, end int, c class) {
 
 // merge joins findings that overlap. Whatever touches a secret is a secret.
 func merge(text string, spans []span) []span {
-	slices.SortStableFunc(spans, func(a, b span) int {
+	slices.SortFunc(spans, func(a, b span) int {
 		if a.start != b.start {
 			return a.start - b.start
 		}
-		return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(b.class, a.class))
+		// Of two findings with one extent and class, the decoded one is shorter, and is kept.
+		return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(b.class, a.class), len(a.value)-len(b.value))
 	})
 	merged := spans[:0]
 	for _, found := range spans {
