@@ -9,11 +9,14 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"modernc.org/sqlite/vfs"
 
+	"github.com/padlock-kit/padlock/lockerd/internal/rules"
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
 	"github.com/padlock-kit/padlock/lockerd/internal/store/sqlite"
 	"github.com/padlock-kit/padlock/pad"
@@ -233,5 +236,34 @@ func TestHealthStaysRedWhileTheDiskIsNearlyFull(t *testing.T) {
 	m.disk.largestFile = 0
 	if err := errors.Join(m.service.Tend(ctx), l.verifyAll(ctx, m.api())); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAPurgeNeedsLittleRoomForItsLog(t *testing.T) {
+	ctx, m := t.Context(), newMachine(t, sound)
+	if err := m.boot(ctx); err != nil {
+		t.Fatal(err)
+	}
+	defer m.halt()
+	var l ledger
+	var ids []string
+	payloads := append([][]byte{[]byte(envelope)}, slices.Repeat([][]byte{make([]byte, pad.MaxBlockBytes)}, 32)...)
+	for range 8 {
+		r, err := l.open(ctx, m.api(), payloads...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ids = append(ids, r.PadID)
+	}
+	if err := errors.Join(m.store.Reclaim(ctx), rules.Purge(ctx, m.store, ids, time.Now()),
+		rules.Sweep(ctx, m.store, time.Now())); err != nil {
+		t.Fatal(err)
+	}
+	m.disk.mu.Lock()
+	defer m.disk.mu.Unlock()
+	for name, f := range m.disk.files {
+		if strings.HasSuffix(name, "-wal") && len(f.cached) > 5<<20 {
+			t.Errorf("the log grew to %d bytes for a purge of 16 MiB", len(f.cached))
+		}
 	}
 }

@@ -12,6 +12,10 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
+// largeRounds is how many rounds have large deposits. More would make a long run slow, since each
+// power cut copies the whole disk.
+const largeRounds = 30
+
 // arrival is how a pad comes to be.
 type arrival int
 
@@ -71,7 +75,7 @@ func underLoad(ctx context.Context, a api, l *ledger, seed uint64, crash func())
 				}
 				attempt, cancel := context.WithTimeout(ctx, patience)
 				how := []arrival{appended, appended, deposited}[random.IntN(3)]
-				if worker == 0 || worker == 1 {
+				if worker < 2 && seed < largeRounds {
 					how = staged
 				}
 				err := lifeOfAPad(attempt, a, l, random, how)

@@ -97,6 +97,7 @@ func (a *api) serve(route string, handle func(*exchange) error) http.HandlerFunc
 	return func(w http.ResponseWriter, r *http.Request) {
 		x := &exchange{api: a, w: w, r: r, pace: pace{w: w, body: r.Body, peer: peerOf(r)}}
 		x.pace.peer.resume()
+		defer x.linger()
 		defer x.pace.peer.await(0)
 		if logged || a.Observe != nil {
 			defer a.record(route, x, time.Now())

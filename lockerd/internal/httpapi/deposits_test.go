@@ -79,6 +79,9 @@ func largeDeposits(s *site) {
 		start := archiveWith(pad.DepositRequest{TotalBytes: total}, fullBlocks(1)...)[:5000]
 		equal(s, status, statusOn(s, s.stall(opening(depositRoute, 1<<20)+start)))
 	}
+	// The refusal also reaches a sender that writes all of its body before it reads.
+	tooLarge := archiveWith(pad.DepositRequest{TotalBytes: 101 << 20}, fullBlocks(80)...)
+	equal(s, 409, statusOn(s, s.stall(opening(depositRoute, len(tooLarge))+tooLarge)))
 }
 
 func abandonedDeposits(s *site) {

@@ -28,7 +28,7 @@ var (
 const (
 	// freeReply is the size up to which a reply costs no more than its connection.
 	freeReply = 16 << 10
-	// lingerTime lets a sender finish a refused body, so that it sees the refusal and not a reset.
+	// lingerTime bounds [exchange.linger].
 	lingerTime = 2 * time.Second
 )
 
@@ -58,6 +58,19 @@ func (x *exchange) writer() rules.WriteAccess {
 	return rules.WriteAccess{PadID: x.padID(), Key: pad.DigestOf(x.bearer())}
 }
 
+func (x *exchange) bodyUnread() bool {
+	return x.r.ContentLength != 0 && !errors.Is(x.pace.bodyErr, io.EOF)
+}
+
+// linger sends the reply to a request whose body is unread, and then discards that body for a
+// moment. Closing on unread bytes would reset the connection, and the sender could lose the reply.
+func (x *exchange) linger() {
+	controller := http.NewResponseController(x.w)
+	if x.bodyUnread() && controller.SetReadDeadline(time.Now().Add(lingerTime)) == nil && controller.Flush() == nil {
+		_, _ = io.Copy(io.Discard, x.r.Body) // It ends when the sender has heard, or the time is up.
+	}
+}
+
 func (x *exchange) begin(status int, contentType []string) {
 	header := x.w.Header()
 	header["Content-Type"] = contentType
@@ -65,17 +78,16 @@ func (x *exchange) begin(status int, contentType []string) {
 		// A browser can be sent to these replies, and a cache might keep them.
 		header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
 	}
-	if x.r.ContentLength != 0 && !errors.Is(x.pace.bodyErr, io.EOF) {
+	if x.bodyUnread() {
 		// Otherwise net/http would wait for the rest of the body before it sent the reply.
 		header.Set("Connection", "close")
-		_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(lingerTime))
 	}
 	x.status = status
 	x.w.WriteHeader(status)
 }
 
 func (x *exchange) send(status int, contentType []string, body []byte) {
-	if len(body) > 1024 { // net/http measures a short body itself, for less
+	if len(body) > 1024 || x.bodyUnread() { // net/http measures a short body itself, for less
 		x.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
 	x.begin(status, contentType)

@@ -174,7 +174,9 @@ func (b *batch) updatePad(p store.Pad) {
 	if p.State == pad.Purged {
 		b.withdraws = true
 		b.exec(`INSERT OR IGNORE INTO hidden VALUES (?, ?, 0, 0)`, args{p.Row, p.ID})
-		b.sweepRow(p.Row, p.ID)
+		if p.Bytes <= pad.MaxBlockBytes { // A larger pad is left to Sweep, which bounds the log.
+			b.sweepRow(p.Row, p.ID)
+		}
 	}
 }
 

@@ -32,8 +32,8 @@ func (s *Store) Sweep(ctx context.Context, now time.Time) (worked bool, err erro
 	if err != nil || !abandoned && !tooManyPurged && !oversized {
 		return false, err
 	}
-	if free, known := freeDisk(s.path); known && free < 4*checkpointBytes {
-		// The log has no room to grow, so each step must reuse it. If this fails, the step may still fit.
+	if s.diskIsTight() {
+		// If this fails, the step may still fit.
 		_ = s.borrow(ctx, s.writer, (*conn).checkpoint)
 	}
 	return true, s.submit(ctx, func(b *batch) error {
@@ -48,6 +48,12 @@ func (s *Store) Sweep(ctx context.Context, now time.Time) (worked bool, err erro
 		}
 		return nil
 	})
+}
+
+// diskIsTight reports whether the log has so little room to grow that each deletion must reuse it.
+func (s *Store) diskIsTight() bool {
+	free, known := freeDisk(s.path)
+	return known && free < 4*checkpointBytes
 }
 
 func (b *batch) sweepHidden(now int64) {

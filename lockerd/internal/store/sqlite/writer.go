@@ -122,7 +122,7 @@ func (s *Store) writeLoop() {
 		}
 		clear(writes)
 		logged += b.bytes
-		if logged >= checkpointBytes {
+		if logged >= checkpointBytes || b.withdraws && s.diskIsTight() {
 			logged = 0
 			c := <-s.writer
 			_ = c.checkpoint() // If it fails, the log only grows for a while.
