@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/pflag"
 
+	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/lockerd"
 )
@@ -67,6 +68,8 @@ func daemonSettings(f *pflag.FlagSet, c *lockerd.Config) {
 		"age at which a payment is refused")
 	define(f, f.StringVar, &c.PaymentProof, "payment-proof", "PAYMENT_PROOF",
 		"any, or signed to refuse a bare hash; if unset, signed on a public domain")
+	f.Lookup("store-quota-bytes").DefValue = phrase.Size(c.QuotaBytes)
+	f.Lookup("member-quota-bytes").DefValue = phrase.Size(c.MemberQuotaBytes)
 	for _, name := range []string{"max-pad-bytes", "max-deposit-bytes", "creates-per-minute"} {
 		f.Lookup(name).DefValue = "" // The usage explains what lockerd.NotSet stands for.
 	}

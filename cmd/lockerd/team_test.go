@@ -53,7 +53,9 @@ func storeTeam(t *testing.T, d *testdaemon.Daemon) team {
 	}
 	finished := deliver("planner", pad.Delivery{Kind: pad.KindTask, To: "worker"})
 	call(t, 200, "POST", d.URL+"/v1/inbox/take", nil, as["worker"]...)
-	result := deliver("worker", pad.Delivery{Kind: pad.KindDone, Task: finished, Role: pad.AsWorker, After: 1, Claim: 1})
+	result := deliver("worker", pad.Delivery{
+		Kind: pad.KindDone, Task: finished, Role: pad.AsWorker, After: 1, Claim: 1,
+	})
 	deliver("planner", pad.Delivery{Kind: pad.KindTask, To: "worker"})
 	deliver("leaver", pad.Delivery{Kind: pad.KindTask, To: "worker"})
 	expect(t, d.Command("members", "remove", "leaver"), 0, "removed")

@@ -190,14 +190,15 @@ func TestEachWriteAndSyncFails(t *testing.T) {
 		{syscall.EIO, false, false, 0}, {syscall.ENOSPC, false, true, 0}, {syscall.ENOSPC, true, false, 0},
 		{syscall.EIO, true, true, 0}, {syscall.ENOSPC, true, false, *stride}, {syscall.EIO, false, true, *stride},
 	} {
-		t.Run(fmt.Sprintf("%v lasting=%t cut=%t large=%t", f.errno, f.lasting, f.cut, f.stride > 0), func(t *testing.T) {
-			t.Parallel()
-			faults, err := surviveEachFault(t.Context(), newMachine(t, sound), f)
-			if err != nil || faults*max(1, f.stride) < 100 {
-				t.Fatalf("after %d faults: %v", faults, err)
-			}
-			t.Logf("%d faults, no write lost", faults)
-		})
+		t.Run(fmt.Sprintf("%v lasting=%t cut=%t large=%t", f.errno, f.lasting, f.cut, f.stride > 0),
+			func(t *testing.T) {
+				t.Parallel()
+				faults, err := surviveEachFault(t.Context(), newMachine(t, sound), f)
+				if err != nil || faults*max(1, f.stride) < 100 {
+					t.Fatalf("after %d faults: %v", faults, err)
+				}
+				t.Logf("%d faults, no write lost", faults)
+			})
 	}
 }
 

@@ -36,7 +36,8 @@ func appendSlice(dst []byte, query rules.Query, total int, blocks []store.Block)
 		dst = hex.AppendEncode(append(dst, `","curr_hash":"`...), block.Hash[:])
 		dst = appendText(append(dst, `","content_type":`...), block.ContentType)
 		dst = base64.StdEncoding.AppendEncode(append(dst, `,"payload_b64":"`...), block.Payload)
-		if dst = append(dst, `","payload_utf8":`...); utf8.Valid(block.Payload) {
+		dst = append(dst, `","payload_utf8":`...)
+		if utf8.Valid(block.Payload) {
 			dst = appendText(dst, block.Payload)
 		} else {
 			dst = append(dst, "null"...)

@@ -27,7 +27,8 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-const envelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"a","to_agent":"b","constraints":[],"artifacts":[],"budget_usd":null}`
+const envelope = `{"schema":"locker.handoff.v1","task_id":"t","from_agent":"a","to_agent":"b",` +
+	`"constraints":[],"artifacts":[],"budget_usd":null}`
 
 var scenarios = map[string]func(*site){
 	"handoff":                 handoff,

@@ -70,7 +70,8 @@ func rateLimit(s *site) {
 	create("192.0.2.3, 192.0.2.1").is(429)
 	create("2001:db8::1").is(201)
 	create("2001:db8::2").is(429)
-	for _, withPort := range [][2]string{{"198.51.100.1:50123", "198.51.100.1:7"}, {"[2001:db8:1::1]:9", "[2001:db8:1::1]"}} {
+	for _, withPort := range [][2]string{{"198.51.100.1:50123", "198.51.100.1:7"},
+		{"[2001:db8:1::1]:9", "[2001:db8:1::1]"}} {
 		create(withPort[0]).is(201)
 		create(withPort[1]).is(429)
 	}
@@ -112,6 +113,7 @@ func statusOn(s *site, conn net.Conn) int {
 	s.must(conn.SetReadDeadline(time.Now().Add(20 * time.Second)))
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	s.must(err)
+	defer response.Body.Close()
 	return response.StatusCode
 }
 

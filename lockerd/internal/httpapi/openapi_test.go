@@ -89,7 +89,8 @@ func conforms(request *http.Request, r reply) error {
 // fixture holds their replies to openapi.json.
 func memberRoutes(s *site) {
 	s.restart(func(settings *rules.Settings, _ *httpapi.Options) { settings.MemberQuotaBytes = 1 << 20 })
-	planner, worker, stranger := bearer(pad.NewMemberToken()), bearer(pad.NewMemberToken()), bearer(pad.NewMemberToken())
+	planner, worker, stranger := bearer(pad.NewMemberToken()), bearer(pad.NewMemberToken()),
+		bearer(pad.NewMemberToken())
 	card := func(name string) string {
 		return `{"name":"` + name + `","sign_key":"s","age_key":"a","signature":"x"}`
 	}
@@ -110,7 +111,9 @@ func memberRoutes(s *site) {
 		{depositRoute, archiveOf(fullBlocks(17)...), planner, 507},
 		{"POST /v1/inbox/take", "", planner, 200}, {"POST /v1/inbox/take", `{"wait_ms":-1}`, worker, 422},
 		{"POST /v1/inbox/take", `{"holder":"one"}`, worker, 200}, {"GET /v1/pads/" + id + "/export", "", worker, 200},
-		{"POST " + task + "/renew", `{"claim":1}`, worker, 200}, {"POST " + task + "/renew", `{"claim":2}`, worker, 409},
+		{"POST " + task + "/renew", `{"claim":1}`, worker, 200}, {
+			"POST " + task + "/renew", `{"claim":2}`, worker, 409,
+		},
 		{"POST " + task + "/cancel", "", worker, 403}, {"POST " + task + "/dance", "", worker, 404},
 		{depositRoute, delivering(done), planner, 403}, {depositRoute, delivering(done), worker, 201},
 		{"GET /v1/tasks?view=inbox", "", planner, 200}, {"GET /v1/tasks?view=x", "", planner, 422},

@@ -110,7 +110,8 @@ func (a *api) read(
 	reading, err := a.service.Read(x.r.Context(), query, prepare)
 	if errors.Is(err, errOverloaded) {
 		*buffer = nil
-		if err = x.hold(a.replies, size, roomPatience); err == nil {
+		err = x.hold(a.replies, size, roomPatience)
+		if err == nil {
 			reading, err = a.service.Read(x.r.Context(), query, prepare)
 		}
 	}

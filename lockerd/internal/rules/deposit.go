@@ -73,7 +73,8 @@ func (s *Service) Deposit(
 		return made, err
 	}
 	c.declaredBytes = request.TotalBytes
-	if err = c.receive(ctx, source); err == nil {
+	err = c.receive(ctx, source)
+	if err == nil {
 		made, err = c.make(ctx)
 	}
 	if c.staged && (err != nil || made.PadID != c.padID) {

@@ -62,7 +62,8 @@ func (c *creation) clear(ctx context.Context) (err error) {
 		if c.repeated || err != nil || !paying {
 			return err
 		}
-		if terms, err = r.Terms(); err != nil || !proven {
+		terms, err = r.Terms()
+		if err != nil || !proven {
 			return err
 		}
 		spent, err := r.Redemptions(c.proof.TxHash)

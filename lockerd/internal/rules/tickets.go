@@ -128,7 +128,8 @@ func (s *Service) openLease(ctx context.Context, padID string, digest pad.Digest
 		if err != nil {
 			return store.Change{}, err
 		}
-		if ticket, err = s.validTicket(r, p, digest); err != nil || ticket.LeaseStartedAt != 0 {
+		ticket, err = s.validTicket(r, p, digest)
+		if err != nil || ticket.LeaseStartedAt != 0 {
 			return store.Change{}, err
 		}
 		ticket.LeaseStartedAt = s.now()

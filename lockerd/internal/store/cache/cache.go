@@ -174,7 +174,8 @@ func (r *replayer) Ticket(p store.Pad, id string) (ticket store.Ticket, err erro
 	}
 	err = r.cache.Store.ViewPad(r.ctx, p.ID, func(stored store.PadReader) (err error) {
 		// An entry that was made from a deposit does not know its pad's row.
-		if p, err = stored.Pad(p.ID); err == nil {
+		p, err = stored.Pad(p.ID)
+		if err == nil {
 			ticket, err = stored.Ticket(p, id)
 		}
 		return err

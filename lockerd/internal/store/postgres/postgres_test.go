@@ -119,7 +119,8 @@ func daemonsStartTogether(t *testing.T, url string) {
 func newerSchemaIsRefused(t *testing.T, url string) {
 	open(t, url)
 	testpg.Exec(t, url, "INSERT INTO padlock_schema VALUES (999)")
-	if _, err := postgres.Open(t.Context(), url, postgres.Options{}); err == nil || !strings.Contains(err.Error(), "upgrade lockerd") {
+	if _, err := postgres.Open(t.Context(), url, postgres.Options{}); err == nil ||
+		!strings.Contains(err.Error(), "upgrade lockerd") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -281,7 +282,8 @@ func TestWritesOutliveACrashAndTheStoreRecovers(t *testing.T) {
 
 	testpg.Exec(t, server.URL, "ALTER SYSTEM SET fsync = off")
 	server.Restart()
-	if _, err := postgres.Open(t.Context(), server.URL, postgres.Options{}); err == nil || !strings.Contains(err.Error(), "fsync") {
+	if _, err := postgres.Open(t.Context(), server.URL, postgres.Options{}); err == nil ||
+		!strings.Contains(err.Error(), "fsync") {
 		t.Errorf("with fsync off: %v", err)
 	}
 	vouchedFor, err := postgres.Open(t.Context(), server.URL, postgres.Options{Durable: true})

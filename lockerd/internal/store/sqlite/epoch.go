@@ -22,7 +22,8 @@ func openEpoch(path string) (epoch epochFile, err error) {
 		return epoch, err
 	}
 	// Writing now takes the space that a purge on a full disk will need.
-	if err = epoch.advance(); err == nil {
+	err = epoch.advance()
+	if err == nil {
 		epoch.read, err = watchEpoch(epoch.file)
 	}
 	if err != nil {

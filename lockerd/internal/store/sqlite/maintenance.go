@@ -79,7 +79,8 @@ func (s *Store) Ledger(ctx context.Context, visit func(store.Change) bool) error
 
 // Lock keeps any daemon off the store at path until unlock is called.
 func Lock(path string) (resolved string, unlock func() error, err error) {
-	if resolved, err = filepath.EvalSymlinks(path); errors.Is(err, fs.ErrNotExist) {
+	resolved, err = filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		resolved = path
 	} else if err != nil {
 		return "", nil, err

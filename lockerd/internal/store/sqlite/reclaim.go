@@ -42,7 +42,8 @@ func (s *Store) wipeGaps(ctx context.Context) error {
 			err := c.scan(`PRAGMA page_count`, nil, &pages)
 			for number := first; err == nil && number <= min(pages, first+reclaimStep-1); number++ {
 				var page []byte
-				if page, err = c.wipedPage(number); page != nil {
+				page, err = c.wipedPage(number)
+				if page != nil {
 					dirty = append(dirty, number)
 				}
 			}
