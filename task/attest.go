@@ -49,6 +49,8 @@ type AttestOptions struct {
 	// A task that was delivered, or came with its code, gets the commits since its base and the end of
 	// the command's output. Commits and Output ask for those in any other result.
 	Commits, Output, NoOutput bool
+	// Unfinished makes the result a failure whatever the command gives, as when its agent was stopped.
+	Unfinished bool
 	// Member finds the membership under which a delivered task was taken.
 	Member Settings
 }
@@ -108,6 +110,9 @@ func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options
 	attestation, uncounted := attest.Record(ctx, options.Run)
 	if uncounted != nil && !errors.Is(uncounted, attest.ErrUncounted) {
 		return Attested{}, uncounted
+	}
+	if options.Unfinished && attestation.Status == Completed {
+		attestation.Status = Failed
 	}
 	run.Attestation = attestation
 	run.Attestation.FromAgent, run.Attestation.ToAgent = options.From, options.To

@@ -1,7 +1,6 @@
 package task
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -184,7 +183,9 @@ func (e *LateError) Unwrap() error { return e.Reason }
 // Reply adds a message to a task's thread. If another message gets in first, it follows that one.
 func (m *Mailbox) Reply(ctx context.Context, thread *Thread, reply Reply) (delivered Delivered, err error) {
 	round := thread.Round()
-	reply.Claim = cmp.Or(reply.Claim, m.ClaimOn(thread.Status.PadID).Number)
+	if reply.Claim == 0 && (reply.Kind.IsResult() || m.RoleIn(thread.Status) == pad.AsWorker) {
+		reply.Claim = m.ClaimOn(thread.Status.PadID).Number
+	}
 	for range maxPostAttempts {
 		delivered, err = m.reply(ctx, thread, reply, true)
 		if client.ReasonOf(err) != pad.ThreadMoved {
@@ -261,7 +262,11 @@ func (m *Mailbox) roleFor(status pad.Task, kind pad.MessageKind, claim int64) pa
 
 // RoleIn says on which side of a task this member is.
 func (m *Mailbox) RoleIn(status pad.Task) pad.Role {
-	return m.roleFor(status, pad.KindNote, m.ClaimOn(status.PadID).Number)
+	claim := m.ClaimOn(status.PadID)
+	if claim.borrowed {
+		claim.Number = 0 // The person who sent a task to their own name is not its worker because a server is.
+	}
+	return m.roleFor(status, pad.KindNote, claim.Number)
 }
 
 // Cancel withdraws a task that this member sent.

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/code"
 	"github.com/padlock-kit/padlock/task/internal/attest"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
-	"github.com/padlock-kit/padlock/task/internal/code"
 )
 
 // The names of the items that [Attest] puts in a result, beside the user's artifacts.

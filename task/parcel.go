@@ -14,12 +14,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/code"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/internal/spool"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task/internal/attest"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
-	"github.com/padlock-kit/padlock/task/internal/code"
 )
 
 // Parcel is a task that is ready to be sent. Close it afterwards.

@@ -93,8 +93,9 @@ func (m *Mailbox) ClaimOn(padID string) Claim {
 		return own.(Claim)
 	}
 	claim := Claim{PadID: padID}
-	for _, path := range m.claimPaths(padID) {
+	for i, path := range m.claimPaths(padID) {
 		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &claim) == nil {
+			claim.borrowed = i > 0 || m.settings.LongLived
 			break
 		}
 	}

@@ -21,6 +21,9 @@ type Claim struct {
 	// Number is the fencing number. A worker whose number is not the latest has lost the task.
 	Number       int64 `json:"number"`
 	LeaseSeconds int64 `json:"lease_seconds"`
+
+	// borrowed says that a server made the claim, and that this is another process.
+	borrowed bool
 }
 
 // TakeOptions say which task to claim, and for how long. The zero value is ready to use.

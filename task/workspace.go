@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,11 +14,11 @@ import (
 
 	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/code"
 	"github.com/padlock-kit/padlock/internal/git"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/task/internal/attest"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
-	"github.com/padlock-kit/padlock/task/internal/code"
 )
 
 // ErrBaseMissing means that a task came without its code, and that the worker's own clone lacks the base.
@@ -30,6 +31,9 @@ type Place struct {
 	// Clone is a folder of the worker's own clone, which supplies the base if the task brings
 	// none and Folder is new. "" is the working directory.
 	Clone string
+	// NoFiles writes commits and no file, for a caller that passes the code on and must never run it.
+	// Folder is then a repository of its own, with no scope.
+	NoFiles bool
 }
 
 // Workspace is a checkout that has been made ready for a task.
@@ -152,13 +156,28 @@ type site struct {
 	repo   checkout.Checkout
 	gitDir string
 	// fresh says that this call made the checkout, and undo then removes it.
-	fresh bool
-	undo  func()
-	notes []string
+	fresh   bool
+	noFiles bool
+	undo    func()
+	notes   []string
 }
 
 func (j job) checkOut(ctx context.Context, place Place) (workspace *Workspace, err error) {
-	s := &site{job: j, undo: func() {}}
+	s := &site{job: j, undo: func() {}, noFiles: place.NoFiles}
+	if own := (checkout.Checkout{Root: place.Clone}); s.noFiles && s.pack == nil {
+		if present, err := own.HasCommit(ctx, s.Base); err != nil || !present {
+			return nil, errors.Join(err, s.baseMissing())
+		}
+		var made spools
+		defer made.Close()
+		pack, err := made.item(attest.BaseFile, func(out io.Writer) error {
+			return code.WriteBase(ctx, own.Git(), s.Base, out)
+		})
+		if err != nil {
+			return nil, err
+		}
+		s.pack = &pack
+	}
 	if s.repo.Root, err = filepath.Abs(place.Folder); err != nil {
 		return nil, err
 	}
@@ -333,10 +352,15 @@ func (s *site) switchTo(ctx context.Context, start string) (record, error) {
 			return now, err
 		}
 	}
-	if err := errors.Join(s.nameWorker(ctx), s.clear(ctx, earlier)); err != nil {
+	if now.Branch, err = s.newBranch(ctx); err != nil {
 		return now, err
 	}
-	if now.Branch, err = s.newBranch(ctx); err != nil {
+	if s.noFiles {
+		_, headErr := s.repo.Git().Output(ctx, "symbolic-ref", "HEAD", "refs/heads/"+now.Branch)
+		_, branchErr := s.repo.Git().Output(ctx, "update-ref", "refs/heads/"+now.Branch, start)
+		return now, errors.Join(headErr, branchErr)
+	}
+	if err := errors.Join(s.nameWorker(ctx), s.clear(ctx, earlier)); err != nil {
 		return now, err
 	}
 	moveTo := func(commit string) error {

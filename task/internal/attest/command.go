@@ -1,6 +1,7 @@
 package attest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,17 @@ type Command struct {
 	Args   []string  // run directly, with no shell and no input
 	JUnit  string    // a path or glob of the reports that it writes; optional
 	Output io.Writer // takes its standard output and error; optional
+	// Apart, if set, runs the command in place of this machine. No file of the checkout is then read or written.
+	Apart Runner
+}
+
+// Runner runs a command on exactly one commit of the repository in dir, and returns its exit code.
+type Runner func(ctx context.Context, dir, commit string, args []string, output io.Writer) (exitCode int, err error)
+
+// RunApart has [Command.Apart] run the command.
+func (c Command) RunApart(ctx context.Context, dir, commit string) (Verification, error) {
+	exitCode, err := c.Apart(ctx, dir, commit, c.Args, cmp.Or(c.Output, io.Discard))
+	return Verification{TestCommand: shell.Quote(withoutSecrets(c.Args)...), ExitCode: exitCode}, err
 }
 
 // Run runs the command in dir, with env or, if that is nil, the process's

@@ -1,6 +1,7 @@
 package attest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ func describeEnvironment(
 	if err != nil {
 		return Environment{}, err
 	}
-	environment := Environment{Runtime: describeRuntime(ctx, repo.Dir(), manifest)}
+	var environment Environment
 	if manifest == "" {
 		return environment, nil
 	}
@@ -58,9 +59,9 @@ func chooseManifest(ctx context.Context, repo checkout.Checkout, commit, named s
 }
 
 // describeRuntime names the platform and, if it answers, the manifest's toolchain.
-func describeRuntime(ctx context.Context, dir, manifest string) string {
+func describeRuntime(ctx context.Context, dir string, manifest *string) string {
 	platform := runtime.GOOS + "/" + runtime.GOARCH
-	words := strings.Fields(checkout.VersionCommand(manifest))
+	words := strings.Fields(checkout.VersionCommand(*cmp.Or(manifest, new(""))))
 	if len(words) == 0 {
 		return platform
 	}

@@ -42,6 +42,9 @@ func Record(ctx context.Context, options Options) (Attestation, error) {
 	if err != nil {
 		return Attestation{}, err
 	}
+	if options.Command.Apart != nil {
+		return recordApart(ctx, repo, ref, options)
+	}
 	dirty, err := dirtyBefore(ctx, repo, options)
 	if err != nil {
 		return Attestation{}, err
@@ -50,7 +53,10 @@ func Record(ctx context.Context, options Options) (Attestation, error) {
 	if err != nil {
 		return Attestation{}, err
 	}
-	environment.Runtime = cmp.Or(options.Runtime, environment.Runtime)
+	environment.Runtime = options.Runtime
+	if options.Runtime == "" {
+		environment.Runtime = describeRuntime(ctx, repo.Dir(), environment.DependencyManifest)
+	}
 	dir := repo.Dir()
 	if options.AtRoot && repo.Prefix != "" {
 		dir = repo.Root
@@ -78,6 +84,21 @@ func Record(ctx context.Context, options Options) (Attestation, error) {
 		a.Status = Failed
 	}
 	return a, runErr
+}
+
+// recordApart needs no look for edits, since the command gets the commit and nothing else.
+func recordApart(ctx context.Context, repo checkout.Checkout, ref Ref, options Options) (Attestation, error) {
+	environment, err := describeEnvironment(ctx, repo, ref.CommitSHA, options.Manifest, nil)
+	if err != nil {
+		return Attestation{}, err
+	}
+	environment.Runtime = options.Runtime
+	a := Attestation{Schema: Schema, Status: Completed, CanonicalRef: ref, Environment: environment}
+	a.Verification, err = options.Command.RunApart(ctx, repo.Root, ref.CommitSHA)
+	if !a.Verification.Passed() {
+		a.Status = Failed
+	}
+	return a, err
 }
 
 func describeRef(ctx context.Context, repo checkout.Checkout) (Ref, error) {

@@ -22,6 +22,13 @@ func (r *reviewer) checkRerun(ctx context.Context) (check Check, err error) {
 	if err := r.requireFiles(ctx, r.commit()); err != nil {
 		return Check{}, err
 	}
+	if r.Rerun.Apart != nil {
+		observed, err := r.Rerun.RunApart(ctx, r.repo.Root, r.commit())
+		if err != nil {
+			return Check{}, err
+		}
+		return r.compare(observed, nil)
+	}
 	repo := r.repo
 	if slices.ContainsFunc(r.report.Changed, checkout.SteersFilters) {
 		if repo, err = repo.WithoutFilters(ctx); err != nil {
@@ -49,15 +56,20 @@ func (r *reviewer) checkRerun(ctx context.Context) (check Check, err error) {
 	if err != nil {
 		return Check{}, err
 	}
+	return r.compare(observed, scratch.LacksSubmodules)
+}
+
+// compare judges the worker's claim by a rerun, which may have lacked some submodules.
+func (r *reviewer) compare(observed attest.Verification, lacked []string) (Check, error) {
 	r.report.Rerun = &observed
 	claimed := r.report.Attestation.Verification
 	switch {
 	case !contradicts(observed, claimed):
 		return pass("%s gave %s, as claimed", observed.TestCommand, observed)
-	case scratch.LacksSubmodules != nil:
+	case lacked != nil:
 		return Check{}, blocked(SubmoduleMissing,
 			"%s gave %s, but ran without a submodule that this checkout lacks: %s",
-			observed.TestCommand, observed, phrase.List(scratch.LacksSubmodules))
+			observed.TestCommand, observed, phrase.List(lacked))
 	}
 	return fail("the result claims %s, but %s gave %s", claimed, observed.TestCommand, observed)
 }

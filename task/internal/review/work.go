@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/code"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/task/internal/attest"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
-	"github.com/padlock-kit/padlock/task/internal/code"
 )
 
 // refPrefix is where the commits of results are kept. No fetch or push takes it along unless asked to.

@@ -66,7 +66,8 @@ func (c *treeCounter) size(id string, above int) (treeSize, error) {
 		size.entries, size.depth = size.entries+1+below.entries, max(size.depth, below.depth+1)
 		size.pathBytes += (len(name)+1)*(1+below.entries) + below.pathBytes
 		if size.entries > MaxEntries || size.pathBytes > maxPathBytes {
-			return size, refuse("a commit has more than %d files and folders, or paths that are far too long", MaxEntries)
+			return size, refuse("a commit has more than %d files and folders, or paths that are far too long",
+				MaxEntries)
 		}
 		content = rest[len(id)/2:]
 	}
