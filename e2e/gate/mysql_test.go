@@ -27,6 +27,16 @@ func TestMariaDBOnDefaultSettings(t *testing.T) {
 	name := regexp.MustCompile(`⟦value:\w+⟧`).FindString(rows)
 	wantIn(t, a.call("done", "sql_query", query("select plan from users where name = '"+name+"'")).Text, `[["free"]]`)
 	a.call("done", "sql_query", query("select name, count(*) from users group by name"))
+	address := regexp.MustCompile(`⟦email:\w+⟧`).FindString(rows)
+	for status, guess := range map[string]string{
+		"done":   "select concat('annabel.lee@', 'example', '.org')",
+		"failed": "select 1 as a from users where `" + email + "`",
+	} {
+		if text := a.call(status, "sql_query", query(guess)).Text; !strings.Contains(text, "⟦email:") ||
+			strings.Contains(text, address) {
+			t.Errorf("a guess is confirmed, or not masked: %s", text)
+		}
+	}
 	a.call("denied", "sql_query", query("select 1 /*M! , name */ from users"))
 	a.call("denied", "sql_execute", query("select * from users into outfile 'copy'"))
 	a.ask("sql_query", query("select id from users where name like 'A%'"))

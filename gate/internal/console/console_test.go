@@ -155,7 +155,10 @@ func TestMaskingAndReveal(t *testing.T) {
 	f.startHub()
 	f.connect()
 	pseudonym := strings.TrimSpace(f.ends(f.submit(agent.SQLQuery, "ann@example.org"), agent.Done, "⟦email:").Text)
-	f.ends(f.submit(agent.SQLQuery, "fail"), agent.Failed, pseudonym)
+	if failed := f.ends(f.submit(agent.SQLQuery, "fail"), agent.Failed, "⟦email:"); strings.Contains(failed.Message,
+		pseudonym) {
+		t.Errorf("the error %q would confirm a guess", failed.Message)
+	}
 	secret := strings.TrimSpace(f.ends(f.submit(agent.SQLQuery, password), agent.Done, "⟦secret:").Text)
 	f.ends(f.submit(agent.Reveal, secret), agent.Denied, "never revealed")
 

@@ -80,9 +80,9 @@ func (c *Console) submit(ctx context.Context, s agent.Submission) (string, error
 func (c *Console) finish(j *job, result agent.Result, err error) {
 	j.reply = agent.Reply{Status: agent.Done, Ticket: j.id, Result: result}
 	if err != nil {
-		j.reply = agent.Reply{
-			Status: agent.Failed, Ticket: j.id, Message: j.brief(err.Error(), 2000),
-		}
+		// An error can quote the agent's own words, whose usual pseudonyms would confirm a guess.
+		message := j.brief(j.env.Mask.Unlinked().Text(err.Error()), 2000)
+		j.reply = agent.Reply{Status: agent.Failed, Ticket: j.id, Message: message}
 		if errors.As(err, new(denial)) {
 			j.reply.Status = agent.Denied
 		}

@@ -52,7 +52,7 @@ func (v *values) recorder(profile string) func(pseudonym, value string) {
 		defer v.mu.Unlock()
 		key := valueKey{profile, pseudonym}
 		if known, ok := v.masked.Get(key); len(value) <= maxValueKept && (!ok || known.Value != value) {
-			v.masked.Add(key, source.Given{Value: strings.Clone(value), Origins: known.Origins})
+			v.masked.Add(key, known.With(strings.Clone(value)))
 		}
 	}
 }

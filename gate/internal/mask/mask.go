@@ -99,9 +99,6 @@ func (m *Masker) HoldsPersonalData(text string) bool {
 	return slices.ContainsFunc(m.find(text), func(found span) bool { return found.class < cursor })
 }
 
-// Detects reports whether text holds anything that is masked by default.
-func Detects(text string) bool { return len(new(Masker).find(text)) > 0 }
-
 // Hidden counts the bytes of text that [Masker.Text] would replace.
 func (m *Masker) Hidden(text string) (bytes int) {
 	for _, found := range m.find(text) {

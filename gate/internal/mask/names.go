@@ -36,9 +36,6 @@ func Classify(name string, context Context) Verdict {
 	return Verdict{Sensitive: true, Secret: t.class == secret, Reason: "named like " + t.noun}
 }
 
-// SensitiveName is [Classify] with no context.
-func SensitiveName(name string) bool { return Classify(name, Context{}).Sensitive }
-
 type owner int
 
 const (

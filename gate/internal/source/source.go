@@ -16,6 +16,7 @@ package source
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -139,6 +140,19 @@ type Given struct {
 	// Origins are the columns or fields that it was read from. There are none if
 	// it was found only by its shape, perhaps in text that the agent wrote.
 	Origins []string
+	// Spellings are earlier values with the same pseudonym, such as an email
+	// address in another letter case.
+	Spellings []string
+}
+
+// With returns g with value as the one most recently seen.
+func (g Given) With(value string) Given {
+	const kept = 8
+	if g.Value != "" && g.Value != value && len(g.Spellings) < kept && !slices.Contains(g.Spellings, g.Value) {
+		g.Spellings = append(slices.Clip(g.Spellings), g.Value)
+	}
+	g.Value = value
+	return g
 }
 
 // Limits bound one request. All are positive. [Output] enforces Rows and Bytes;

@@ -26,7 +26,8 @@ type catalog struct {
 	tables    map[string]*engine.Table // by the key that a [trace.Place] has
 	seen      map[string]*trace.Table  // by the name that was looked up
 
-	rowsByTable map[string]secretRows
+	rowsByTable   map[string]secretRows
+	neverRevealed map[string]bool // says which of the [trace.Secrets] are passwords or keys
 }
 
 // connect opens a catalogue. The caller closes its db.
@@ -46,7 +47,8 @@ func (s *settings) connect(ctx context.Context, secret string, p *policy, writab
 	}
 	return &catalog{
 		policy: p, ctx: ctx, db: db, dialect: s.dialect(), functions: functions, paths: paths,
-		tables: map[string]*engine.Table{}, seen: map[string]*trace.Table{}, rowsByTable: map[string]secretRows{},
+		tables: map[string]*engine.Table{}, seen: map[string]*trace.Table{},
+		rowsByTable: map[string]secretRows{}, neverRevealed: map[string]bool{},
 	}, nil
 }
 
@@ -80,18 +82,19 @@ func (c *catalog) listed(path []string) (*engine.Table, error) {
 func (c *catalog) mark(t *engine.Table) *trace.Table {
 	key := c.dialect.Quote(t.Path...)
 	c.tables[key] = t
-	sensitive := map[string]bool{}
+	verdicts := map[string]mask.Verdict{}
 	for _, column := range t.Columns {
-		sensitive[c.dialect.Fold(column.Name)] = c.judgeColumn(t, column).Sensitive
+		verdicts[c.dialect.Fold(column.Name)] = c.judgeColumn(t, column)
 	}
 	// A generated column is as sensitive as its inputs, which may be generated too.
 	for spreading := true; spreading; {
 		spreading = false
 		for _, column := range t.Columns {
 			name := c.dialect.Fold(column.Name)
-			if !sensitive[name] && !names(c.cleared, t.Family, column.Name) &&
-				slices.ContainsFunc(column.Inputs, func(input string) bool { return sensitive[input] }) {
-				sensitive[name], spreading = true, true
+			for _, input := range column.Inputs {
+				if verdicts[input].Sensitive && !verdicts[name].Sensitive && !names(c.cleared, t.Family, column.Name) {
+					verdicts[name], spreading = verdicts[input], true
+				}
 			}
 		}
 	}
@@ -101,12 +104,17 @@ func (c *catalog) mark(t *engine.Table) *trace.Table {
 			Name: c.dialect.Fold(column.Name), Implicit: column.Implicit,
 			Places: []trace.Place{{Table: key, Column: column.Name}},
 		}
-		if sensitive[traced.Name] {
-			traced.Secrets = trace.Secrets{"the sensitive column " + t.Label + "." + column.Name}
+		if verdict := verdicts[traced.Name]; verdict.Sensitive {
+			traced.Secrets = c.secret("the sensitive column "+t.Label+"."+column.Name, verdict)
 		}
 		marked.Columns = append(marked.Columns, traced)
 	}
 	return marked
+}
+
+func (c *catalog) secret(name string, verdict mask.Verdict) trace.Secrets {
+	c.neverRevealed[name] = verdict.Secret
+	return trace.Secrets{name}
 }
 
 // label names a place for a person: "events.payload.password".
@@ -125,29 +133,18 @@ func (c *catalog) column(place trace.Place) (*engine.Table, engine.Column) {
 	})]
 }
 
-// judgePlace judges a column, or a path into it, by its names.
-func (c *catalog) judgePlace(place trace.Place) mask.Verdict {
-	t, column := c.column(place)
-	if keys := keysOf(place); len(keys) > 0 {
-		return c.judgeKeys(t, column.Name, keys)
-	}
-	return c.judgeColumn(t, column)
-}
-
 func (c *catalog) Path(place trace.Place) trace.Secrets {
+	t, keys := c.tables[place.Table], keysOf(place)
+	verdict := c.judgeKeys(t, place.Column, keys)
+	cleared := names(c.cleared, t.Family, append([]string{place.Column}, keys...)...)
 	whole := trace.Place{Table: place.Table, Column: place.Column}
-	cleared := names(c.cleared, c.tables[place.Table].Family, append([]string{place.Column}, keysOf(place)...)...)
-	if c.judgePlace(place).Sensitive || !cleared && (c.secretRows(whole).any() || c.survey(place).byContext) {
-		return trace.Secrets{"the sensitive key " + c.label(place)}
+	if verdict.Sensitive || !cleared && (c.secretRows(whole).any() || c.survey(place).byContext) {
+		return c.secret("the sensitive key "+c.label(place), verdict)
 	}
 	return nil
 }
 
 func (c *catalog) Partly(place trace.Place, shown bool) trace.Secrets {
-	t, column := c.column(place)
-	if names(c.cleared, t.Family, append([]string{column.Name}, keysOf(place)...)...) {
-		return nil
-	}
 	found := c.survey(place)
 	switch {
 	case found.masked || c.secretRows(place).any():

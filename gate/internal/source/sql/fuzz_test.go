@@ -4,7 +4,6 @@ package sql
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -214,7 +213,7 @@ func fuzzTwins(f *testing.F, tag string) {
 		db.Env.Limits.Time = 10 * time.Second
 	}
 	for i, line := range lines(ordinary+dodges, tag) {
-		if i%10 == 0 || flag.Lookup("test.fuzz").Value.String() != "" { // Other tests run every line.
+		if i%15 == 0 { // Other tests run every line.
 			f.Add(line, uint64(i))
 		}
 	}

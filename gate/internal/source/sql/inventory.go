@@ -60,28 +60,29 @@ func (c *catalog) addTable(findings *source.Findings, t *engine.Table) {
 	columns := slices.DeleteFunc(slices.Clone(t.Columns), func(column engine.Column) bool { return column.Implicit })
 	for i, column := range columns {
 		name, values, keys := t.Path[1]+"."+column.Name, []string(nil), map[string]bool{}
+		holdsValues := keyed && i == valueColumn
 		for _, row := range rows {
 			if row[i] != "" {
 				values = append(values, row[i])
 				addKeys(keys, name, json.RawMessage(row[i]))
 			}
-			if keyed && i == valueColumn {
+			if holdsValues {
 				keys[name+"."+row[keyColumn]] = true
 			}
 		}
 		findings.Columns = append(findings.Columns, name, t.Path[0]+"."+name)
 		findings.Columns = append(findings.Columns, slices.Sorted(maps.Keys(keys))...)
 		verdict := c.judgeColumn(t, column)
-		matches, mostly := c.matches(values)
-		share := fmt.Sprintf("%d of %s", matches, phrase.Count(len(values), "sampled value"))
+		count, mostly := matches(c.unlinked.Within(t.Path[1], column.Name), values)
+		share := fmt.Sprintf("%d of %s", count, phrase.Count(len(values), "sampled value"))
 		switch {
 		case !plain:
 		case verdict.Sensitive:
 			findings.Marked = append(findings.Marked, source.Mark{Name: name, Reason: verdict.Reason})
-		case mostly && !(keyed && i == valueColumn):
+		case mostly && !holdsValues:
 			findings.Marked = append(findings.Marked,
 				source.Mark{Name: name, Reason: "personal data or secrets fill " + share})
-		case matches > 0:
+		case count > 0:
 			findings.Notes = append(findings.Notes,
 				"In "+name+" only what looks like personal data or a secret is masked, as in "+share+".")
 		}
@@ -101,10 +102,10 @@ func (c *catalog) sample(t *engine.Table) ([][]string, error) {
 // matches counts the values that hold something to mask. It reports whether such
 // things make up much of most values, so that what has no known shape
 // is likely to be of the same kind. JSON is masked key by key instead.
-func (c *catalog) matches(values []string) (count int, mostly bool) {
+func matches(masker *mask.Masker, values []string) (count int, mostly bool) {
 	filled := 0
 	for _, value := range values {
-		hidden := c.unlinked.Hidden(value)
+		hidden := masker.Hidden(value)
 		if hidden > 0 {
 			count++
 		}

@@ -19,7 +19,7 @@ type job struct {
 	env       source.Env
 	policy    *policy
 	statement *trace.Statement
-	values    map[string]string // behind the statement's pseudonyms
+	values    map[string][]string // behind the statement's pseudonyms
 	writes    bool
 
 	// Inspection fills these in.
@@ -34,16 +34,16 @@ func (s *settings) planStatement(env source.Env, p *policy, request agent.Reques
 		return source.Plan{}, err
 	}
 	j := &job{
-		settings: s, env: env, policy: p, statement: statement, values: map[string]string{},
+		settings: s, env: env, policy: p, statement: statement, values: map[string][]string{},
 		writes: request.Op == agent.SQLExecute, known: trace.Sensitivity{Column: p.mayBeSensitive},
 	}
 	plan := source.Plan{
 		Risk: source.Read, Action: statement.Text, Shown: j.shown,
 		Inspect: func(ctx context.Context) (string, error) {
 			err := j.inspect(ctx)
-			return p.unlinked.Text(strings.Join(j.asks, "; ")), p.unlink(err)
+			return p.unlinked.Text(strings.Join(j.asks, "; ")), err
 		},
-		Run: func(ctx context.Context, out *source.Output) error { return p.unlink(j.run(ctx, out)) },
+		Run: j.run,
 	}
 	switch {
 	case !j.writes && statement.Effect != trace.Reads:
@@ -61,7 +61,7 @@ func (s *settings) planStatement(env source.Env, p *policy, request agent.Reques
 		if err != nil {
 			return source.Plan{}, err
 		}
-		j.values[pseudonym] = given.Value
+		j.values[pseudonym] = append([]string{given.Value}, given.Spellings...)
 	}
 	return plan, nil
 }

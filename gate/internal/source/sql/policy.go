@@ -84,20 +84,3 @@ func (p *policy) mayBeSensitive(name string) bool {
 		return strings.HasSuffix("."+strings.ToLower(entry), "."+strings.ToLower(name))
 	})
 }
-
-// unlink masks an error's text. A message can quote what the agent wrote, and the
-// console's own pseudonym for that would confirm a guess.
-func (p *policy) unlink(err error) error {
-	if err == nil {
-		return nil
-	}
-	return maskedError{p.unlinked.Text(err.Error()), err}
-}
-
-type maskedError struct {
-	text  string
-	cause error
-}
-
-func (e maskedError) Error() string { return e.text }
-func (e maskedError) Unwrap() error { return e.cause }

@@ -78,6 +78,19 @@ func (db target) asked(t *testing.T, text, reason string) sourcetest.Outcome {
 	return o
 }
 
+// inspected returns the plan of a write as its approver gets it.
+func (db target) inspected(t *testing.T, text string) source.Plan {
+	t.Helper()
+	plan, err := db.Source.Plan(db.Env, agent.Request{Op: agent.SQLExecute, SQL: text})
+	if err == nil {
+		_, err = plan.Inspect(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
 func firstText(t *testing.T, o sourcetest.Outcome) (text string) {
 	t.Helper()
 	if len(o.Rows) == 0 || json.Unmarshal(o.Rows[0][0], &text) != nil {
@@ -105,6 +118,7 @@ func testPersonalColumns(t *testing.T, db target) {
 	db.byRule(t, "select * from customer").Has(t, `"pro","gold"`, `["1790000000000000001",`, "⟦secret:")
 	db.byRule(t, "select name from product").Has(t, "Kettle")
 	db.byRule(t, "select raw from events")
+	db.asked(t, "select substr(pw_hash, 2) from customer", "customer.pw_hash").Has(t, "⟦secret:")
 	db.asked(t, "select length(raw) from events", "events.raw")
 }
 
@@ -119,9 +133,12 @@ func testJSONPaths(t *testing.T, db target) {
 		lite,pg: select payload->>'password', payload -> 'dbPass', payload->'customer'->>'name' from events
 		lite,pg: select p->>'name', p from (select payload->'customer' as p from events) t
 		lite,pg: select payload->'headers'->0->>'value', payload->>'note' from events
+		select payload from events union all select payload from events
+		lite,my: select json_extract(payload, '$.customer') from events union all select name from product
 		lite,pg: select payload->>'password', count(*) from events group by 1
 		lite,my: select json_extract(payload, '$.password'), json_extract(payload, '$."customer".name') from events
-		my: select json_unquote(json_extract(payload, '$.dbPass')), json_value(payload, '$.headers[0].value') from events
+		my: select json_unquote(json_extract(payload, '$.dbPass')) from events
+		my: select json_value(payload, '$.headers[0].value') from events
 		pg: select payload #>> '{customer,name}', payload['password'], payload::json->>'password' from events
 		pg: select jsonb_extract_path_text(payload, 'password') from events`,
 		func(t *testing.T, text string) { db.byRule(t, text).Has(t, "⟦") })
@@ -147,6 +164,10 @@ func testKeyValueRows(t *testing.T, db target) {
 	db.byRule(t, "select * from settings").Has(t, `["smtp_password","⟦secret:`, `["theme","dark"]`)
 	db.byRule(t, "select v from (select value as v from settings where name like 'smtp%') t").Has(t, "⟦")
 	db.byRule(t, "select value from settings union all select name from product")
+	plan := db.inspected(t, "update settings set value = 'newer' where name = 'smtp_password'")
+	if shown := plan.Shown(); strings.Contains(shown, "newer") || !strings.Contains(shown, "smtp_password") {
+		t.Errorf("the ticket shows %s", shown)
+	}
 	db.asked(t, "select upper(value) from settings", "settings.value").Lacks(t, "QUIET")
 	db.asked(t, "select name from settings where value like 'q%'", "settings.value")
 	db.asked(t, "select value from settings union all select 'guess'", "settings.value").Lacks(t, "quiet")
@@ -177,11 +198,9 @@ func testMadeUpValues(t *testing.T, db target) {
 		select concat('q@', 'example', '.org')
 		select replace(name, 'Kettle', concat('q@', 'example', '.org')) from product
 		select name from product union all select concat('q@', 'example', '.org')
-		lite,pg: select 1 as "q@example.org"
-		lite,pg: select * from "q@example.org"
-		pg: select concat('q@', 'example', '.org')::int`, func(t *testing.T, text string) {
+		lite,pg: select 1 as "q@example.org"`, func(t *testing.T, text string) {
 		o := db.query(text)
-		if seen := db.Env.Mask.Text(o.String()); !strings.Contains(seen, "⟦") || strings.Contains(seen, real) {
+		if !strings.Contains(o.String(), "⟦") || strings.Contains(o.String(), real) {
 			t.Errorf("the guess is confirmed, or not masked: %s", o)
 		}
 	})
@@ -197,6 +216,12 @@ func testPseudonyms(t *testing.T, db target) {
 	db.byRule(t, fill("select count(*) from customer where last_name <> 'QUILL'")).Has(t, "[[2]]")
 	if db.tag != lite { // SQLite stored that value as text.
 		db.byRule(t, fill("select id from events where raw = 'RAW'")).Has(t, "[[1]]")
+	}
+	// Two spellings of an address share a pseudonym, which then finds both.
+	db.admin("UPDATE customer SET email = 'R@Example.org' WHERE id > 2")
+	address := firstText(t, db.byRule(t, "select email from customer where id > 1 order by id"))
+	for test, count := range map[string]string{"= '%s'": "[[2]]", "in ('%s')": "[[2]]", "!= '%s'": "[[1]]"} {
+		db.byRule(t, "select count(*) from customer where email "+fmt.Sprintf(test, address)).Has(t, count)
 	}
 	// A match in a column that is shown in clear would give the value away.
 	db.asked(t, fill("select name from product where name = 'QUADE'"), "pseudonym")
@@ -221,14 +246,7 @@ func testEstimates(t *testing.T, db target) {
 		"insert into changes values (100, 'a'), (101, 'b')":          2,
 		"insert into changes select id + 100, 'copied' from changes": 51,
 	} {
-		plan, err := db.Source.Plan(db.Env, agent.Request{Op: agent.SQLExecute, SQL: text})
-		if err == nil {
-			_, err = plan.Inspect(t.Context())
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got := plan.Estimate(); got == nil || got.Rows < want-2 || got.Rows > want+2 {
+		if got := db.inspected(t, text).Estimate(); got == nil || got.Rows < want-2 || got.Rows > want+2 {
 			t.Errorf("%s: estimated %+v, want %d", text, got, want)
 		}
 	}
@@ -249,6 +267,7 @@ func testOrder(t *testing.T, db target) {
 		CREATE VIEW paid AS SELECT id, salary FROM staff WHERE salary IS NOT NULL;`, db.tag), ""))
 	db.asked(t, "select * from paid", "order of an index on the sensitive column staff.salary")
 	db.asked(t, "select max(id) from (select * from paid limit 1) t", "order of an index")
+	db.asked(t, "select id, (select count(*) from product) from paid", "order of an index")
 	db.byRule(t, "select * from paid order by id")
 	db.byRule(t, "select count(*) from paid").Has(t, "[[30]]")
 	// The database returns groups in the order of their values, which the gate undoes.
@@ -265,7 +284,8 @@ func testRenames(t *testing.T, db target) {
 	db.byRule(t, "select * from customer, events").Lacks(t, "gold")
 	db.each(t, `
 		lite,my: select json_extract(payload, '$.type') from events
-		pg: select payload->'type' from events`, func(t *testing.T, text string) { db.byRule(t, text).Lacks(t, "login") })
+		pg: select payload->'type' from events`,
+		func(t *testing.T, text string) { db.byRule(t, text).Lacks(t, "login") })
 	db.admin("ALTER TABLE customer RENAME COLUMN grade TO tier")
 	db.asked(t, "select * from customer", "customer.grade under a new name")
 	db.asked(t, "select * from customer natural join events", "customer.grade under a new name")

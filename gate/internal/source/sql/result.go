@@ -30,6 +30,8 @@ type resultColumn struct {
 	computed bool   // its values may be the agent's own
 	origin   string // for the ticket of a reveal
 	rows     secretRows
+	// contexts are the places of a union. Fields inside a value are judged by their place, so by each of these.
+	contexts []string
 }
 
 type heldRow struct {
@@ -46,16 +48,20 @@ func newResult(c *catalog, v verdict, env source.Env, out *source.Output) *resul
 		for _, place := range traced.Places {
 			origins = append(origins, c.label(place))
 			if column.hidden {
-				column.secret = column.secret || c.judgePlace(place).Secret
-			} else if rows := c.secretRows(place); rows.any() {
+				continue
+			}
+			if rows := c.secretRows(place); rows.any() {
 				// A union may convert the values, after which they would not be recognised.
 				column.rows, column.hidden = rows, rows.all || len(traced.Places) > 1
-			} else if len(traced.Places) > 1 {
-				// Fields inside a value are judged by their column, which is now in doubt.
-				column.hidden = c.survey(place).masked && c.survey(place).json
 			}
 		}
 		column.origin = strings.Join(origins, " and ")
+		if column.computed && column.hidden {
+			column.origin = "a computation on " + strings.Join(traced.Secrets, " and ")
+		} else if len(origins) > 1 {
+			column.contexts = origins
+		}
+		column.secret = slices.ContainsFunc(traced.Secrets, func(name string) bool { return c.neverRevealed[name] })
 		r.columns = append(r.columns, column)
 	}
 	return r
@@ -152,6 +158,11 @@ func (r *result) cell(column resultColumn, value engine.Value) (_ source.Cell, h
 		}
 	}
 	switch {
+	case len(column.contexts) > 0 && value.Type == engine.Text && utf8.ValidString(value.Text):
+		for _, origin := range column.contexts {
+			value.Text = r.env.Mask.Within(strings.Split(origin, ".")...).Document(value.Text)
+		}
+		return source.Text(value.Text), false
 	case value.Type == engine.Number:
 		return source.Number(value.Text), false
 	case value.Type == engine.Bool:

@@ -21,7 +21,7 @@ func (s *settings) planSchema(env source.Env, p *policy, name string) source.Pla
 				return err
 			}
 			defer catalog.db.Close()
-			return p.unlink(writeSchema(catalog, name, out))
+			return writeSchema(catalog, name, out)
 		},
 	}
 }

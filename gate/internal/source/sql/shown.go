@@ -3,6 +3,7 @@ package sql
 import (
 	"slices"
 
+	"github.com/padlock-kit/padlock/gate/internal/mask"
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/engine"
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/trace"
 )
@@ -26,7 +27,13 @@ func (c *catalog) sensitivity(statement *trace.Statement) (trace.Sensitivity, er
 			continue
 		}
 		_, twice := tables[name]
+		_, valueColumn, keyed := mask.KeyValue(t.ColumnNames())
 		for i, column := range c.traced(t) {
+			// A statement that gives a sensitive key may give its value too.
+			if keyed && t.Columns[i].Name == t.ColumnNames()[valueColumn] &&
+				slices.ContainsFunc(statement.Values(), c.mayBeSensitive) {
+				column.Secrets = trace.Secrets{name}
+			}
 			secret[column.Name] = secret[column.Name] || column.Sensitive()
 			if generated := c.dialect == trace.SQLite && t.Columns[i].Inputs != nil; !generated && !column.Implicit {
 				tables[name] = append(tables[name], column)

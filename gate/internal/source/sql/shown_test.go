@@ -31,6 +31,10 @@ const shownValues = `
 	with t(name) as (select code from users) select * from t where name = '«a»'
 	select * from (select name from users union select code from users) t where name = '«a»'
 	select id from people where label = '⟨a⟩' and id = 1
+	lite,my: select id from users where json_extract(code, '$.password') = '«a»'
+	pg: select id from users where code::json -> 'a' ->> 'password' = '«a»'
+	lite,my: select id from orders where json_extract(total, '$.password') like '«a»'
+	lite: select id from orders where total ->> 'password' like '«a»'
 	select id from users where short = '⟨a⟩'
 	create table staff (plan varchar(20) default 'free', password text default '«a»')
 	lite: insert into users values (‹8›, '‹Al›', '«a»', x'«61»', «5», null)

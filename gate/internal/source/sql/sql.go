@@ -106,8 +106,7 @@ func (s *settings) Plan(env source.Env, request agent.Request) (source.Plan, err
 	if request.Op == agent.SQLSchema {
 		return s.planSchema(env, policy, request.Table), nil
 	}
-	plan, err := s.planStatement(env, policy, request)
-	return plan, policy.unlink(err)
+	return s.planStatement(env, policy, request)
 }
 
 func (s *settings) dialect() trace.Dialect {

@@ -150,9 +150,10 @@ func testBounds(t *testing.T, db target) {
 	if o := db.query(endless + "select n from r"); len(o.Rows) != db.Env.Limits.Rows || !o.Truncated {
 		t.Errorf("%d rows: %.200s", len(o.Rows), o)
 	}
-	if db.tag == pg {
+	switch db.tag {
+	case pg:
 		db.query("select repeat('x', 34000000)").Has(t, "larger than 32 MiB")
-	} else if db.tag == lite {
+	case lite:
 		db.query("select hex(zeroblob(17000000))").Has(t, "too big")
 	}
 	limits := db.Env.Limits

@@ -20,7 +20,7 @@ const (
 	surveyRows  = 50_000  // bounds the rows of one survey
 	surveyBytes = 4 << 20 // bounds their size, going by the first rows
 	valueChars  = 64 << 10
-	keyRows     = 1_000_000 // bounds the search for the keys of a key-value table
+	searchRows  = 1_000_000 // bounds the search for values that are not null, and for a table's keys
 )
 
 // survey is what was seen of the values at a place.
@@ -30,7 +30,6 @@ type survey struct {
 	byContext bool
 	// doubt is set if the values are free text, and not all of them were seen.
 	doubt bool
-	json  bool // some value is JSON
 }
 
 func (c *catalog) survey(place trace.Place) survey {
@@ -49,8 +48,9 @@ func (c *catalog) look(place trace.Place) (found survey) {
 	// These are the contexts in which a result's column, and the path into it, are masked.
 	outer, inner := c.unlinked.Within(label...), c.unlinked.Within(append(label, keysOf(place)...)...)
 	for limit := firstRows; ; {
-		rows, err := c.db.Texts(c.ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %s IS NOT NULL LIMIT %d",
-			c.startOf(place.Column, valueChars), place.Table, c.dialect.Quote(place.Column), limit))
+		rows, err := c.db.Texts(c.ctx, fmt.Sprintf("SELECT %s FROM (SELECT %s FROM %s LIMIT %d) t "+
+			"WHERE %[2]s IS NOT NULL LIMIT %[5]d",
+			c.startOf(place.Column, valueChars), c.dialect.Quote(place.Column), place.Table, searchRows, limit))
 		if err != nil { // The account may be allowed to read the table only through a view.
 			return survey{doubt: true}
 		}
@@ -69,11 +69,17 @@ func (c *catalog) look(place trace.Place) (found survey) {
 		}
 		next := min(surveyRows, surveyBytes/(size/limit+1))
 		if len(rows) < limit || limit > firstRows || next <= limit {
-			found.doubt = found.doubt || prose && len(rows) == limit
+			found.doubt = found.doubt || (prose || len(rows) == 0) && (len(rows) == limit || c.isHuge(place.Table))
 			return found
 		}
 		limit = next
 	}
+}
+
+// isHuge reports whether a table may have more rows than a survey searches.
+func (c *catalog) isHuge(table string) bool {
+	rows, err := c.db.Texts(c.ctx, fmt.Sprintf("SELECT 1 FROM %s LIMIT 1 OFFSET %d", table, searchRows))
+	return err != nil || len(rows) > 0
 }
 
 // add notes what one stored value shows, and reports whether it is free text.
@@ -86,8 +92,7 @@ func (found *survey) add(stored string, keys []string, outer, inner *mask.Masker
 		whole = outer.Document(stored)
 	}
 	for _, value := range values {
-		found.json = found.json || isJSON(value)
-		prose = prose || found.json || strings.Count(value, " ") >= 3
+		prose = prose || isJSON(value) || strings.Count(value, " ") >= 3
 		masked := inner.Document(value)
 		found.masked = found.masked || masked != value
 		if len(keys) > 0 && whole != stored && !strings.Contains(whole, masked) {
@@ -167,7 +172,7 @@ func (c *catalog) secretRows(place trace.Place) secretRows {
 func (c *catalog) findSecretRows(t *engine.Table, keyColumn, valueColumn string) secretRows {
 	table, key := c.dialect.Quote(t.Path...), c.startOf(keyColumn, 256)
 	rows, err := c.db.Texts(c.ctx, fmt.Sprintf("SELECT DISTINCT k FROM (SELECT %s AS k FROM %s LIMIT %d) t LIMIT %d",
-		key, table, keyRows, surveyRows+1))
+		key, table, searchRows, surveyRows+1))
 	if err != nil || len(rows) > surveyRows {
 		return secretRows{all: true}
 	}

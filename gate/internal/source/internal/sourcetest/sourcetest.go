@@ -65,12 +65,13 @@ func TryAdd(t testing.TB, kind source.Kind, args ...string) (*Profile, error) {
 type memory map[string]source.Given
 
 func (m memory) remember(pseudonym, value string) {
-	m[pseudonym] = source.Given{Value: value, Origins: m[pseudonym].Origins}
+	m[pseudonym] = m[pseudonym].With(value)
 }
 
 func (m memory) locate(pseudonym, origin string) {
 	if given, ok := m[pseudonym]; ok && !slices.Contains(given.Origins, origin) {
-		m[pseudonym] = source.Given{Value: given.Value, Origins: append(given.Origins, origin)}
+		given.Origins = append(given.Origins, origin)
+		m[pseudonym] = given
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -22,33 +23,58 @@ func (v *Value) Scan(value any) error {
 	return nil
 }
 
-// EachRow passes on rows while visit returns true. The caller closes them.
-func EachRow(rows *sql.Rows, visit func([]Value) bool) error {
-	names, err := rows.Columns()
+// Session is the one connection of a database/sql pool that an engine uses.
+type Session struct {
+	Pool *sql.DB
+	SQL  *sql.Conn
+}
+
+// Close drops the connection, which rolls its transaction back.
+func (s *Session) Close() {
+	if s.SQL != nil {
+		s.SQL.Close()
+	}
+	s.Pool.Close()
+}
+
+// Query passes the result's columns to start, and then its rows to visit while that
+// returns true. After stopping early, the session can only be closed.
+func (s *Session) Query(
+	ctx context.Context, query string, start func([]*sql.ColumnType) error, visit func([]Value) bool,
+) error {
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	rows, err := s.SQL.QueryContext(ctx, query)
 	if err != nil {
 		return err
 	}
-	targets := make([]any, len(names))
-	for rows.Next() {
-		values := make([]Value, len(names))
+	defer rows.Close()
+	types, err := rows.ColumnTypes()
+	if err == nil {
+		err = start(types)
+	}
+	wanted, targets := true, make([]any, len(types))
+	for err == nil && wanted && rows.Next() {
+		values := make([]Value, len(types))
 		for i := range values {
 			targets[i] = &values[i]
 		}
-		if err := rows.Scan(targets...); err != nil || !visit(values) {
-			return err
-		}
+		err = rows.Scan(targets...)
+		wanted = err == nil && visit(values)
 	}
-	return rows.Err()
+	if err == nil && wanted {
+		return cmp.Or(rows.Err(), rows.Close())
+	}
+	// Closing MySQL's rows would read all the rest, so the query is cancelled first.
+	abandon()
+	for rows.Next() {
+	}
+	return err
 }
 
 // Texts returns the whole result of a query, with null as "".
-func Texts(ctx context.Context, conn *sql.Conn, query string, args ...any) (texts [][]string, err error) {
-	rows, err := conn.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	err = EachRow(rows, func(values []Value) bool {
+func (s *Session) Texts(ctx context.Context, query string) (texts [][]string, err error) {
+	err = s.Query(ctx, query, func([]*sql.ColumnType) error { return nil }, func(values []Value) bool {
 		row := make([]string, len(values))
 		for i, value := range values {
 			row[i] = value.Text

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"database/sql"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,10 +11,6 @@ import (
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/engine"
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/trace"
 )
-
-func (db *conn) Texts(ctx context.Context, query string) ([][]string, error) {
-	return engine.Texts(ctx, db.sql, query)
-}
 
 // about runs a query of information_schema, in which the word THIS picks one table.
 func (db *conn) about(ctx context.Context, t *engine.Table, query string) ([][]string, error) {
@@ -35,16 +32,25 @@ func (db *conn) Functions(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-// only returns the one row of a query whose first value is name, once folded. If
-// several differ only in case, which of them a statement means is not known.
+// only finds a name among those that a query lists, and returns its true spelling.
+// If several differ only in case, which of them a statement means is not known.
 func (db *conn) only(ctx context.Context, name, query string) ([]string, error) {
-	rows, err := db.Texts(ctx, query)
-	name = trace.MySQL.Fold(name)
-	rows = slices.DeleteFunc(rows, func(row []string) bool { return trace.MySQL.Fold(row[0]) != name })
-	if len(rows) > 1 {
+	if db.names[query] == nil {
+		rows, err := db.Texts(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		db.names[query] = map[string][]string{}
+		for _, row := range rows {
+			folded := trace.MySQL.Fold(row[0])
+			db.names[query][folded] = append(db.names[query][folded], row[0])
+		}
+	}
+	found := db.names[query][trace.MySQL.Fold(name)]
+	if len(found) > 1 {
 		return nil, trace.Unknown("the database has several names like " + name)
 	}
-	return slices.Concat(rows...), err
+	return found, nil
 }
 
 func (db *conn) Table(ctx context.Context, path []string) (*engine.Table, error) {
@@ -124,24 +130,19 @@ func holdsCopies(schema, name string) bool {
 
 // explain plans a query, and returns each step by the names of its columns.
 func (db *conn) explain(ctx context.Context, query string) (steps []map[string]string, err error) {
-	rows, err := db.sql.QueryContext(ctx, "EXPLAIN FORMAT=TRADITIONAL "+query)
-	if err != nil {
-		return nil, db.Withhold(err) // The server reads single rows while it plans.
-	}
-	defer rows.Close()
-	names, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	err = engine.EachRow(rows, func(values []engine.Value) bool {
+	var types []*sql.ColumnType
+	err = db.Query(ctx, "EXPLAIN FORMAT=TRADITIONAL "+query, func(columns []*sql.ColumnType) error {
+		types = columns
+		return nil
+	}, func(values []engine.Value) bool {
 		step := map[string]string{}
 		for i, value := range values {
-			step[names[i]] = value.Text
+			step[types[i].Name()] = value.Text
 		}
 		steps = append(steps, step)
 		return true
 	})
-	return steps, err
+	return steps, db.Withhold(err) // The server reads single rows while it plans.
 }
 
 // Walks matches indexes by their names alone, because a plan names tables by their aliases.

@@ -18,10 +18,10 @@ import (
 )
 
 type conn struct {
-	pool     *sql.DB
-	sql      *sql.Conn
+	engine.Session
 	database string
 	writable bool
+	names    map[string]map[string][]string // by the query that lists them, and then by their folded form
 }
 
 // Open begins a transaction, if the account is one that the server can hold to it.
@@ -34,7 +34,8 @@ func Open(ctx context.Context, dsn string, writable bool) (engine.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &conn{pool: sql.OpenDB(connector), writable: writable}
+	db := &conn{writable: writable, names: map[string]map[string][]string{}}
+	db.Pool = sql.OpenDB(connector)
 	if err := db.begin(ctx); err != nil {
 		db.Close()
 		return nil, err
@@ -51,12 +52,12 @@ var checkingModes = []string{
 }
 
 func (db *conn) begin(ctx context.Context) (err error) {
-	db.sql, err = db.pool.Conn(ctx)
+	db.SQL, err = db.Pool.Conn(ctx)
 	if err != nil {
 		return err
 	}
 	var version, mode string
-	row := db.sql.QueryRowContext(ctx, "SELECT VERSION(), @@SESSION.sql_mode, DATABASE()")
+	row := db.SQL.QueryRowContext(ctx, "SELECT VERSION(), @@SESSION.sql_mode, DATABASE()")
 	if err := row.Scan(&version, &mode, &db.database); err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func (db *conn) begin(ctx context.Context) (err error) {
 		setup = append(setup, "SET SESSION TRANSACTION READ ONLY")
 	}
 	for _, statement := range append(setup, "START TRANSACTION") {
-		if _, err := db.sql.ExecContext(ctx, statement); err != nil {
+		if _, err := db.SQL.ExecContext(ctx, statement); err != nil {
 			return err
 		}
 	}
@@ -106,15 +107,8 @@ func (db *conn) checkPowers(ctx context.Context) error {
 	return err
 }
 
-func (db *conn) Close() {
-	if db.sql != nil {
-		db.sql.Close()
-	}
-	db.pool.Close()
-}
-
 func (db *conn) Commit(ctx context.Context) error {
-	_, err := db.sql.ExecContext(ctx, "COMMIT")
+	_, err := db.SQL.ExecContext(ctx, "COMMIT")
 	if err != nil && numberOf(err) == 0 {
 		return fmt.Errorf("the connection broke during the commit; "+
 			"check whether the change was made before you repeat it: %w", err)
@@ -125,7 +119,7 @@ func (db *conn) Commit(ctx context.Context) error {
 // Describe only checks the statement, because the driver does not pass on what the
 // server says of a prepared statement's columns.
 func (db *conn) Describe(ctx context.Context, statement *trace.Statement) (engine.Description, error) {
-	prepared, err := db.sql.PrepareContext(ctx, statement.Text)
+	prepared, err := db.SQL.PrepareContext(ctx, statement.Text)
 	if err == nil {
 		err = prepared.Close()
 	}
@@ -138,41 +132,22 @@ func (db *conn) Describe(ctx context.Context, statement *trace.Statement) (engin
 }
 
 func (db *conn) Run(ctx context.Context, statement *trace.Statement, to engine.Receiver) (changed int64, err error) {
-	ctx, abandon := context.WithCancel(ctx)
-	defer abandon()
-	rows, err := db.sql.QueryContext(ctx, statement.Text)
-	if err != nil {
-		return 0, err
-	}
-	defer rows.Close()
-	types, err := rows.ColumnTypes()
-	if err != nil {
-		return 0, err
-	}
-	var names []string
-	for _, column := range types {
-		names = append(names, column.Name())
-	}
-	wanted := false
-	err = to.Columns(names)
-	if err == nil {
-		err = engine.EachRow(rows, func(values []engine.Value) bool {
-			changed++
-			wanted = to.Row(withNumbers(values, types)) || db.writable
-			return wanted
-		})
-	}
-	if err != nil || changed > 0 && !wanted {
-		// Closing the rows would read all the rest, so the connection is dropped first.
-		abandon()
-		for rows.Next() {
+	var types []*sql.ColumnType
+	err = db.Query(ctx, statement.Text, func(columns []*sql.ColumnType) error {
+		types = columns
+		var names []string
+		for _, column := range types {
+			names = append(names, column.Name())
 		}
-		return 0, err
+		return to.Columns(names)
+	}, func(values []engine.Value) bool {
+		changed++ // A write with RETURNING has a row for each change, and no ROW_COUNT.
+		return to.Row(withNumbers(values, types)) || db.writable
+	})
+	if err == nil && db.writable && len(types) == 0 {
+		err = db.SQL.QueryRowContext(ctx, "SELECT ROW_COUNT()").Scan(&changed)
 	}
-	if err := rows.Close(); err != nil || !db.writable || len(names) > 0 {
-		return changed, err
-	}
-	return changed, db.sql.QueryRowContext(ctx, "SELECT ROW_COUNT()").Scan(&changed)
+	return changed, err
 }
 
 // withNumbers marks as numbers the values that the driver gives as bytes.

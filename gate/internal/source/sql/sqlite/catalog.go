@@ -9,16 +9,8 @@ import (
 	"github.com/padlock-kit/padlock/gate/internal/source/sql/trace"
 )
 
-func (db *conn) Texts(ctx context.Context, query string) ([][]string, error) {
-	return db.texts(ctx, query)
-}
-
-func (db *conn) texts(ctx context.Context, query string, args ...any) ([][]string, error) {
-	return engine.Texts(ctx, db.sql, query, args...)
-}
-
 func (db *conn) Tables(ctx context.Context) ([][]string, error) {
-	return db.texts(ctx, `SELECT schema, name FROM pragma_table_list
+	return db.Texts(ctx, `SELECT schema, name FROM pragma_table_list
 		WHERE type <> 'shadow' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name`)
 }
 
@@ -29,15 +21,17 @@ func (db *conn) Table(ctx context.Context, path []string) (*engine.Table, error)
 	if name == "sqlite_schema" {
 		name = "sqlite_master" // the only spelling that pragma_table_list finds
 	}
-	found, err := db.texts(ctx, `SELECT l.name, l.type, s.sql, l.wr FROM pragma_table_list(?) l
-		LEFT JOIN sqlite_schema s ON s.name = l.name AND s.type IN ('table', 'view') WHERE l.schema = 'main'`, name)
+	found, err := db.Texts(ctx, `SELECT l.name, l.type, s.sql, l.wr
+		FROM pragma_table_list(`+trace.SQLite.Literal(name)+`) l
+		LEFT JOIN sqlite_schema s ON s.name = l.name AND s.type IN ('table', 'view') WHERE l.schema = 'main'`)
 	if len(found) == 0 || err != nil {
 		return nil, err
 	}
 	name, kind, definition := found[0][0], found[0][1], found[0][2]
 	t := &engine.Table{Path: []string{"main", name}, Label: name, Family: []string{name}}
 	t.Opaque = kind == "virtual" || kind == "shadow" || strings.HasPrefix(name, "sqlite_stat")
-	columns, err := db.texts(ctx, `SELECT name, type, "notnull", pk, hidden FROM pragma_table_xinfo(?)`, name)
+	columns, err := db.Texts(ctx, `SELECT name, type, "notnull", pk, hidden
+		FROM pragma_table_xinfo(`+trace.SQLite.Literal(name)+`)`)
 	if err != nil && ctx.Err() == nil && kind != "table" {
 		return nil, nil // a view of a dropped table, or a module that this SQLite lacks
 	}

@@ -11,11 +11,11 @@ import (
 )
 
 func (db *conn) Walks(ctx context.Context, query string, _ []*engine.Table) (indexes []engine.Index, err error) {
-	plan, err := db.texts(ctx, "EXPLAIN QUERY PLAN "+keepDatesAsStored(query, db.result))
+	plan, err := db.Texts(ctx, "EXPLAIN QUERY PLAN "+keepDatesAsStored(query, db.result))
 	if err != nil {
 		return nil, err
 	}
-	keys, err := db.texts(ctx, `SELECT s.name, s.tbl_name, k.name, s.sql
+	keys, err := db.Texts(ctx, `SELECT s.name, s.tbl_name, k.name, s.sql
 		FROM sqlite_schema s, pragma_index_info(s.name) k WHERE s.type = 'index'`)
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (db *conn) Walks(ctx context.Context, query string, _ []*engine.Table) (ind
 // Estimate counts the query's rows, because SQLite's planner publishes no estimate.
 func (db *conn) Estimate(ctx context.Context, query string) (estimate source.Estimate, err error) {
 	err = db.guarded(func() error {
-		return db.sql.QueryRowContext(ctx, "SELECT count(*) FROM ("+query+")").Scan(&estimate.Rows)
+		return db.SQL.QueryRowContext(ctx, "SELECT count(*) FROM ("+query+")").Scan(&estimate.Rows)
 	})
 	return estimate, err
 }

@@ -21,8 +21,7 @@ import (
 )
 
 type conn struct {
-	pool     *sql.DB
-	sql      *sql.Conn
+	engine.Session
 	writable bool
 	result   []sqlite.ColumnInfo // of the described statement
 	reads    []engine.Origin     // what the authorizer has seen
@@ -97,7 +96,7 @@ func (db *conn) open(ctx context.Context, options, begin string) (err error) {
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(db.file), "/"),
 		RawQuery: options + "&_defensive=1&_pragma=busy_timeout(5000)",
 	}
-	db.pool, err = sql.Open("sqlite", address.String())
+	db.Pool, err = sql.Open("sqlite", address.String())
 	if err != nil {
 		return err
 	}
@@ -109,36 +108,29 @@ func (db *conn) open(ctx context.Context, options, begin string) (err error) {
 }
 
 func (db *conn) begin(ctx context.Context, begin string) (err error) {
-	db.sql, err = db.pool.Conn(ctx)
+	db.SQL, err = db.Pool.Conn(ctx)
 	if err != nil {
 		return err
 	}
 	// With no room for an attached database, ATTACH and VACUUM INTO both fail.
 	limits := map[int]int{sqlite3.SQLITE_LIMIT_ATTACHED: 0, sqlite3.SQLITE_LIMIT_LENGTH: engine.MaxValue}
 	for limit, value := range limits {
-		if _, err := sqlite.Limit(db.sql, limit, value); err != nil {
+		if _, err := sqlite.Limit(db.SQL, limit, value); err != nil {
 			return err
 		}
 	}
 	// The first read fixes the schema for the whole transaction.
-	_, err = db.sql.ExecContext(ctx, begin+"; SELECT count(*) FROM sqlite_schema")
+	_, err = db.SQL.ExecContext(ctx, begin+"; SELECT count(*) FROM sqlite_schema")
 	return err
 }
 
-func (db *conn) Close() {
-	if db.sql != nil {
-		db.sql.Close()
-	}
-	db.pool.Close()
-}
-
 func (db *conn) Commit(ctx context.Context) error {
-	_, err := db.sql.ExecContext(ctx, "COMMIT")
+	_, err := db.SQL.ExecContext(ctx, "COMMIT")
 	return err
 }
 
 func (db *conn) raw(use func(driverConn) error) error {
-	return db.sql.Raw(func(conn any) error { return use(conn.(driverConn)) })
+	return db.SQL.Raw(func(conn any) error { return use(conn.(driverConn)) })
 }
 
 // guarded runs the agent's part of the work under the authorizer.
@@ -196,26 +188,20 @@ func (db *conn) Run(ctx context.Context, statement *trace.Statement, to engine.R
 	if statement.Effect == trace.Reads {
 		text = keepDatesAsStored(text, db.result)
 	}
+	// The names are those of the statement as it was written, which text may not keep.
 	var names []string
 	for _, column := range db.result {
 		names = append(names, column.Name)
 	}
-	if err := to.Columns(names); err != nil {
-		return 0, err
-	}
 	err = db.guarded(func() error {
-		rows, err := db.sql.QueryContext(ctx, text)
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		return engine.EachRow(rows, func(values []engine.Value) bool { return to.Row(values) || db.writable })
+		return db.Query(ctx, text, func([]*sql.ColumnType) error { return to.Columns(names) },
+			func(values []engine.Value) bool { return to.Row(values) || db.writable })
 	})
 	if err := db.checkUnchanged(); err != nil {
 		return 0, err
 	}
 	if err == nil && db.writable {
-		err = db.sql.QueryRowContext(ctx, "SELECT changes()").Scan(&changed)
+		err = db.SQL.QueryRowContext(ctx, "SELECT changes()").Scan(&changed)
 	}
 	return changed, err
 }

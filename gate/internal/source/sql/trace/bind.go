@@ -46,25 +46,53 @@ func (s *Statement) Pseudonyms() (pseudonyms []string) {
 	return pseudonyms
 }
 
-// Bind returns the statement with each pseudonym replaced by its value, or by NULL
-// if it has none. Only the text changes: the result is traced as the original is.
-func (s *Statement) Bind(values map[string]string) *Statement {
-	var text strings.Builder
-	done := 0
-	for rest := range s.nodes.walk() {
-		if n := rest[0]; n.isPseudonym() {
-			replacement := "NULL"
-			if value, ok := values[n.raw]; ok {
-				replacement = s.dialect.Literal(value)
-			}
-			// The spaces keep a word before the string from becoming its prefix.
-			text.WriteString(s.Text[done:n.start] + " " + replacement + " ")
-			done = n.end
-		}
-	}
+// Bind returns the statement with each pseudonym replaced by the spellings of its
+// value, or by NULL if there are none. Only the text changes: the result is traced
+// as the original is.
+func (s *Statement) Bind(values map[string][]string) *Statement {
+	b := binder{Statement: s, values: values}
+	b.bind(s.nodes, false)
 	bound := *s
-	bound.Text = text.String() + s.Text[done:]
+	bound.Text = b.out.String() + s.Text[b.done:]
 	return &bound
+}
+
+type binder struct {
+	*Statement
+	values map[string][]string
+	out    strings.Builder
+	done   int // how much of the text out covers
+}
+
+func (b *binder) bind(list nodes, afterIn bool) {
+	for i, n := range list {
+		before, earlier := list.at(i-1), list.at(i-2)
+		if !n.isPseudonym() {
+			b.bind(n.inner, before.is("in"))
+			continue
+		}
+		literals := []string{"NULL"}
+		if spellings := b.values[n.raw]; len(spellings) > 0 {
+			literals = nil
+			for _, spelling := range spellings {
+				literals = append(literals, b.dialect.Literal(spelling))
+			}
+		}
+		start, all := n.start, strings.Join(literals, ", ")
+		replacement := literals[0]
+		switch {
+		case len(literals) == 1 || list.at(i+1).kind == symbol && !list.at(i+1).is(","):
+		case afterIn:
+			replacement = all
+		case earlier.is("<") && before.is(">"), earlier.is("!") && before.is("="):
+			start, replacement = earlier.start, "NOT IN ("+all+")"
+		case before.is("=") && earlier.kind != symbol:
+			start, replacement = before.start, "IN ("+all+")"
+		}
+		// The spaces keep a word before the string from becoming its prefix.
+		b.out.WriteString(b.Text[b.done:start] + " " + replacement + " ")
+		b.done = n.end
+	}
 }
 
 // Literal writes a value as a string, or as a blob if it is not text.

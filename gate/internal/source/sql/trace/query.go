@@ -35,19 +35,6 @@ func (t *tracer) query(list nodes, outer scope) []Column {
 	return columns
 }
 
-// summarises reports whether a SELECT returns groups of rows, not single ones.
-func summarises(body nodes) bool {
-	if body.has("union", "intersect", "except") {
-		return false
-	}
-	for rest := range body[:body.index("from")].walk() {
-		if rest[0].in(isAggregate) && rest.at(1).kind == group && !body.has("over") {
-			return true
-		}
-	}
-	return body.has("group", "distinct")
-}
-
 func (t *tracer) splitTail(list nodes) (body, order, limit nodes) {
 	end := list.index("limit")
 	if t.dialect != SQLite {
@@ -273,53 +260,9 @@ func (t *tracer) modifiers(items *nodes) (distinct bool) {
 	for items.at(0).is("all", "distinct", "distinctrow", "unique", "high_priority", "straight_join") {
 		distinct = items.next().is("distinct", "distinctrow", "unique") || distinct
 	}
-	if first := items.at(0); first.kind == word && strings.HasPrefix(first.text, "sql_") && !items.at(1).is(",", ".") {
+	if first := items.at(0); first.is("sql_small_result", "sql_big_result", "sql_buffer_result", "sql_cache",
+		"sql_no_cache", "sql_calc_found_rows") {
 		t.fail("SELECT has the option %s", strings.ToUpper(first.text))
 	}
 	return distinct
-}
-
-// sorting returns the secrets that an ORDER BY gives away. A column that is only
-// partly masked may be sorted as it is.
-func (t *tracer) sorting(list nodes, result []Column, s scope) (secrets Secrets) {
-	for _, term := range list.terms() {
-		if term.at(len(term)-2).is("nulls") && term[len(term)-1].is("first", "last") {
-			term = term[:len(term)-2]
-		}
-		if len(term) > 1 && term[len(term)-1].is("asc", "desc") && term[len(term)-2].kind != symbol &&
-			(len(term) == 2 || t.dialect != SQLite || term[len(term)-2].kind != word) { // SQLite allows the name desc.
-			term = term[:len(term)-1]
-		}
-		named := slices.IndexFunc(result, func(c Column) bool { return c.Name == term.at(0).text })
-		if t.dialect == PostgreSQL && len(term) == 1 && term[0].isName() && named >= 0 {
-			secrets = secrets.and(result[named].Secrets) // A name of the result wins over all others.
-		} else if columns, plain := t.key(term, result, s); plain {
-			secrets = secrets.and(secretsOf(columns))
-		} else {
-			secrets = secrets.and(t.expression(term, s)).and(t.exposed(s, positions(term, result)...))
-		}
-	}
-	return secrets
-}
-
-// positions returns the columns that terms may name by their position in the
-// result. The databases see a position through signs, brackets and grouping sets.
-func positions(list nodes, result []Column) (columns []Column) {
-	for _, term := range list.terms() {
-		for term.take("+", "-", "all", "distinct", "rollup", "cube", "grouping", "sets", "row") {
-		}
-		first := term.at(0)
-		if first.kind == group && !first.isQuery() {
-			columns = append(columns, positions(first.inner, result)...)
-		}
-		if first.kind != number || term.at(1).kind == symbol { // 100.0 * a is arithmetic.
-			continue
-		}
-		n, err := strconv.Atoi(first.text)
-		if err != nil || n < 1 || n > len(result) {
-			return result
-		}
-		columns = append(columns, result[n-1])
-	}
-	return columns
 }

@@ -146,13 +146,14 @@ func (t *tracer) condition(list nodes, s scope) Secrets {
 		safe = ok && column.stored()
 	case right.cut("in"), right.cut("not", "in"):
 		safe = len(right) == 1 && t.isMasked(left, s) && t.areComparable(right[0], s)
+		t.report.Compares = t.report.Compares || safe && test[at].is("in")
 	case right.cut("=", "="), right.cut("="), right.cut("<", ">"), right.cut("!", "="), right.cut("<", "=", ">"),
 		right.cut("is", "distinct", "from"), right.cut("is", "not", "distinct", "from"):
 		if isGiven(left) {
 			left, right = right, left
 		}
 		safe = t.isMasked(left, s) && (isGiven(right) || t.isMasked(right, s))
-		t.report.Compares = t.report.Compares || safe
+		t.report.Compares = t.report.Compares || safe && (test[at].is("=") || !isGiven(right))
 	}
 	if safe {
 		return nil
@@ -167,53 +168,11 @@ func (t *tracer) isMasked(list nodes, s scope) bool {
 
 // areComparable reports whether the brackets after IN hold only masked values or pseudonyms.
 func (t *tracer) areComparable(brackets node, s scope) bool {
-	comparable := t.isMasked(nodes{brackets}, s) || brackets.kind == group && !brackets.isQuery() &&
+	return t.isMasked(nodes{brackets}, s) || brackets.kind == group && !brackets.isQuery() &&
 		!slices.ContainsFunc(brackets.inner.terms(), func(term nodes) bool { return !isGiven(term) })
-	t.report.Compares = t.report.Compares || comparable
-	return comparable
 }
 
 // isGiven recognises the literals that guess at nothing: a pseudonym, and the empty string.
 func isGiven(list nodes) bool {
 	return len(list) == 1 && (list[0].isPseudonym() || list[0].kind == literal && list[0].raw == "")
-}
-
-// grouping returns the secrets that GROUP BY, DISTINCT ON or PARTITION BY gives
-// away. Grouping by stored values gives none away.
-func (t *tracer) grouping(list nodes, result []Column, s scope) (secrets Secrets) {
-	for _, term := range list.terms() {
-		columns, plain := t.key(term, result, s)
-		if plain {
-			secrets = secrets.and(t.grouped(columns))
-		} else {
-			secrets = secrets.and(t.expression(term, s)).and(t.exposed(s, positions(term, result)...))
-		}
-	}
-	return secrets
-}
-
-// key returns the columns that a term of GROUP BY or ORDER BY may mean, if it is
-// no more than a position, a name or an operand.
-func (t *tracer) key(term nodes, result []Column, s scope) (columns []Column, plain bool) {
-	if len(term) == 1 && term[0].kind == number {
-		return positions(term, result), true
-	}
-	if parts, rest := term.path(); len(parts) > 0 && len(rest) == 0 {
-		columns, _ = t.candidates(parts, s)
-		return columns, true
-	}
-	column, ok := t.operand(term, s)
-	return []Column{column}, ok
-}
-
-// grouped returns the secrets that telling equal values of these columns apart gives away.
-func (t *tracer) grouped(columns []Column) (secrets Secrets) {
-	for _, column := range columns {
-		if column.masked() {
-			t.report.Compares = true
-		} else {
-			secrets = secrets.and(column.Secrets)
-		}
-	}
-	return secrets
 }

@@ -26,11 +26,15 @@ const (
 	// The numbers in the brackets after these are sizes and positions.
 	sizedTypes     = `varchar nvarchar char character varying numeric decimal bit timestamp timestamptz`
 	sizedFunctions = `substr substring left right round`
+	// The further arguments of these are paths into JSON.
+	pathFunctions = `json_extract json_value json_query json_extract_path json_extract_path_text jsonb_extract_path
+		jsonb_extract_path_text`
 )
 
 var (
 	isSeparator, isComparison, isBeforeUse = wordSet(separators), wordSet(comparisons), wordSet(beforeUse)
 	isSizedType, isSizedFunction           = wordSet(sizedTypes), wordSet(sizedFunctions)
+	isPathFunction                         = wordSet(pathFunctions)
 )
 
 func (n node) in(set func(string) bool) bool {
@@ -213,6 +217,9 @@ func (h *hider) mayBeSensitive(list nodes) bool {
 			n.is(".") && rest.at(1).kind == literal {
 			return true
 		}
+		if key := jsonKey(rest); key != "" && h.known.Column(key) {
+			return true
+		}
 		alias := h.given[n.text] && !n.in(isKeyword) && !n.is("null") && !defines
 		if n.isName() && !rest.at(1).is(".") && (alias || h.known.Column(n.text)) {
 			return true
@@ -221,12 +228,25 @@ func (h *hider) mayBeSensitive(list nodes) bool {
 	return false
 }
 
+// jsonKey returns the key or path at the start of list, or "" if there is none.
+func jsonKey(list nodes) string {
+	switch {
+	case list[0].is(">") && list.at(1).kind == literal:
+		return list[1].raw
+	case list[0].kind == literal && strings.HasPrefix(list[0].raw, "$."):
+		return list[0].raw
+	}
+	return ""
+}
+
 // values hides the literals of a term, and looks afresh inside its brackets.
 func (h *hider) values(term nodes, amongValues bool) {
 	for i, n := range term {
 		before := term.at(i - 1)
 		switch {
 		case n.kind == group && before.in(isSizedType) && n.inner.at(0).kind == number:
+		case n.kind == group && before.in(isPathFunction):
+			h.clauses(n.inner[:n.inner.index(",")], true)
 		case n.kind == group && before.in(isSizedFunction):
 			for position, argument := range n.inner.terms() {
 				if position == 0 || len(argument) != 1 || argument[0].kind != number {
@@ -237,6 +257,7 @@ func (h *hider) values(term nodes, amongValues bool) {
 			h.clauses(n.inner, amongValues || before.in(isComparison) || before.in(isHarmless))
 		case n.kind == literal && before.is("as"): // The body of a function is code.
 		case n.isPseudonym():
+		case before.is(">") && term.at(i-2).is("-", ">", "#"): // The approver must see which key of JSON is read.
 		case n.kind == literal || n.kind == number:
 			h.replace(n)
 		case h.mayBeString(n) && !before.is(".") && !term.at(i+1).is(".") &&
