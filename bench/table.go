@@ -7,6 +7,7 @@ import (
 	"html"
 	"io"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -14,12 +15,31 @@ import (
 type row struct {
 	name, against string
 	// target is the least ratio of rates that is wanted, or 0 for none.
-	target     float64
+	target float64
+	// maxP99 and maxMB are targets for the work alone, or 0 for none.
+	maxP99     time.Duration
+	maxMB      float64
 	work, base result
 	peakMB     float64
 }
 
 func (r row) ratio() float64 { return r.work.perSecond / r.base.perSecond }
+
+// verdict says of each of the row's targets whether it is met.
+func (r row) verdict() string {
+	var verdicts []string
+	judge := func(wanted, met bool, target string) {
+		if wanted && met {
+			verdicts = append(verdicts, target+" met")
+		} else if wanted {
+			verdicts = append(verdicts, target+" **missed**")
+		}
+	}
+	judge(r.target > 0, r.ratio() >= r.target, fmt.Sprintf("%.2f", r.target))
+	judge(r.maxP99 > 0, r.work.p99 <= r.maxP99, fmt.Sprint("p99 of ", r.maxP99))
+	judge(r.maxMB > 0, r.peakMB <= r.maxMB, fmt.Sprint(r.maxMB, " MB"))
+	return strings.Join(verdicts, ", ")
+}
 
 // compare alternates the two measurements, since machines drift, and prints the
 // round with the median ratio.
@@ -53,20 +73,14 @@ func (t *table) add(r row) {
 		fmt.Fprint(t.out, "| Work | Per second | p50 ms | p99 ms | Peak MB | Against | Per second | Ratio | Target "+
 			"|\n|---|--:|--:|--:|--:|---|--:|--:|---|\n")
 	}
-	peak, verdict := "", ""
+	peak := ""
 	if r.peakMB > 0 {
 		peak = figure(r.peakMB)
-	}
-	if r.target > 0 {
-		verdict = fmt.Sprintf("%.2f met", r.target)
-		if r.ratio() < r.target {
-			verdict = fmt.Sprintf("%.2f **missed**", r.target)
-		}
 	}
 	milliseconds := func(d time.Duration) string { return figure(d.Seconds() * 1000) }
 	fmt.Fprintf(t.out, "| %s | %s | %s | %s | %s | %s | %s | %s | %s |\n",
 		r.name, figure(r.work.perSecond), milliseconds(r.work.p50),
-		milliseconds(r.work.p99), peak, r.against, figure(r.base.perSecond), figure(r.ratio()), verdict)
+		milliseconds(r.work.p99), peak, r.against, figure(r.base.perSecond), figure(r.ratio()), r.verdict())
 }
 
 func figure(value float64) string {
