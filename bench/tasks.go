@@ -50,6 +50,7 @@ var pgbenchRate = regexp.MustCompile(`tps = ([0-9.]+)`)
 func (b *bench) skipLocked() (result, error) {
 	seconds := strconv.Itoa(max(1, int(b.length.Seconds())))
 	cmd := exec.CommandContext(b.ctx, "pg_virtualenv", "-t", "-o", "fsync=on", "sh", "-c", queueScript, "sh", seconds)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "PGPORT=" + portOf(freeAddress())}
 	output, err := cmd.CombinedOutput()
 	rate := pgbenchRate.FindSubmatch(output)
 	if err != nil || rate == nil {

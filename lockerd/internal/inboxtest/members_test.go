@@ -165,7 +165,8 @@ func removal(w *world) {
 	w.ok(worker.finish(finished, worker.take().Claim))
 	taken, waiting, sent := planner.send(worker), planner.send(worker), worker.send(planner)
 	claim := worker.take().Claim
-	sealed := must(worker.deposit(10, client.DepositOptions{}))
+	keyed := client.DepositOptions{IdempotencyKey: pad.NewSecret()}
+	sealed := must(worker.deposit(10, keyed))
 	open := must(worker.via().Create(ctx, client.CreateOptions{}))
 	must(worker.via().Append(ctx, open.PadID, open.WriteKey, blocksOf(0)[0], nil))
 	ownKey := client.ReadOptions{WriteKey: sealed.WriteKey}
@@ -175,7 +176,8 @@ func removal(w *world) {
 	equal(w, "ended tasks, the second time", w.remove("worker"), 0)
 	for _, err := range []error{
 		failure(worker.await(0)), worker.read(taken), worker.act(taken, pad.ActRenew, claim),
-		failure(worker.deliver(taskFor("planner"))), failure(worker.via().Members(ctx)),
+		failure(worker.deliver(taskFor("planner"))), failure(worker.deposit(10, keyed)),
+		failure(worker.via().Members(ctx)),
 		failure(worker.via().Tasks(ctx, pad.ViewAll, "", 0)), failure(worker.via().Task(ctx, taken, "", 0)),
 	} {
 		w.refused(pad.BadMemberToken, err)

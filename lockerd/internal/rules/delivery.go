@@ -84,7 +84,7 @@ func (c *creation) deliver(r store.Reader) (store.InboxChange, error) {
 		return store.InboxChange{}, err
 	}
 	message.Task, message.Seq, message.Role = t.PadID, t.MessageCount, d.Role
-	if err := addMessage(r.Inbox(), &t, *d, now); err != nil {
+	if err := addMessage(r.Inbox(), me, &t, *d, now); err != nil {
 		return store.InboxChange{}, err
 	}
 	change := announce(now, t).Inbox
@@ -100,11 +100,14 @@ func newTask(r store.InboxReader, sender store.Member, to string, now time.Time)
 	return store.Task{
 		Sender: sender.ID, Addressee: addressee.ID, From: sender.Name, To: addressee.Name, State: pad.TaskWaiting,
 		CreatedMicros: now.UnixMicro(), UpdatedAt: now.Unix(), MessageCount: 1, Version: 1,
-	}, checkRoom(r, addressee, sender.ID)
+	}, checkRoom(r, addressee, sender)
 }
 
-func checkRoom(r store.InboxReader, addressee store.Member, sender int64) error {
-	full, err := r.HasWaiting(addressee.ID, sender, pad.MaxWaitingTasks)
+func checkRoom(r store.InboxReader, addressee, sender store.Member) error {
+	if sender.Pads < pad.MaxWaitingTasks {
+		return nil // Each task is one of its sender's pads, so there is no need to count.
+	}
+	full, err := r.HasWaiting(addressee.ID, sender.ID, pad.MaxWaitingTasks)
 	if full {
 		return Refuse(pad.InboxFull, "%d of your tasks wait for %s already; let it take some, or cancel some",
 			pad.MaxWaitingTasks, addressee.Name)
@@ -113,10 +116,10 @@ func checkRoom(r store.InboxReader, addressee store.Member, sender int64) error 
 }
 
 // addMessage applies a message to its task, or refuses it.
-func addMessage(r store.InboxReader, t *store.Task, d pad.Delivery, now time.Time) (err error) {
+func addMessage(r store.InboxReader, writer store.Member, t *store.Task, d pad.Delivery, now time.Time) (err error) {
 	switch {
 	case d.Kind == pad.KindReopen:
-		err = reopen(r, t)
+		err = reopen(r, writer, t)
 	case d.Kind.IsResult():
 		err = finish(t, d)
 	case d.Role == pad.AsWorker && d.Claim != 0 && !t.State.Ended():
@@ -181,7 +184,7 @@ func finish(t *store.Task, d pad.Delivery) error {
 		// The result is not the latest holder's, so no claim may replace it.
 		t.Claim, t.Holder = t.Claim+1, ""
 	}
-	t.State, t.Ending, t.WorkerUnread = pad.TaskDone, "", false
+	t.State, t.Ending, t.WorkerUnread, t.ClaimKey = pad.TaskDone, "", false, pad.Digest{}
 	if d.Kind == pad.KindFailed {
 		t.State = pad.TaskFailed
 	}
@@ -189,7 +192,7 @@ func finish(t *store.Task, d pad.Delivery) error {
 }
 
 // reopen starts a new round, in which no earlier claim counts.
-func reopen(r store.InboxReader, t *store.Task) error {
+func reopen(r store.InboxReader, sender store.Member, t *store.Task) error {
 	if !t.State.Ended() {
 		return Refuse(pad.TaskOpen, "the task is still %s; send a plain reply, or wait for its result", t.State)
 	}
@@ -200,8 +203,8 @@ func reopen(r store.InboxReader, t *store.Task) error {
 		return Refuse(pad.UnknownMember, "the %s that was given this task is no longer a member; send a new task", t.To)
 	}
 	t.State, t.Ending, t.Closed, t.SenderUnread = pad.TaskWaiting, "", false, false
-	t.RoundClaim, t.ClaimKey, t.Holder, t.Lapses, t.Deferrals = t.Claim, pad.Digest{}, "", 0, 0
-	return checkRoom(r, addressee, t.Sender)
+	t.RoundClaim, t.Holder, t.Lapses, t.Deferrals = t.Claim, "", 0, 0
+	return checkRoom(r, addressee, sender)
 }
 
 // mayRead refuses a member that is neither the sender nor the addressee of the pad's task.

@@ -29,13 +29,23 @@ func authenticate(r store.InboxReader, token pad.Digest) (store.Member, error) {
 	return member, err
 }
 
+// knownMember is a member that was present at an epoch of the store. A removal moves the epoch.
+type knownMember struct{ id, epoch int64 }
+
 // Authenticate returns the id of the member that holds a token. It spares the daemon reading
 // the body of a stranger's request.
 func (s *Service) Authenticate(ctx context.Context, token pad.Digest) (id int64, err error) {
+	epoch, cacheable := s.store.Epoch()
+	if known, found := s.knownMembers.Load(token); found && known.(knownMember).epoch == epoch {
+		return known.(knownMember).id, nil
+	}
 	err = s.asMember(ctx, token, func(_ store.InboxReader, me store.Member) error {
 		id = me.ID
 		return nil
 	})
+	if err == nil && cacheable {
+		s.knownMembers.Store(token, knownMember{id, epoch})
+	}
 	return id, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,8 @@ type Service struct {
 	store    store.Store
 	steady   steadyClock
 	waiters  waiters
+	// knownMembers maps the digest of a token to a [knownMember].
+	knownMembers sync.Map
 	// bulk gives large writes their turns one at a time, so that a small write never waits
 	// behind more than a few of them.
 	bulk *semaphore.Weighted

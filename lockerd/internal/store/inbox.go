@@ -44,8 +44,8 @@ type Task struct {
 	Closed bool
 	// Claim is the latest fencing number. Claims up to RoundClaim belong to earlier rounds.
 	Claim, RoundClaim int64
-	// ClaimKey is the idempotency key of the take that made the claim, or zero once a repeat
-	// of that take should no longer find it.
+	// ClaimKey is the idempotency key of the take that made the claim. It is zero once the claim
+	// has ended, which keeps its index small.
 	ClaimKey       pad.Digest
 	Holder         string
 	LeaseSeconds   int64
