@@ -54,7 +54,7 @@ func (m *Mailbox) Address(brief handoff.Brief) (handoff.Brief, error) {
 }
 
 // ErrNoAddressee means that a task names a reader who is no member of the daemon.
-var ErrNoAddressee = errors.New("the task cannot be delivered")
+var ErrNoAddressee = errors.New("that name has no inbox")
 
 // Delivered is a pad that has joined a thread.
 type Delivered struct {

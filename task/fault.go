@@ -40,6 +40,11 @@ type Fault struct {
 // IsFinding reports whether something was checked and found wrong.
 func (f Fault) IsFinding() bool { return f.Kind == Unverified || f.Kind == Forbidden }
 
+// MayPass reports whether a daemon failed to answer, as it does while it restarts.
+func (f Fault) MayPass() bool {
+	return f.Kind == Unanswered || f.Kind == Answered && f.Answer.Status >= http.StatusInternalServerError
+}
+
 // sentinels are the errors that need only a kind and a name. The first match counts.
 var sentinels = []struct {
 	err   error

@@ -55,7 +55,10 @@ func (s *spools) Close() (err error) {
 
 // Pack joins a brief from [Spec.Resolve] with its items and, if the spec asks for it, the code.
 func (s Spec) Pack(ctx context.Context, brief handoff.Brief, items []handoff.Item) (*Parcel, error) {
-	parcel := &Parcel{Brief: brief, Items: items, check: s.Check}
+	parcel := &Parcel{Brief: brief, Items: items}
+	if !s.Untrusted {
+		parcel.check = s.Check
+	}
 	var scopeNotes []string
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {

@@ -29,3 +29,6 @@ func MayHoldToScope(dir string, task *handoff.Received) error {
 	defer project.Close()
 	return project.MaySetScope(task.Envelope.AllowedPaths)
 }
+
+// IsLockState reports whether a path holds the state of file locks, which a review judges apart from the scope.
+func IsLockState(name string) bool { return filelock.IsState(name) }

@@ -34,6 +34,8 @@ type Spec struct {
 	Code bool
 	// Check is the command that must pass. It is split into words as a shell would split it.
 	Check string
+	// Untrusted says that the check is not the user's own word, so that no bare rerun will run it.
+	Untrusted bool
 }
 
 // Resolve checks the spec, and returns its brief with any commit recorded in it.

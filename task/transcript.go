@@ -35,7 +35,8 @@ type Entry struct {
 type EntryItem struct {
 	Name string `json:"name"`
 	Size int64  `json:"size"`
-	// Text is set for a text in UTF-8, and not for a file. Cut says that it is only the start.
+	// Text is set for a text in UTF-8, and for no file but a result's note and summary. Cut says
+	// that it is only the start.
 	Text *string `json:"text,omitempty"`
 	Cut  bool    `json:"cut,omitempty"`
 }
@@ -72,7 +73,7 @@ func ListItems(items []handoff.Item, textBytes int) ([]EntryItem, error) {
 	listed := make([]EntryItem, min(len(items), maxListedItems))
 	for i, name := range handoff.Names(items)[:len(listed)] {
 		listed[i] = EntryItem{Name: name, Size: items[i].Size()}
-		if items[i].IsFile() {
+		if items[i].IsFile() && name != NoteFile && name != SummaryFile {
 			continue
 		}
 		start := make([]byte, min(int64(textBytes), items[i].Size()))

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/padlock-kit/padlock/client"
+
 	"golang.org/x/crypto/ssh"
 
 	"github.com/padlock-kit/padlock/handoff"
@@ -177,4 +179,15 @@ func (m *Mailbox) Trust(ctx context.Context, name, fingerprint string) (Colleagu
 	}
 	pin, err := m.me.Pin(known.Card, true)
 	return m.compare(known, pin), err
+}
+
+// Meet pins a member's key if the name has no pin yet, and refuses a key that differs from the pin.
+func (m *Mailbox) Meet(ctx context.Context, name string) (Colleague, error) {
+	met, err := m.keysOf(ctx, name)
+	if client.ReasonOf(err) == pad.UnknownMember {
+		return Colleague{}, m.explainUnknown(ctx, name)
+	} else if err != nil {
+		return Colleague{}, err
+	}
+	return Colleague{Name: name, Fingerprint: met.Fingerprint(), Standing: Pinned}, nil
 }

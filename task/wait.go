@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"net/http"
 	"time"
 
 	"github.com/padlock-kit/padlock/pad"
@@ -45,11 +44,7 @@ func await(ctx context.Context, wait time.Duration, ask func(hold time.Duration)
 	}
 }
 
-// mayPass reports whether a daemon failed to answer, as it does while it restarts.
-func mayPass(err error) bool {
-	fault := Classify(err)
-	return fault.Kind == Unanswered || fault.Kind == Answered && fault.Answer.Status >= http.StatusInternalServerError
-}
+func mayPass(err error) bool { return Classify(err).MayPass() }
 
 // sleep reports whether the whole pause passed before ctx ended.
 func sleep(ctx context.Context, pause time.Duration) bool {

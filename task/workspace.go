@@ -15,7 +15,6 @@ import (
 	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/code"
-	"github.com/padlock-kit/padlock/internal/git"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/task/internal/attest"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
@@ -92,7 +91,7 @@ func CheckOut(ctx context.Context, task *handoff.Received, folder string) (*Work
 // checkout starts from its commits. It returns nil for a task that is about no commit that is at hand.
 func (m *Mailbox) CheckOut(ctx context.Context, taken *Taken, place Place) (*Workspace, error) {
 	j := jobOf(taken.Task)
-	j.Held = m.holding(taken.Claim)
+	j.Assignment = m.Assignment(taken)
 	if j.Base == "" || !j.Pinned && !taken.baseAtHand(ctx, place) {
 		return nil, nil
 	}
@@ -234,9 +233,7 @@ func (s *site) create(ctx context.Context, clone string) error {
 		_, err = own.Git().Output(ctx, "worktree", "add", "--quiet", "--no-checkout", "--detach", root, s.Base)
 		return err
 	}
-	format := map[int]string{40: "sha1", 64: "sha256"}[len(s.Base)]
-	if _, err := (git.Repo{}).Output(ctx, "init", "--quiet", "--template=", "--object-format="+format,
-		root); err != nil {
+	if err := code.Init(ctx, root, s.Base); err != nil {
 		return err
 	}
 	return markAsOurs(filepath.Join(root, ".git"))

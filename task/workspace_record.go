@@ -191,3 +191,10 @@ func ClaimIn(ctx context.Context, dir, padID string) int64 {
 	}
 	return 0
 }
+
+// Assignment returns what [Attest] needs in order to answer a task that was taken.
+func (m *Mailbox) Assignment(taken *Taken) Assignment {
+	assignment := AssignmentOf(taken.Task)
+	assignment.Held = m.holding(taken.Claim)
+	return assignment
+}

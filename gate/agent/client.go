@@ -92,6 +92,15 @@ func SocketIn(dir string) (string, error) {
 	return filepath.Join(dir, "agent", "gate.sock"), nil
 }
 
+// DefaultSocket is the console's socket for the gate that the environment names.
+func DefaultSocket() (string, error) {
+	dir, err := DefaultDir()
+	if err != nil {
+		return "", err
+	}
+	return SocketIn(dir)
+}
+
 // Client is one connection to the gate: a person approves its use of each
 // profile once. It is safe for concurrent use.
 type Client struct{ socket, session string }

@@ -2,6 +2,7 @@ package code
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"os"
@@ -143,5 +144,15 @@ func ImportBundle(ctx context.Context, repo git.Repo, bundle *io.SectionReader, 
 	if err == nil {
 		_, err = Import(ctx, repo, pack, tip, base)
 	}
+	return err
+}
+
+// Init makes an empty repository, with no hook, whose object ids are of the same kind as this commit's.
+func Init(ctx context.Context, dir, commit string) error {
+	args := []string{"init", "--quiet", "--template="}
+	if len(commit) == 2*sha256.Size {
+		args = append(args, "--object-format=sha256")
+	}
+	_, err := git.Repo{Env: []string{"GIT_DEFAULT_HASH=sha1"}}.Output(ctx, append(args, "--", dir)...)
 	return err
 }

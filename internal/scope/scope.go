@@ -109,3 +109,23 @@ func covers(pattern, name string) bool {
 func matches(pattern, name string) bool {
 	return pattern == name || doublestar.MatchUnvalidated(pattern, name)
 }
+
+// Covers reports whether a pattern is plainly no wider than the scope: it is one of the scope's own,
+// or names an allowed file, or stays inside a folder that is wholly allowed.
+func (s Scope) Covers(pattern string) bool {
+	asked, err := New([]string{pattern})
+	if err != nil {
+		return false
+	}
+	pattern = asked.patterns[0]
+	wildcard := strings.IndexAny(pattern, `*?[{\`)
+	if !s.restricted || slices.Contains(s.patterns, pattern) || wildcard < 0 && pattern != "." && s.Allows(pattern) {
+		return true
+	}
+	folder := pattern
+	if wildcard >= 0 {
+		folder = path.Dir(pattern[:wildcard] + "x")
+	}
+	// Only a pattern that takes every name matches one that no file has.
+	return s.Allows(folder+"/\x00") && s.Allows(folder+"/\x00/\x00/\x00")
+}

@@ -26,19 +26,13 @@ func (g *Toolset) Instructions() string {
 }
 
 // Open implements [tool.Set].
-func (g *Toolset) Open(_ context.Context, settings tool.Settings) error {
+func (g *Toolset) Open(_ context.Context, settings tool.Settings) (err error) {
 	socket := settings.GateSocket
 	if socket == "" {
-		dir, err := agent.DefaultDir()
-		if err != nil {
-			return err
-		}
-		if socket, err = agent.SocketIn(dir); err != nil {
-			return err
-		}
+		socket, err = agent.DefaultSocket()
 	}
 	g.client = agent.NewClient(socket)
-	return nil
+	return err
 }
 
 type gateWait struct {
