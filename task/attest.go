@@ -46,6 +46,8 @@ type AttestOptions struct {
 	Send    handoff.SendOptions
 	// Note is the worker's own account of the work.
 	Note string
+	// Attached are artifacts that the caller has collected already.
+	Attached []handoff.Item
 	// A task that was delivered, or came with its code, gets the commits since its base and the end of
 	// the command's output. Commits and Output ask for those in any other result.
 	Commits, Output, NoOutput bool
@@ -146,8 +148,7 @@ func (r result) rehearse(
 		return err
 	}
 	defer artifacts.Close()
-	defer artifacts.Close()
-	for _, item := range artifacts.Items {
+	for _, item := range slices.Concat(options.Attached, artifacts.Items) {
 		if isEvidence(item) {
 			return fmt.Errorf("an artifact cannot be called %s, a name that Padlock uses; rename it", item.Path)
 		}

@@ -48,6 +48,7 @@ func (e *evidence) gather(ctx context.Context, task Assignment, options AttestOp
 	if options.Note != "" {
 		e.items = append(e.items, handoff.Item{Path: NoteFile, Data: []byte(options.Note)})
 	}
+	e.items = append(e.items, options.Attached...)
 	travels := task.Code || task.Held.PadID != "" || options.Commits
 	if (travels || options.Output) && !options.NoOutput {
 		e.tail = new(attest.Tail)

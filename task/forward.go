@@ -15,7 +15,6 @@ import (
 
 // A request for a review holds the task and its result as archives, each with its writer's signature.
 const (
-	reviewOfKey         = "review_of"
 	forwardedTaskFile   = "padlock-task.pad"
 	forwardedResultFile = "padlock-result.pad"
 )
@@ -37,7 +36,7 @@ func (m *Mailbox) Forward(ctx context.Context, thread *Thread, spec Spec, items 
 	if assigned.Base == "" {
 		return nil, errors.New("the task names no base, so a reviewer would have no code to review")
 	}
-	brief := withExtra(withExtra(spec.Brief, reviewOfKey, thread.ID()), attest.BaseKey, assigned.Base)
+	brief := withExtra(withExtra(spec.Brief, attest.ReviewOfKey, thread.ID()), attest.BaseKey, assigned.Base)
 	brief = withExtra(brief, attest.CodeKey, true)
 	brief.TaskID, brief.AllowedPaths = cmp.Or(brief.TaskID, fmt.Sprintf("review-%.150s", thread.ID())), []string{}
 	if assigned.Check != "" {
@@ -70,7 +69,7 @@ type forwarded struct{ task, result *handoff.Received }
 func (f *forwarded) Close() error { return errors.Join(f.task.Close(), f.result.Close()) }
 
 // IsReviewRequest reports whether a task came from [Mailbox.Forward].
-func IsReviewRequest(task *handoff.Received) bool { return task.Envelope.Extra[reviewOfKey] != nil }
+func IsReviewRequest(task *handoff.Received) bool { return AssignmentOf(task).Review }
 
 // openForwarded returns nil for a task that is no request for a review.
 func (m *Mailbox) openForwarded(ctx context.Context, request *handoff.Received) (*forwarded, error) {

@@ -111,6 +111,16 @@ func newMailbox(settings Settings, me *member.Member) (*Mailbox, error) {
 	return &Mailbox{settings: settings, me: me, daemon: daemon, signer: signer}, nil
 }
 
+// Refresh looks the membership up again. It returns m, with the claims that it holds, unless the
+// user has joined anew since m was opened.
+func (m *Mailbox) Refresh() (*Mailbox, error) {
+	now, err := OpenMailbox(m.settings)
+	if err == nil && now.me.Token == m.me.Token {
+		return m, nil
+	}
+	return now, err
+}
+
 // Name returns the member's name.
 func (m *Mailbox) Name() string { return m.me.Name() }
 

@@ -102,6 +102,12 @@ func (m *Mailbox) TakeAgain(ctx context.Context, name string, options TakeOption
 	return taken, err
 }
 
+// Check reports what is wrong with the options, if anything is.
+func (o TakeOptions) Check() error {
+	_, err := o.request()
+	return err
+}
+
 func (o TakeOptions) request() (pad.TakeRequest, error) {
 	lease := cmp.Or(o.Lease, pad.DefaultLeaseSeconds*time.Second)
 	if lease < time.Second || lease > pad.MaxLeaseSeconds*time.Second {
@@ -204,11 +210,17 @@ func (m *Mailbox) Renew(ctx context.Context, claim Claim) error {
 
 // Keep renews a claim in the background, three times in each lease, until stop is called or the claim is lost.
 func (m *Mailbox) Keep(ctx context.Context, claim Claim) (stop func()) {
+	return m.KeepWhen(ctx, claim, func(context.Context) bool { return true })
+}
+
+// KeepWhen is [Mailbox.Keep] for a worker that may fall silent. Before each renewal it calls alive,
+// which may block until there is a sign of life, and which reports false if its context ends first.
+func (m *Mailbox) KeepWhen(ctx context.Context, claim Claim, alive func(context.Context) bool) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for sleep(ctx, time.Duration(max(claim.LeaseSeconds, 1))*time.Second/3) {
+		for sleep(ctx, time.Duration(max(claim.LeaseSeconds, 1))*time.Second/3) && alive(ctx) {
 			if err := m.Renew(ctx, claim); err != nil && !mayPass(err) {
 				return
 			}

@@ -128,7 +128,7 @@ func AssignmentIn(ctx context.Context, settings Settings, dir, name string) (Ass
 	if err != nil {
 		return Assignment{}, err
 	}
-	return mailbox.assignmentOf(ctx, thread)
+	return mailbox.AssignmentOf(ctx, thread)
 }
 
 func (m *Mailbox) onlyHeld(ctx context.Context, repo checkout.Checkout) (only Assignment, _ error) {
@@ -146,7 +146,7 @@ func (m *Mailbox) onlyHeld(ctx context.Context, repo checkout.Checkout) (only As
 		if err != nil {
 			return Assignment{}, err
 		}
-		held, err := m.assignmentOf(ctx, thread)
+		held, err := m.AssignmentOf(ctx, thread)
 		if err != nil {
 			return Assignment{}, err
 		}
@@ -160,9 +160,10 @@ func (m *Mailbox) onlyHeld(ctx context.Context, repo checkout.Checkout) (only As
 	return only, nil
 }
 
-func (m *Mailbox) assignmentOf(ctx context.Context, thread *Thread) (Assignment, error) {
+// AssignmentOf returns the assignment of a task that was sent to this member, under [Mailbox.ClaimOn].
+func (m *Mailbox) AssignmentOf(ctx context.Context, thread *Thread) (Assignment, error) {
 	if thread.Status.To != m.Name() {
-		return Assignment{}, fmt.Errorf("only %s, the task's worker, can attest it", thread.Status.To)
+		return Assignment{}, fmt.Errorf("only %s, the task's worker, can send its result", thread.Status.To)
 	}
 	task, err := m.Open(ctx, thread.Messages[0], nil)
 	if err != nil {

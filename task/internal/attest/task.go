@@ -27,6 +27,8 @@ const (
 	CodeKey = "base_included"
 	// CheckKey, in a task, is the command that must pass, quoted as for a shell.
 	CheckKey = "check_command"
+	// ReviewOfKey, in a request for a review, is the id of the task whose result it carries.
+	ReviewOfKey = "review_of"
 	// ReplyKey, in a result, is the head in the task's link.
 	ReplyKey = "reply_to_head"
 )
@@ -65,6 +67,8 @@ type Assignment struct {
 	Code bool `json:"code,omitempty"`
 	// Check is the sender's text. It is compared and shown, and is never run on the strength of a pad.
 	Check string `json:"check,omitempty"`
+	// Review says that the task asks for a verdict on another task's result.
+	Review bool `json:"review,omitempty"`
 	// Held is set for a delivered task, whose result goes to its thread.
 	Held Holding `json:"held,omitzero"`
 }
@@ -84,6 +88,7 @@ func AssignmentOf(task *handoff.Received) Assignment {
 		Head: task.Pad.Head(), TaskID: envelope.TaskID, From: envelope.FromAgent, To: envelope.ToAgent,
 		Encrypted: task.Encrypted, Base: extra[string](envelope, BaseKey), Check: extra[string](envelope, CheckKey),
 	}
+	a.Review = envelope.Extra[ReviewOfKey] != nil
 	a.Pinned = git.IsCommitID(a.Base)
 	a.Code = a.Pinned && extra[bool](envelope, CodeKey)
 	if !a.Pinned {
