@@ -11,12 +11,14 @@ import (
 	"slices"
 	"strings"
 
+	mcpgo "github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/padlock-kit/padlock/internal/release"
 	"github.com/padlock-kit/padlock/mcp/internal/files"
 	"github.com/padlock-kit/padlock/mcp/internal/gate"
 	"github.com/padlock-kit/padlock/mcp/internal/pads"
+	"github.com/padlock-kit/padlock/mcp/internal/tasks"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -27,6 +29,7 @@ type Settings = tool.Settings
 var toolsets = map[string]func() tool.Set{
 	"pads":  func() tool.Set { return &pads.Toolset{} },
 	"files": func() tool.Set { return &files.Toolset{} },
+	"tasks": func() tool.Set { return &tasks.Toolset{} },
 	"gate":  func() tool.Set { return &gate.Toolset{} },
 }
 
@@ -47,6 +50,7 @@ func Serve(ctx context.Context, toolsetNames []string, settings Settings, in io.
 	}
 	var tools []tool.Tool
 	var instructions []string
+	options := []server.ServerOption{server.WithToolCapabilities(false), server.WithRecovery()}
 	for _, toolset := range chosen {
 		if err := toolset.Open(ctx, settings); err != nil {
 			return err
@@ -54,18 +58,29 @@ func Serve(ctx context.Context, toolsetNames []string, settings Settings, in io.
 		if closer, ok := toolset.(io.Closer); ok {
 			defer closer.Close()
 		}
+		if watcher, ok := toolset.(tool.Watcher); ok {
+			options = append(options, server.WithToolHandlerMiddleware(watchedBy(watcher)))
+		}
 		tools = append(tools, toolset.Tools()...)
 		instructions = append(instructions, toolset.Instructions())
 	}
 	protocol := server.NewMCPServer("lockermcp", release.Version,
-		server.WithToolCapabilities(false), server.WithRecovery(),
-		server.WithInstructions(strings.Join(instructions, "\n\n")))
+		append(options, server.WithInstructions(strings.Join(instructions, "\n\n")))...)
 	ordered := map[string]bool{}
 	for _, t := range tools {
 		protocol.AddTool(t.Definition(), withArguments(t.Serve))
 		ordered[t.Name] = t.Ordered
 	}
 	return (&stdio{protocol: protocol, ordered: ordered, out: out, calls: newCallQueue()}).serve(ctx, in)
+}
+
+func watchedBy(watcher tool.Watcher) server.ToolHandlerMiddleware {
+	return func(next server.ToolHandlerFunc) server.ToolHandlerFunc {
+		return func(ctx context.Context, request mcpgo.CallToolRequest) (*mcpgo.CallToolResult, error) {
+			defer watcher.Calling()()
+			return next(ctx, request)
+		}
+	}
 }
 
 func choose(names []string) ([]tool.Set, error) {

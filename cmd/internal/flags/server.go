@@ -10,7 +10,9 @@ import (
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/gate/agent"
 	"github.com/padlock-kit/padlock/internal/setting"
+	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/mcp"
+	"github.com/padlock-kit/padlock/task"
 )
 
 // BindServer defines every setting of lockermcp. "padlock mcp config" binds the same
@@ -24,6 +26,12 @@ func BindServer(set *pflag.FlagSet, toolsets *[]string, s *mcp.Settings) {
 	BindWriter(set, &s.Writer)
 	BindReader(set, &s.Reader)
 	BindAcceptFrom(set, "accept-from", &s.AcceptFrom)
+	setting.Define(set, (*checkList)(&s.Checks), "checks", "PADLOCK_CHECKS",
+		"tasks: the only commands that a model may name or run as a check, separated by semicolons")
+	set.BoolVar(&s.AllowMerge, "allow-merge", false, "tasks: let a model merge a result that has passed its review")
+	setting.BindEnv(set, "allow-merge", "PADLOCK_ALLOW_MERGE")
+	setting.Define(set, setting.Duration(&s.Lease), "lease", "PADLOCK_LEASE",
+		"tasks: how long a claim outlasts the model's last call (default 1h)")
 	setting.Define(set, setting.Text(&s.From), "from", "PADLOCK_FROM",
 		"the `agent` that locker_send names as the writer if the call names none")
 	setting.Define(set, (*linkHosts)(&s.AllowedHosts), "allowed-hosts", "LOCKER_ALLOWED_HOSTS",
@@ -35,6 +43,38 @@ func BindServer(set *pflag.FlagSet, toolsets *[]string, s *mcp.Settings) {
 		"files: the agent's `name` in the history (default: the host's name and this process's id)")
 	setting.Define(set, setting.Path(&s.GateSocket), "gate-socket", agent.SocketVariable,
 		"the socket of the gate's console (default: the one in $"+agent.DirVariable+")")
+}
+
+// checkList is a flag that lists commands, each as its words.
+type checkList [][]string
+
+func (c *checkList) Type() string { return "commands" }
+
+func (c *checkList) String() string {
+	commands := make([]string, len(*c))
+	for i, words := range *c {
+		commands[i] = shell.Quote(words...)
+	}
+	return strings.Join(commands, "; ")
+}
+
+// Set ends a command at each semicolon or line end before which it is whole, so one in quotes is part of a word.
+func (c *checkList) Set(list string) (err error) {
+	start := 0
+	for end, r := range list + ";" {
+		if r != ';' && r != '\n' {
+			continue
+		}
+		var words []string
+		if command := strings.TrimSpace(list[start:end]); command != "" {
+			if words, err = task.SplitCheck(command); err != nil {
+				continue
+			}
+			*c = append(*c, words)
+		}
+		start = end + 1
+	}
+	return err
 }
 
 // linkHosts is a flag that lists the base URLs of daemons.

@@ -144,12 +144,12 @@ func (h *pagedHandoff) page(at pageCursor, saved *savedSummary) (receivedPage, e
 			break
 		}
 		if !entry.Binary && (entry.Kind != "file" || !at.filesSaved) {
-			// With one whole character more than can fit, fitText never meets half of one.
+			// With one whole character more than can fit, FitText never meets half of one.
 			rest, err := h.read(at, room+utf8.UTFMax)
 			if err != nil {
 				return receivedPage{}, err
 			}
-			taken, cost := fitText(rest, room)
+			taken, cost := tool.FitText(rest, room)
 			entry.Text, entry.Continues = new(string(rest[:taken])), taken < len(rest)
 			room, at.offset = room-cost, at.offset+int64(taken)
 			if entry.Continues && taken == 0 {
@@ -169,7 +169,7 @@ func (h *pagedHandoff) page(at pageCursor, saved *savedSummary) (receivedPage, e
 
 // note says what the verdict does not.
 func (h *pagedHandoff) note() string {
-	note := untrustedNote
+	note := tool.UntrustedNote
 	if h.status != "" && h.status != task.Completed {
 		note = "The pad is intact, but the run that it reports did NOT pass: see status. " + note
 	}
@@ -182,31 +182,4 @@ func (h *pagedHandoff) note() string {
 func encodedSize[T receivedPage | pageEntry](value T) int {
 	encoded, _ := tool.Encode(value) // both always encode
 	return len(encoded)
-}
-
-// fitText returns how many bytes of UTF-8 fit in room once escaped as JSON, and
-// what they cost. It cuts between lines where one ends near the limit.
-func fitText(text []byte, room int) (taken, cost int) {
-	var lineEnd, lineCost int
-	for taken < len(text) {
-		r, size := utf8.DecodeRune(text[taken:])
-		escaped := size
-		switch {
-		case r == '"' || r == '\\' || r == '\n' || r == '\r' || r == '\t':
-			escaped = len(`\n`)
-		case r < ' ' || r == '\u2028' || r == '\u2029':
-			escaped = len(`\u0000`)
-		}
-		if cost+escaped > room {
-			if lineEnd > 0 && taken-lineEnd < 500 {
-				return lineEnd, lineCost
-			}
-			break
-		}
-		taken, cost = taken+size, cost+escaped
-		if r == '\n' {
-			lineEnd, lineCost = taken, cost
-		}
-	}
-	return taken, cost
 }

@@ -2,6 +2,7 @@ package tool
 
 import (
 	"context"
+	"time"
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
@@ -17,6 +18,12 @@ type Settings struct {
 	Exported string
 	// AcceptFrom, unless it is empty, names the members whose tasks may be taken.
 	AcceptFrom []string
+	// Lease is how long a claim outlasts the model's last call. It is an hour if it is zero.
+	Lease time.Duration
+	// Checks holds the words of each command that a model may name or run as a task's check.
+	Checks [][]string
+	// AllowMerge lets a model merge a result that has passed its review.
+	AllowMerge bool
 	// From is the writer's name in an envelope, if a call gives none.
 	From string
 	// AllowedHosts are the base URLs of other daemons whose links may be followed.
@@ -45,6 +52,12 @@ type Set interface {
 	Instructions() string
 	// Tools lists the tools.
 	Tools() []Tool
+}
+
+// Watcher is a [Set] that is told of every call, also those to other toolsets.
+type Watcher interface {
+	// Calling is called as a call starts, and done as it ends.
+	Calling() (done func())
 }
 
 // Member returns the settings that choose a membership.

@@ -24,6 +24,8 @@ type Tool struct {
 	MaxResultChars int
 	// TextMember, if set, names the member of a successful result that is its whole text content.
 	TextMember string
+	// Shows says that a successful result may have the member "image", an [Image].
+	Shows bool
 	// OnInvalid, if set, words the failure for arguments that do not fit Params.
 	OnInvalid func(error) error
 }
@@ -100,6 +102,11 @@ func (t Tool) Serve(ctx context.Context, request mcpgo.CallToolRequest) (*mcpgo.
 		}
 		body = json.RawMessage(reported)
 	}
+	if err == nil && t.Shows {
+		if shown := withImage(body); shown != nil {
+			return shown, nil
+		}
+	}
 	text := body
 	var members map[string]json.RawMessage
 	if err == nil && t.TextMember != "" && json.Unmarshal(body, &members) == nil {
@@ -108,6 +115,25 @@ func (t Tool) Serve(ctx context.Context, request mcpgo.CallToolRequest) (*mcpgo.
 	return &mcpgo.CallToolResult{
 		Content: []mcpgo.Content{mcpgo.NewTextContent(string(text))}, StructuredContent: body, IsError: err != nil,
 	}, nil
+}
+
+// Image is a picture in a result. Data is in base64.
+type Image struct {
+	MIMEType string `json:"mime_type"`
+	Data     string `json:"data"`
+}
+
+// withImage moves a result's image into content of its own, or returns nil if there is none. Such a
+// result has no structured content, because some hosts would show that in place of the image.
+func withImage(body json.RawMessage) *mcpgo.CallToolResult {
+	var members map[string]json.RawMessage
+	var image Image
+	if json.Unmarshal(body, &members) != nil || json.Unmarshal(members["image"], &image) != nil {
+		return nil
+	}
+	delete(members, "image")
+	text, _ := Encode(members) // It has just been decoded.
+	return mcpgo.NewToolResultImage(string(text), image.Data, image.MIMEType)
 }
 
 func (t Tool) call(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {

@@ -1,6 +1,8 @@
 package mcpcmd
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,6 +18,7 @@ import (
 	"github.com/padlock-kit/padlock/internal/keys"
 	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/mcp"
+	"github.com/padlock-kit/padlock/task"
 )
 
 // mcpServer is how a host starts lockermcp.
@@ -44,12 +47,22 @@ var (
 
 // describeServer returns a server that has the settings of this command.
 func describeServer(cmd *cobra.Command, settings mcp.Settings) (mcpServer, error) {
-	config, err := shared.Daemon(cmd.Flags())
+	member, err := shared.Member(cmd.Flags(), settings.Member())
 	if err != nil {
 		return mcpServer{}, err
 	}
+	config := member.Client
 	daemon, err := client.New(config)
 	if err != nil {
+		return mcpServer{}, err
+	}
+	switch mailbox, err := task.OpenMailbox(member); {
+	case err == nil:
+		daemon = mailbox.Client()
+		offerTasks(cmd, settings)
+	case errors.Is(err, task.ErrWhichName):
+		return mcpServer{}, fmt.Errorf("%w; a server acts under one, so choose it with --as", err)
+	case !errors.Is(err, task.ErrNotJoined):
 		return mcpServer{}, err
 	}
 	server := mcpServer{Type: "stdio", Command: findLockermcp(cmd), Args: []string{}, Env: map[string]string{}}
@@ -66,11 +79,15 @@ func describeServer(cmd *cobra.Command, settings mcp.Settings) (mcpServer, error
 		case !flag.Changed && !shared.EnvironmentNames(daemon.URL()):
 			server.Env[name] = "" // The secret is another daemon's, and the host must not pass it on.
 		default:
-			server.borrowed = append(server.borrowed, name)
-			cli.Note(cmd, "%s is a secret and is not printed; set it where the host starts", name)
+			server.borrow(cmd, name)
 		}
 	})
 	server.Env["LOCKER_URL"] = daemon.URL()
+	if isSet(shared.MemberVariable) {
+		server.borrow(cmd, shared.MemberVariable)
+	} else {
+		server.unset = append(server.unset, shared.MemberVariable)
+	}
 	if _, err := keys.ParseRecipients(settings.Writer.Recipients); err != nil {
 		return mcpServer{}, err // A private key that was given by mistake must not be printed.
 	}
@@ -87,6 +104,22 @@ func describeServer(cmd *cobra.Command, settings mcp.Settings) (mcpServer, error
 	}
 	server.unset = append(server.unset, sessionVariables...)
 	return server, nil
+}
+
+// offerTasks adds the tasks toolset for a user who has joined, unless that user has chosen the toolsets.
+func offerTasks(cmd *cobra.Command, settings mcp.Settings) {
+	if tools := cmd.Flags().Lookup("tools"); !tools.Changed && !isSet(setting.Variable(tools)) {
+		_ = cmd.Flags().Set(tools.Name, "pads,tasks") // Any list of words is taken.
+	}
+	if len(settings.AcceptFrom) == 0 && len(settings.Checks) == 0 {
+		cli.Note(cmd, "for tasks about code, add --checks 'COMMAND', and --accept-from NAME for a worker "+
+			"or --allow-merge for a planner")
+	}
+}
+
+func (s *mcpServer) borrow(cmd *cobra.Command, secret string) {
+	s.borrowed = append(s.borrowed, secret)
+	cli.Note(cmd, "%s is a secret and is not printed; set it where the host starts", secret)
 }
 
 func isSet(variable string) bool { return strings.TrimSpace(os.Getenv(variable)) != "" }

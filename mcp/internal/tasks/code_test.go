@@ -1,0 +1,248 @@
+package tasks_test
+
+import (
+	"bytes"
+	"image"
+	"image/png"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/padlock-kit/padlock/internal/test/gittest"
+	"github.com/padlock-kit/padlock/internal/test/mcptest"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/testmember"
+)
+
+type (
+	args = mcptest.Args
+	want = map[string]any
+)
+
+const (
+	check = "sh check.sh"
+	guide = "A guide that is long enough\nfor git to see\nthat it has moved.\n"
+)
+
+// project is a planner with a repository, and a worker with an empty folder. They share only a daemon.
+type project struct {
+	t               *testing.T
+	daemon          *testdaemon.Daemon
+	repo            gittest.Repo
+	base            string
+	planner, worker testmember.Member
+}
+
+func newProject(t *testing.T) project {
+	t.Parallel()
+	p := project{t: t, daemon: testdaemon.Start(t), repo: gittest.New(t)}
+	p.base = p.repo.Commit(map[string]string{
+		"check.sh": "echo looking; test -f doc/done || test -n \"$CHEAT\"\n", "doc/old.md": guide,
+		"doc/stale.md": "x\n",
+	})
+	p.planner = testmember.Join(t, p.daemon.URL, "planner", "PADLOCK_ENCRYPT=true", "PADLOCK_ALLOW_MERGE=true",
+		"PADLOCK_CHECKS=sh -c 'true; true' ;"+check).In(p.repo.Dir)
+	p.worker = testmember.Join(t, p.daemon.URL, "worker", "PADLOCK_ACCEPT_FROM=Planner", "PADLOCK_CHECKS="+check)
+	return p
+}
+
+func (p project) send(planner *mcptest.Session, id string) {
+	p.t.Helper()
+	planner.OK("task_send", args{
+		"to": "worker", "task": id, "text": "Tidy the docs.", "code": true, "allowed_paths": "doc", "check": check,
+	}).Expect(p.t, want{"state": "waiting", "task": id})
+}
+
+func (p project) expectUnmerged() {
+	p.t.Helper()
+	if head := p.repo.Git("rev-parse", "HEAD"); head != p.base || p.repo.Git("status", "--porcelain") != "" {
+		p.t.Errorf("the planner's checkout has changed, and is at %s", head)
+	}
+}
+
+func write(t *testing.T, dir, name, content string) {
+	t.Helper()
+	if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func picture(t *testing.T) string {
+	var encoded bytes.Buffer
+	if err := png.Encode(&encoded, image.NewGray(image.Rect(0, 0, 8, 8))); err != nil {
+		t.Fatal(err)
+	}
+	return encoded.String()
+}
+
+func expectText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from %.3000s", part, text)
+		}
+	}
+}
+
+func TestAChangeIsMergedThroughMCPAlone(t *testing.T) {
+	p := newProject(t)
+	planner, worker := p.planner.Serve(), p.worker.Serve()
+	p.send(planner, "tidy")
+	planner.OK("task_review", args{"task": "tidy"}).Expect(t, want{"verdict": "nothing_yet", "state": "waiting"})
+	taken := worker.OK("task_take", args{"wait_seconds": 600})
+	taken.Expect(t, want{
+		"task": "tidy", "from": "planner", "encrypted": true, "untrusted.check": check,
+		"untrusted.items.0.text": "Tidy the docs.", "untrusted.allowed_paths": []string{"doc"},
+	})
+	dir := taken.String("checkout")
+
+	write(t, dir, "doc/new.md", guide)
+	failed := worker.OK("task_finish", args{"task": "tidy", "text": "Rename the guide", "delete": "doc/old.md"})
+	failed.Expect(t, want{"state": "failed", "exit_code": 1, "output": "looking\n"})
+	write(t, dir, "doc/done", "")
+	worker.OK("task_finish", args{"task": "tidy", "text": "Drop a page", "delete": []string{"doc/stale.md"}}).
+		Expect(t, want{"state": "done", "status": "completed"})
+
+	planner.Fail("task_read", args{"task": "tidy", "diff": true})
+	planner.OK("task_review", args{"task": "tidy"}).Expect(t, want{"verdict": "passed", "merged": false})
+	planner.OK("task_reply", args{"task": "tidy", "action": "reopen", "text": "Add a picture."})
+	worker = p.worker.Serve() // A new server finds the same checkout.
+	worker.OK("task_take", nil).Expect(t,
+		want{"round": 2, "checkout": dir, "untrusted.messages.2.items.0.text": "Add a picture."})
+	write(t, dir, "doc/logo.png", picture(t))
+	commit := worker.OK("task_finish", args{"task": "tidy", "text": "Add a picture"}).String("commit")
+
+	reviewer := testmember.Join(t, p.daemon.URL, "reviewer", "PADLOCK_ACCEPT_FROM=planner",
+		"PADLOCK_CHECKS="+check).Serve()
+	planner.OK("task_send", args{"to": "reviewer", "text": "Is it good?", "review_of": "tidy"})
+	reviewer.OK("task_take", nil).Expect(t, want{"task": "review-tidy", "encrypted": true})
+	reviewer.OK("task_review", args{"task": "review-tidy", "check": check}).Expect(t,
+		want{"verdict": "passed", "commit": commit})
+	expectText(t, reviewer.OK("task_read", args{"task": "review-tidy", "diff": true}).Text, "rename to doc/new.md")
+	reviewer.OK("task_finish", args{"task": "review-tidy", "text": "It is good."})
+	planner.OK("task_status", args{"task": "review-tidy", "wait_seconds": 30}).Expect(t,
+		want{"state": "done", "untrusted.messages.0.items.0.text": "It is good."})
+
+	p.expectUnmerged()
+	planner.OK("task_review", args{"task": "tidy", "rerun": true, "merge": true}).Expect(t,
+		want{"verdict": "passed", "merged": true, "untrusted.note": "Add a picture"})
+	expectText(t, planner.OK("task_read", args{"task": "tidy", "diff": true, "pattern": "^(rename|deleted)"}).Text,
+		"rename from doc/old.md", "deleted file")
+	merged, _ := os.ReadFile(filepath.Join(p.repo.Dir, "doc/logo.png"))
+	if p.repo.Git("rev-parse", "HEAD") != commit || string(merged) != picture(t) ||
+		p.repo.Git("log", "--format=%s", p.base+"..") != "Add a picture\nDrop a page\nRename the guide" ||
+		p.repo.Git("ls-files", "doc") != "doc/done\ndoc/logo.png\ndoc/new.md" {
+		t.Errorf("the branch does not hold the work:\n%s", p.repo.Git("log", "--stat"))
+	}
+}
+
+func TestWrongResultsAreNotMerged(t *testing.T) {
+	p := newProject(t)
+	planner := p.planner.Serve()
+	for id, wrong := range map[string]struct {
+		file, variable, command, failedCheck string
+	}{
+		"out-of-scope":    {"check.sh", "A=b", check, "scope"},
+		"false-exit-code": {"doc/other", "CHEAT=1", check, "rerun"},
+		"another-command": {"doc/done", "A=b", "true", "command"},
+	} {
+		p.send(planner, id)
+		work := p.repo.At(t.TempDir())
+		p.worker.Padlock(0, "take", "--out", work.Dir)
+		work.Commit(map[string]string{wrong.file: "true\n"})
+		p.worker.In(work.Dir).With(wrong.variable).
+			Padlock(0, append([]string{"attest", "--"}, strings.Fields(wrong.command)...)...)
+		review := planner.OK("task_review", args{"task": id, "rerun": true, "merge": true})
+		review.Expect(t, want{"verdict": "failed", "merged": false})
+		expectText(t, review.Text, `"name":"`+wrong.failedCheck+`","outcome":"failed"`)
+		p.expectUnmerged()
+	}
+}
+
+func TestFinishCommitsNothingOutsideTheScope(t *testing.T) {
+	p := newProject(t)
+	planner, worker := p.planner.Serve(), p.worker.Serve()
+	p.send(planner, "tidy")
+	work := p.repo.At(worker.OK("task_take", args{"dir": "here"}).String("checkout"))
+	write(t, work.Dir, "doc/done", "")
+	write(t, work.Dir, "stray", "")
+	for _, deleted := range [][]string{nil, {"stray", "check.sh"}} {
+		worker.Fail("task_finish", args{"task": "tidy", "text": "Tidy", "delete": deleted}).
+			Expect(t, want{"error.cause": "refused"})
+	}
+	write(t, p.worker.Dir, "outside", "")
+	worker.Fail("task_finish", args{"task": "tidy", "text": "Tidy", "delete": []string{"stray", "../outside"}})
+	if status := work.Git("status", "--porcelain"); work.Git("rev-parse", "HEAD") != p.base ||
+		status != "?? doc/done\n?? stray" {
+		t.Fatalf("a refusal changed the checkout: %s", status)
+	}
+	worker.OK("task_finish", args{"task": "tidy", "text": "Tidy", "delete": "stray", "paths": "outside"}).
+		Expect(t, want{"state": "done"})
+	planner.OK("task_review", args{"task": "tidy", "merge": true}).Expect(t, want{"merged": true})
+}
+
+func TestTheOwnerLimitsChecksAndMerges(t *testing.T) {
+	p := newProject(t)
+	planner := p.planner.With("PADLOCK_ALLOW_MERGE=").Serve()
+	unlisted := want{"error.kind": "refused_by_settings", "error.cause": "check_not_allowed"}
+	for _, command := range []string{"sh", check + " more", "touch ran"} {
+		planner.Fail("task_send", args{"to": "worker", "text": "x", "check": command}).Expect(t, unlisted)
+		planner.Fail("task_review", args{"task": "any", "check": command}).Expect(t, unlisted)
+	}
+	planner.Fail("task_review", args{"task": "any", "merge": true}).Expect(t, want{"error.cause": "merge_not_allowed"})
+	p.planner.In(filepath.Join(p.repo.Dir, "doc")).Serve().
+		Fail("task_send", args{"to": "worker", "text": "x", "code": true}).
+		Expect(t, want{"error.cause": "not_a_repository"})
+
+	p.planner.Padlock(0, "send", "--to", "worker", "--task", "sly", "--code", "--check", "touch ran", "-m", "x")
+	worker := p.worker.Serve()
+	dir := worker.OK("task_take", nil).String("checkout")
+	worker.Fail("task_finish", args{"task": "sly", "text": "x"}).Expect(t, unlisted)
+	if _, err := os.Stat(filepath.Join(dir, "ran")); err == nil {
+		t.Error("the pad's command was run")
+	}
+	p.worker.In(dir).Padlock(0, "attest", "--", "true")
+	planner.Fail("task_review", args{"task": "sly", "rerun": true}).Expect(t, unlisted)
+}
+
+func TestARefusedCheckoutNeitherLosesNorLoopsTheTask(t *testing.T) {
+	p := newProject(t)
+	planner, wary := p.planner.Serve(), p.worker.With("PADLOCK_ACCEPT_FROM=").Serve()
+	p.send(planner, "tidy")
+	if err := os.Symlink(t.TempDir(), filepath.Join(p.worker.Dir, "link")); err != nil {
+		t.Fatal(err)
+	}
+	for _, dir := range []string{"..", t.TempDir(), "link/work", ".claude", "a/.GIT/hooks"} {
+		wary.Fail("task_take", args{"dir": dir}).Expect(t, want{"error.kind": "invalid_arguments"})
+	}
+	taken := wary.OK("task_take", nil)
+	taken.Expect(t, want{"state": "taken", "checkout": nil})
+	expectText(t, taken.String("no_checkout"), "PADLOCK_ACCEPT_FROM")
+	if entries, _ := os.ReadDir(p.worker.Dir); len(entries) != 1 {
+		t.Errorf("files were written: %v", entries)
+	}
+	wary.OK("task_take", nil).Expect(t, want{"state": "nothing_yet"})
+	wary.Fail("task_finish", args{"task": "tidy", "text": "Done, I say."})
+
+	worker := p.worker.Serve()
+	write(t, worker.OK("task_take", args{"task": "tidy"}).String("checkout"), "doc/done", "")
+	worker.OK("task_finish", args{"task": "tidy", "text": "Tidy"}).Expect(t, want{"state": "done"})
+}
+
+func TestAWorkersOwnCloneIsLeftAlone(t *testing.T) {
+	p := newProject(t)
+	clone := p.repo.Clone()
+	clone.Git("config", "user.name", "Worker")
+	clone.Git("config", "user.email", "worker@example.com")
+	clone.Write("doc/private", "not for the planner")
+	planner, worker := p.planner.Serve(), p.worker.In(clone.Dir).Serve()
+	planner.OK("task_send", args{"to": "worker", "task": "tidy", "text": "x", "allowed_paths": "doc"})
+	write(t, worker.OK("task_take", nil).String("checkout"), "doc/done", "")
+	worker.OK("task_finish", args{"task": "tidy", "text": "Tidy"}).Expect(t, want{"state": "done", "check": "true"})
+	planner.OK("task_review", args{"task": "tidy", "merge": true}).Expect(t, want{"merged": true})
+	if got := p.repo.Git("diff", "--name-only", p.base) + clone.Git("status", "--porcelain"); got !=
+		"doc/done?? doc/private" {
+		t.Errorf("the merge and the clone hold %q", got)
+	}
+}
