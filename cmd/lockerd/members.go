@@ -112,7 +112,7 @@ func removeMemberCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ended, err := config.RemoveMember(cmd.Context(), args[0])
 		if err == nil {
-			cli.Note(cmd, "removed %s, which ended %s; its pads stay until they are purged",
+			cli.Note(cmd, "removed %s and any invitation for it, which ended %s; any pads stay until they are purged",
 				args[0], phrase.Count(ended, "open task"))
 		}
 		return err

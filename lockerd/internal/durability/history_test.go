@@ -99,37 +99,46 @@ func perform(ctx context.Context, a api, p pad.Created, c call) (result outcome,
 }
 
 // recordHistory races clients on one pad, spread over the daemons.
-func recordHistory(t *testing.T, daemons []daemon, seed uint64) (history []porcupine.Operation) {
+func recordHistory(t *testing.T, daemons []daemon, seed uint64) []porcupine.Operation {
 	ctx, first := t.Context(), daemons[0].api()
 	p, err := decoded[pad.Created](first.call(ctx, "POST /v1/pads", "",
 		fmt.Appendf(nil, `{"max_blocks":%d}`, historyMaxBlocks)))
 	if _, appendErr := perform(ctx, first, p, call{appendVerb, envelope}); err != nil || appendErr != nil {
 		t.Fatal(err, appendErr)
 	}
+	return raceClients(t, seed, func(client int, random *rand.Rand, record recorder) {
+		for step := range 12 {
+			c := call{verb(random.IntN(2)), fmt.Sprint(client, step)}
+			if step > 3 && random.IntN(8) == 0 {
+				c.verb += sealVerb
+			}
+			record(c, func() (any, error) { return perform(ctx, daemons[client%len(daemons)].api(), p, c) })
+		}
+	})
+}
+
+// recorder makes a call, and adds it to a history with its input and its output.
+type recorder func(input any, call func() (output any, err error))
+
+// raceClients runs six clients at once, and returns the history that they record.
+func raceClients(t *testing.T, seed uint64, run func(int, *rand.Rand, recorder)) (history []porcupine.Operation) {
 	var clock atomic.Int64
 	var mu sync.Mutex
 	var group sync.WaitGroup
 	for client := range 6 {
-		group.Go(func() {
-			random := rand.New(rand.NewPCG(seed, uint64(client)))
-			for step := range 12 {
-				c := call{verb(random.IntN(2)), fmt.Sprint(client, step)}
-				if step > 3 && random.IntN(8) == 0 {
-					c.verb += sealVerb
-				}
-				began := clock.Add(1)
-				result, err := perform(ctx, daemons[client%len(daemons)].api(), p, c)
-				if err != nil {
-					t.Error(err)
-				}
-				operation := porcupine.Operation{
-					ClientId: client, Input: c, Call: began, Output: result, Return: clock.Add(1),
-				}
-				mu.Lock()
-				history = append(history, operation)
-				mu.Unlock()
+		record := func(input any, call func() (any, error)) {
+			began := clock.Add(1)
+			output, err := call()
+			ended := clock.Add(1)
+			if err != nil {
+				t.Error(err)
 			}
-		})
+			mu.Lock()
+			defer mu.Unlock()
+			history = append(history,
+				porcupine.Operation{ClientId: client, Input: input, Call: began, Output: output, Return: ended})
+		}
+		group.Go(func() { run(client, rand.New(rand.NewPCG(seed, uint64(client))), record) })
 	}
 	group.Wait()
 	return history

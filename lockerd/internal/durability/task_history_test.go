@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/anishathalye/porcupine"
@@ -113,7 +111,7 @@ func performOnTask(planner, worker caller, id string, c taskCall) (outcome taskF
 }
 
 // recordTaskHistory races clients on one task, spread over the daemons.
-func recordTaskHistory(t *testing.T, daemons []daemon, seed uint64) (history []porcupine.Operation) {
+func recordTaskHistory(t *testing.T, daemons []daemon, seed uint64) []porcupine.Operation {
 	verbs := []string{
 		"take", "take", "take", "read", "read", "release", "finish", "finish", "reopen", "reopen", "cancel",
 	}
@@ -128,34 +126,21 @@ func recordTaskHistory(t *testing.T, daemons []daemon, seed uint64) (history []p
 	if err := errors.Join(err, sendErr); err != nil {
 		t.Fatal(err)
 	}
-	var clock atomic.Int64
-	var mu sync.Mutex
-	var group sync.WaitGroup
-	for client := range 6 {
-		group.Go(func() {
-			planner, worker := pair(client)
-			random, c := rand.New(rand.NewPCG(seed, uint64(client))), taskCall{verb: "take", after: 1}
-			for range 16 {
-				began := clock.Add(1)
-				outcome, err := performOnTask(planner, worker, id, c)
-				if err != nil {
-					t.Error(err)
-				}
-				operation := porcupine.Operation{
-					ClientId: client, Input: c, Call: began, Output: outcome, Return: clock.Add(1),
-				}
-				mu.Lock()
-				history = append(history, operation)
-				mu.Unlock()
-				if c.verb == "take" && outcome.claim != 0 {
-					c.claim = outcome.claim
-				}
-				c.verb, c.after = verbs[random.IntN(len(verbs))], max(c.after, outcome.messages)
+	return raceClients(t, seed, func(client int, random *rand.Rand, record recorder) {
+		planner, worker := pair(client)
+		c := taskCall{verb: "take", after: 1}
+		for range 16 {
+			var outcome taskFacts
+			record(c, func() (_ any, err error) {
+				outcome, err = performOnTask(planner, worker, id, c)
+				return outcome, err
+			})
+			if c.verb == "take" && outcome.claim != 0 {
+				c.claim = outcome.claim
 			}
-		})
-	}
-	group.Wait()
-	return history
+			c.verb, c.after = verbs[random.IntN(len(verbs))], max(c.after, outcome.messages)
+		}
+	})
 }
 
 func tasksAreLinearizable(t *testing.T, daemons []daemon) bool {

@@ -97,7 +97,7 @@ func newWorld(t *testing.T, config lockerd.StoreConfig) *world {
 
 func (w *world) startDaemon(backend store.Store) {
 	log := slog.New(slog.DiscardHandler)
-	var watched store.Store = cache.Wrap(observed{backend, w})
+	watched := cache.Wrap(observed{backend, w})
 	if listener, shared := backend.(store.Listener); shared {
 		watched = struct {
 			store.Store

@@ -266,7 +266,8 @@ func (m member) call(line, body string, headers ...string) string {
 		request.Header.Set(pair[0], pair[1])
 	}
 	request.Host = request.Header.Get("Host")
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	m.w.ok(err)
 	defer response.Body.Close()
 	if allowed := response.Header.Get("Access-Control-Allow-Origin"); allowed != "" {
 		m.w.Errorf("%s lets pages of %s read it", line, allowed)

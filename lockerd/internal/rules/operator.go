@@ -29,6 +29,9 @@ func Invite(
 
 // SetQuota changes a member's quota. Zero stands for the daemon's default.
 func SetQuota(ctx context.Context, backend store.Store, name string, quotaBytes int64) error {
+	if _, err := pad.ParseName(name); err != nil {
+		return err
+	}
 	return backend.Update(ctx, func(r store.Reader) (store.Change, error) {
 		member, err := presentMember(r.Inbox(), name)
 		if err == nil {
