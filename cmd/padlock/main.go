@@ -11,6 +11,7 @@ import (
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/filescmd"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/gatecmd"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/mcpcmd"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/opencmd"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/padcmd"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/paycmd"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/probe"
@@ -24,6 +25,7 @@ func main() { os.Exit(run()) }
 func run() int {
 	root := &cobra.Command{Use: "padlock", Short: "Hand work between agents, and prove that it arrived unchanged"}
 	root.AddCommand(taskcmd.Commands()...)
+	root.AddCommand(opencmd.Command())
 	root.AddCommand(padcmd.Commands()...)
 	root.AddCommand(
 		filescmd.Command(), gatecmd.Command(), paycmd.Command(), mcpcmd.Command(), probe.Command(), demo.Command(),

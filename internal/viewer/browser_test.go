@@ -89,7 +89,47 @@ func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
 func (b tab) open(url, state, text string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate(url), chromedp.WaitReady(chromedp.CSS(`body[data-state]:not([data-state="working"])`)))
+	b.settle()
 	b.expect(state, text)
+}
+
+// until waits for a JavaScript condition, which it tests after each change to the page.
+func (b tab) until(condition string) {
+	b.t.Helper()
+	met := evaluate[bool](b, `new Promise((done) => {
+		const test = () => { if (`+condition+`) done(true) };
+		new MutationObserver(test).observe(document, {
+			subtree: true, childList: true, attributes: true, characterData: true });
+		setTimeout(done, 60000, false);
+		test();
+	})`)
+	if !met {
+		b.t.Fatalf("%s never held; the page says %.3000q", condition, b.text("main"))
+	}
+}
+
+// settle waits until the page has read all that it is showing.
+func (b tab) settle() {
+	b.t.Helper()
+	b.until(`!document.querySelector("[aria-busy]")`)
+}
+
+// see waits until the first element that a selector finds holds each of the texts.
+func (b tab) see(selector string, texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		b.until(fmt.Sprintf("document.querySelector(%q)?.textContent.includes(%q)", selector, text))
+	}
+}
+
+func (b tab) click(selector string) {
+	b.t.Helper()
+	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (b tab) write(selector, keys string) {
+	b.t.Helper()
+	b.do(chromedp.SendKeys(chromedp.CSS(selector), keys))
 }
 
 func (b tab) await(state, text string) {
@@ -126,6 +166,11 @@ func (b tab) expectNoContent() {
 // save presses a file's button and returns what the browser downloads.
 func (b tab) save(name string) []byte {
 	b.t.Helper()
+	return b.download(fmt.Sprintf(`button[aria-label="Save %s"]`, name), name)
+}
+
+func (b tab) download(button, name string) []byte {
+	b.t.Helper()
 	dir := b.t.TempDir()
 	must(chromedp.Call(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
 		Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir, EventsEnabled: new(true),
@@ -134,18 +179,20 @@ func (b tab) save(name string) []byte {
 		func(event browser.EventDownloadProgress) bool {
 			return event.State == browser.DownloadProgressStateCompleted
 		},
-		chromedp.Click(chromedp.CSS(fmt.Sprintf(`button[aria-label="Save %s"]`, name))))))(b.t)
+		chromedp.Click(chromedp.CSS(button)))))(b.t)
 	return must(os.ReadFile(filepath.Join(dir, name)))(b.t)
 }
 
 // checkLayouts wants no sideways scrolling on a desktop or a phone, and different light and dark pages.
 func (b tab) checkLayouts(name string) {
 	b.t.Helper()
+	b.settle()
+	defer b.do(chromedp.EmulateViewport(1100, 700))
 	backgrounds := make(map[string]bool)
 	for _, layout := range []struct {
 		name, scheme string
 		width        int64
-	}{{"light", "light", 960}, {"dark", "dark", 960}, {"phone", "light", 360}} {
+	}{{"light", "light", 1100}, {"dark", "dark", 1100}, {"phone", "light", 360}, {"phone-dark", "dark", 360}} {
 		b.do(chromedp.EmulateViewport(layout.width, 600))
 		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: layout.scheme}},

@@ -62,8 +62,8 @@ func TestFilesFromSendArriveUnchanged(t *testing.T) {
 			t.Errorf("%s arrived as %d other bytes", file.Path, len(saved))
 		}
 	}
-	if shown := b.text(".items pre"); shown != sampleDiff || b.count(".added") != 1 {
-		t.Errorf("the diff is shown as %q, with %d added lines", shown, b.count(".added"))
+	if shown := b.text(".added"); shown != "41\treturn now.Before(s.ExpiresAt)" || b.count(".added") != 1 {
+		t.Errorf("the diff has %d added lines, and the first is %q", b.count(".added"), shown)
 	}
 	if width := evaluate[int](b,
 		`(async (img) => (await img.decode(), img.naturalWidth))(document.querySelector("figure img"))`); width != 240 {
@@ -92,11 +92,11 @@ func TestMarkupStaysText(t *testing.T) {
 	}}, handoff.Protection{}))(t)
 	b.open(h.linkTo(packed.Blocks).String(), "verified", "")
 
-	content := b.text("#content")
+	content := b.text("main")
 	if n := strings.Count(content, markup); n != 7 {
 		t.Errorf("the markup is shown as text %d times, want 7", n)
 	}
-	if b.count("#content :is(img, script, svg)") > 0 || evaluate[bool](b, `"ran" in window`) {
+	if b.count("main :is(img, script, svg)") > 0 || evaluate[bool](b, `"ran" in window`) {
 		t.Error("the pad's markup became part of the page")
 	}
 	for _, spelled := range []string{"photo⟨U+202E⟩gnp.exe", "yes⟨U+000D⟩no⟨U+001B⟩[0m⟨U+E0041⟩"} {

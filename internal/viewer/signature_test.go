@@ -33,7 +33,7 @@ func TestSignaturesAreChecked(t *testing.T) {
 		signer := must(ssh.NewSignerFromSigner(key))(t)
 		signed = pack(t, handoff.Protection{Signer: signer}, note)
 		b.open(h.linkTo(signed).String(), "verified", "")
-		if facts := b.text("dl"); !strings.Contains(facts, ssh.FingerprintSHA256(signer.PublicKey())) ||
+		if facts := b.text("#verdict"); !strings.Contains(facts, ssh.FingerprintSHA256(signer.PublicKey())) ||
 			!strings.Contains(facts, "not vouched for") {
 			t.Errorf("%s: the page says %q", signer.PublicKey().Type(), facts)
 		}
@@ -58,7 +58,7 @@ func TestASignatureThatThePageCannotCheckIsNotPresentedAsOne(t *testing.T) {
 	check(t, certificate.SignCert(rand.Reader, key))
 	b.open(h.linkTo(pack(t, handoff.Protection{Signer: must(ssh.NewCertSigner(certificate, key))(t)}, note)).String(),
 		"verified", "")
-	if facts := b.text("dl"); !strings.Contains(facts, "Treat the pad as unsigned") ||
+	if facts := b.text("#verdict"); !strings.Contains(facts, "Treat the pad as unsigned") ||
 		strings.Contains(facts, "SHA256:") {
 		t.Errorf("the page says %q", facts)
 	}
@@ -66,9 +66,13 @@ func TestASignatureThatThePageCannotCheckIsNotPresentedAsOne(t *testing.T) {
 
 func TestAnEncryptedPadIsNamedAsSuch(t *testing.T) {
 	b, h := useTab(t), newHost(t)
-	b.open(h.linkTo(pack(t, handoff.Protection{Encrypt: true}, note)).String(), "verified", "")
+	link := h.linkTo(pack(t, handoff.Protection{Encrypt: true}, note)).String()
+	b.open(link, "verified", "")
 	if title := b.text("h1"); title != "Encrypted handoff" || b.count(".items") > 0 {
 		t.Errorf("the page shows %q and %d lists of items", title, b.count(".items"))
+	}
+	if command := b.text("#content pre"); command != "padlock open '"+link+"'" {
+		t.Errorf("the page offers the command %q", command)
 	}
 	b.checkLayouts("encrypted")
 }

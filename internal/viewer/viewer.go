@@ -1,6 +1,7 @@
 // Package viewer serves the page that opens a link in a browser. The page is
 // the same for every pad: its scripts fetch the export with the ticket in the
-// link's fragment, and show it only after they have verified it.
+// link's fragment, and show it only after they have verified it. The same
+// scripts draw the pages of 'padlock open', which does the verifying itself.
 package viewer
 
 import (
@@ -14,7 +15,7 @@ import (
 	"time"
 )
 
-//go:embed page.html assets
+//go:embed page.html local.html assets
 var files embed.FS
 
 // contentSecurityPolicy admits only the viewer's own files. Trusted Types with
@@ -25,10 +26,17 @@ const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 
 
 // Handler serves the page at /p/{id} and its assets at /viewer/{name}. It must
 // see the full path.
-func Handler() http.Handler { return http.HandlerFunc(serve) }
+func Handler() http.Handler { return site("page.html") }
 
-func serve(w http.ResponseWriter, r *http.Request) {
-	name := "page.html"
+// LocalHandler is [Handler] for 'padlock open', whose page lies at /board/ and
+// /work/{id}, and asks /api/ for what it shows.
+func LocalHandler() http.Handler { return site("local.html") }
+
+// site names the page that is served at every path that is not an asset's.
+type site string
+
+func (page site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name := string(page)
 	if asset, found := strings.CutPrefix(r.URL.Path, "/viewer/"); found {
 		name = "assets/" + asset
 	}

@@ -13,7 +13,8 @@ export function decode(bytes) {
 }
 
 /** @param {Uint8Array} bytes @param {string} prefix each character stands for one byte @returns {boolean} */
-export const startsWith = (bytes, prefix) => [...prefix].every((character, i) => bytes[i] === character.charCodeAt(0));
+export const startsWith = (bytes, prefix) =>
+  [...prefix].every((character, i) => bytes[i] === character.charCodeAt(0));
 
 /** @param {Uint8Array[]} parts @returns {Uint8Array} */
 export function join(parts) {
@@ -37,3 +38,12 @@ export const toBase64 = (bytes) => btoa(String.fromCharCode(...bytes)).replace(/
 
 /** @param {string} text @returns {Uint8Array} */
 export const fromBase64 = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+
+/** @param {string} text @returns {any} null if the text is not JSON; the caller checks its shape */
+export function parseJSON(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}

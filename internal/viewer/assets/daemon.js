@@ -1,17 +1,15 @@
 // Reads the link in the address bar, and the pad from the daemon that serves this page.
 
-import { join } from "./bytes.js";
-import { Obstacle, Refusal } from "./errors.js";
+import { Obstacle } from "./errors.js";
 
 const DEMO_ID = "demo-pad-v1";
-const MAX_ARCHIVE_BYTES = 66 * 2 ** 20; // the largest pad, and its framing
 
 /** @type {Record<number, [title: string, advice: string]>} */
 const OBSTACLES = {
   401: ["This ticket does not work", "It is wrong or has been revoked. Ask the sender for a new link."],
   403: ["This link has been used", "Its lease is over. Ask the sender for a new link."],
   404: ["No such pad", "This host has no pad with that id. Copy the whole link again."],
-  410: ["This pad was deleted", "The host's operator has purged it. Ask the sender to send it again."],
+  410: ["This pad was deleted", "It expired or was removed. Ask the sender to send it again."],
 };
 
 /** @typedef {{padID: string, ticket: string, head: string}} Link */
@@ -19,11 +17,12 @@ const OBSTACLES = {
 /** @param {Location} address @returns {Link} */
 export function parseLink(address) {
   const fragment = new URLSearchParams(address.hash.slice(1));
-  const link = { padID: address.pathname.split("/").at(-1), ticket: fragment.get("t") ?? "", head: fragment.get("h") ?? "" };
+  const padID = address.pathname.split("/").at(-1) ?? "";
+  const link = { padID, ticket: fragment.get("t") ?? "", head: fragment.get("h") ?? "" };
   if (fragment.has("k")) {
     throw new Obstacle("This link holds a decryption key",
       "It was not meant for a browser: a dishonest host could have read the key just now. " +
-      "Tell the sender, and open links that start with padlock+ only with padlock receive.");
+      "Tell the sender, and open links that start with padlock+ only with padlock open or padlock receive.");
   }
   const hasTicket = /^[!-~]+$/.test(link.ticket) || (link.padID === DEMO_ID && link.ticket === "");
   const repeats = fragment.getAll("t").length > 1 || fragment.getAll("h").length > 1;
@@ -36,11 +35,14 @@ export function parseLink(address) {
 
 /** @param {Link} link @param {"GET" | "HEAD"} method @returns {Promise<Response>} */
 async function requestExport(link, method) {
-  const headers = link.ticket ? { Authorization: `Bearer ${link.ticket}` } : {};
-  const response = await fetch(`../v1/pads/${link.padID}/export`, { method, headers, cache: "no-store", redirect: "error" })
+  const headers = new Headers(link.ticket ? { Authorization: `Bearer ${link.ticket}` } : {});
+  const address = `../v1/pads/${link.padID}/export`;
+  const response = await fetch(address, { method, headers, cache: "no-store", redirect: "error" })
     .catch(connectionFailed);
   if (!response.ok) {
-    throw new Obstacle(...OBSTACLES[response.status] ?? [`The host answered ${response.status}`, "Reload the page to try again."]);
+    const [title, advice] = OBSTACLES[response.status] ??
+      [`The host answered ${response.status}`, "Reload the page to try again."];
+    throw new Obstacle(title, advice);
   }
   return response;
 }
@@ -56,7 +58,10 @@ function leaseEnd(response) {
   return seconds ? new Date(Number(seconds) * 1000) : null;
 }
 
-/** Asks with HEAD, which opens no lease. @param {Link} link @returns {Promise<boolean>} */
+/**
+ * Asks with HEAD, which opens no lease.
+ * @param {Link} link @returns {Promise<boolean>}
+ */
 export async function wouldStartLease(link) {
   const response = await requestExport(link, "HEAD");
   return link.padID !== DEMO_ID && response.headers.get("X-Ticket-Type") !== "read_unlimited" && !leaseEnd(response);
@@ -65,21 +70,17 @@ export async function wouldStartLease(link) {
 /**
  * @param {Link} link
  * @param {(received: number) => void} onProgress
- * @returns {Promise<{archive: Uint8Array, leaseEnd: Date | null}>} the archive is not yet verified
+ * @returns {Promise<{next: import("./chain.js").Source, leaseEnd: Date | null}>} the bytes are not yet verified
  */
 export async function download(link, onProgress) {
   const response = await requestExport(link, "GET");
-  const reader = response.body.getReader();
-  const chunks = [];
-  for (let received = 0; ;) {
-    const { done, value } = await reader.read().catch(connectionFailed);
-    if (done) return { archive: join(chunks), leaseEnd: leaseEnd(response) };
-    received += value.length;
-    if (received > MAX_ARCHIVE_BYTES) {
-      await reader.cancel();
-      throw new Refusal("The host sent more than any pad can hold.");
-    }
-    chunks.push(value);
+  const reader = response.body?.getReader() ?? connectionFailed();
+  let received = 0;
+  async function next() {
+    const { value } = await reader.read().catch(connectionFailed);
+    received += value?.length ?? 0;
     onProgress(received);
+    return value;
   }
+  return { next, leaseEnd: leaseEnd(response) };
 }

@@ -1,58 +1,91 @@
-// Draws a handoff's files and texts.
+// Lists a pad's files and texts, shows each in the way that suits it, and saves them.
 
-import { decode, startsWith } from "./bytes.js";
-import { button, disclosure, element, formatSize, pagedList, visible } from "./dom.js";
+import { startsWith } from "./bytes.js";
+import { diffView, MAX_DIFF_BYTES } from "./changes.js";
+import { action, card, disclosure, element, filtered, formatSize, later, pagedList, plural, visible } from "./dom.js";
+import { markdownView } from "./markdown.js";
+import { encodingOf, textView } from "./text.js";
+import { zip } from "./zip.js";
 
-const PREVIEW_CHARACTERS = 200_000;
-const MAX_COLOURED_LINES = 10_000;
+const SNIFFED_BYTES = 65536;
+const MAX_IMAGE_BYTES = 32 * 2 ** 20;
 const OPEN_AT_FIRST = 3;
+const FILTER_FROM = 12;
 // SVG is left out on purpose: it can hold scripts, so it is shown as text.
-const IMAGE_TYPES = [["\x89PNG\r\n\x1a\n", "image/png"], ["\xff\xd8\xff", "image/jpeg"], ["GIF87a", "image/gif"], ["GIF89a", "image/gif"]];
-const DIFF_LINES = [["diff ", "heading"], ["+++ ", "heading"], ["--- ", "heading"], ["@@", "hunk"], ["+", "added"], ["-", "removed"]];
+const IMAGE_TYPES = [
+  ["\x89PNG\r\n\x1a\n", "image/png"], ["\xff\xd8\xff", "image/jpeg"],
+  ["GIF87a", "image/gif"], ["GIF89a", "image/gif"],
+];
+const LOG_NAME = /\.(log|out)$|(^|[/_.-])(logs?|output)\.txt$/i;
+const DIFF_OPENING = /^(diff |--- |Index: |From [0-9a-f]{40} )/;
+export const MARKDOWN_NAME = /\.(md|markdown)$/i;
 
-/** @typedef {import("./handoff.js").Item} Item */
+/** @typedef {import("./pad.js").Item} Item */
+/** @typedef {import("./pad.js").Pad} Pad */
 
-/** @param {Item[]} items @returns {HTMLElement} */
-export const itemList = (items) => pagedList("ul.items", items, (item, position) => {
+/** @param {string} title @param {Pad} pad @param {Set<Item | undefined>} shown stay folded @returns {HTMLElement} */
+export function fileCard(title, pad, shown) {
+  const aside = `${plural(pad.items.length, "item")}, ${formatSize(pad.size)}`;
+  if (pad.items.length === 0) return card(title, aside, element("p.note", "The pad holds only its envelope."));
+  const worthOpening = (/** @type {Item} */ item) => !shown.has(item) && !item.name.startsWith("padlock-");
+  const opened = new Set(pad.items.filter(worthOpening).slice(0, OPEN_AT_FIRST));
+  const { box, list } = filtered(pad.items,
+    (items) => pagedList("ul.items", items, (item) => row(item, opened.has(item))));
+  const tools = element("div.tools", pad.items.length >= FILTER_FROM && box,
+    action("button.save-all", "Save all as ZIP", () => saveAll(pad)));
+  return card(title, aside, pad.items.length > 1 && tools, list);
+}
+
+/** @param {Item} item @param {boolean} open @returns {HTMLElement} */
+export function row(item, open) {
   const summary = element("summary",
-    element(item.path ? "span.name" : "span.name.muted", item.path ? visible(item.path) : `Text ${position + 1}`),
+    element(item.path ? "span.name" : "span.name.muted", visible(item.name)),
     item.kind === "exec" && element("span.tag", "executable"),
-    element("span.size", formatSize(item.bytes.length)));
-  const name = item.path?.split("/").at(-1) ?? `text-${position + 1}.txt`;
-  const saveButton = button("button.save", "Save", () => save(item.bytes, name));
+    element("span.size", formatSize(item.size)));
+  const name = item.name.slice(item.name.lastIndexOf("/") + 1);
+  const saveButton = action("button.save", "Save", async () => save([await item.read(0, item.size)], name));
   saveButton.ariaLabel = `Save ${visible(name)}`;
-  return element("li", disclosure(summary, () => preview(item.bytes), position < OPEN_AT_FIRST), saveButton);
-});
+  return element("li", disclosure(summary, () => preview(item), open), saveButton);
+}
 
-/** @param {Uint8Array} bytes @param {string} name */
-function save(bytes, name) {
+/** @param {Pad} pad */
+async function saveAll(pad) {
+  if (pad.items.some((item) => /(^|\/)\.git[. ]*(\/|$)/i.test(item.name))) {
+    throw new Error("This pad holds a .git folder, whose settings git would run. Save the files that you need singly.");
+  }
+  const folder = pad.envelope.task_id.replace(/[^\p{L}\p{N}_-]+/gu, "-").replace(/^-|-$/g, "").slice(0, 60) || "pad";
+  save(await zip(pad, folder), `${folder}.zip`);
+}
+
+/** @param {Uint8Array[]} parts @param {string} name */
+function save(parts, name) {
   // This type keeps the browser from ever rendering the bytes as a page of this origin.
-  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+  const href = URL.createObjectURL(new Blob(parts, { type: "application/octet-stream" }));
   Object.assign(element("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** @param {Uint8Array} bytes @returns {HTMLElement} */
-export function preview(bytes) {
-  if (bytes.length === 0) return element("p.note", "Empty.");
-  const [, type] = IMAGE_TYPES.find(([magic]) => startsWith(bytes, magic)) ?? [];
-  if (type) {
-    return element("figure", Object.assign(element("img"), { src: URL.createObjectURL(new Blob([bytes], { type })), alt: "Preview of the image" }));
-  }
-  const text = decode(bytes);
-  if (text === null) return element("p.note", "Not UTF-8 text. Save it to open it.");
-  const shown = visible(text.slice(0, PREVIEW_CHARACTERS));
-  const listing = element("pre", ...colourDiff(shown));
-  listing.tabIndex = 0;
-  return element("div", listing, text.length > PREVIEW_CHARACTERS && element("p.note", "Only the start is shown. Save it to read the rest."));
-}
+/** @param {Item} item @returns {HTMLElement} */
+export const preview = (item) => later(chooseView(item));
 
-/** @param {string} text @returns {(HTMLElement | string)[]} the text itself unless it is a unified diff */
-function colourDiff(text) {
-  const lines = text.split(/(?<=\n)/);
-  if (lines.length > MAX_COLOURED_LINES || !/^@@ -\d/m.test(text)) return [text];
-  return lines.map((line) => {
-    const [, kind] = DIFF_LINES.find(([prefix]) => line.startsWith(prefix)) ?? ["", "context"];
-    return element(`span.${kind}`, line);
-  });
+/** @param {Item} item @returns {Promise<HTMLElement>} */
+async function chooseView(item) {
+  if (item.size === 0) return element("p.note", "Empty.");
+  const start = await item.read(0, SNIFFED_BYTES);
+  const [, type] = IMAGE_TYPES.find(([magic]) => startsWith(start, magic)) ?? [];
+  const encoding = encodingOf(start);
+  const text = new TextDecoder(encoding).decode(start);
+  const isLog = LOG_NAME.test(item.name);
+  const isText = isLog || (!text.includes("\0") && text.split("\ufffd").length <= 2 + text.length / 10);
+  if (type && item.size <= MAX_IMAGE_BYTES) {
+    const src = URL.createObjectURL(new Blob([await item.read(0, item.size)], { type }));
+    return element("figure", Object.assign(element("img"), { src, alt: `The picture in ${visible(item.name)}` }));
+  }
+  if (!isText) return element("p.note", "This is not text. Save it to open it.");
+  const mayBeDiff = /\.(diff|patch)$/i.test(item.name) || DIFF_OPENING.test(text);
+  if (mayBeDiff && /^(@@ -\d|diff --git )/m.test(text) && item.size <= MAX_DIFF_BYTES) return diffView(item);
+  const source = () => textView(item, encoding, isLog);
+  const isProse = item.path ? MARKDOWN_NAME.test(item.path) : !/^\s*[{[]\s*["{]/.test(text);
+  // A text that is too large or too deeply nested to render is shown as it was written.
+  return isProse && item.markdown ? item.markdown().then((tree) => markdownView(tree, source), source) : source();
 }

@@ -1,72 +1,101 @@
-// Draws a verified pad: its envelope, items and chain.
+// The cards of a pad's page: the task, the note, the test, the changes, the files and the chain.
 
-import { disclosure, element, formatSize, pagedList, plural, visible } from "./dom.js";
-import { itemList, preview } from "./items.js";
+import { diffView } from "./changes.js";
+import { action, card, code, disclosure, element, formatSize, later, pagedList, plural, visible } from "./dom.js";
+import { fileCard, MARKDOWN_NAME, preview } from "./items.js";
+import { asText, DIFF_FILE, find, NOTE_FILE, OUTPUT_FILE, SUMMARY_FILE } from "./pad.js";
 
-/** @typedef {import("./chain.js").Block} Block */
-/** @typedef {import("./handoff.js").Handoff} Handoff */
+const TEXTS_SHOWN = 3;
 
-/** @param {Handoff} handoff @param {Block[]} blocks @returns {HTMLElement[]} */
-export function sections(handoff, blocks) {
-  const chain = chainSection(blocks, handoff.roles);
-  if (!handoff.envelope) return [encryptedSection(), chain];
-  return [envelopeSection(handoff, blocks[0].payload), itemSection(handoff.items), chain];
+/** @typedef {import("./dom.js").Child} Child */
+/** @typedef {import("./pad.js").Pad} Pad */
+
+/** @param {Pad} pad @returns {import("./pad.js").Item[]} the items in which a pad's writer speaks to its reader */
+export function wordsOf(pad) {
+  if (pad.claim) return pad.items.filter((item) => item.path === NOTE_FILE);
+  const texts = pad.items.filter((item) => !item.path);
+  const documents = pad.items.filter((item) => MARKDOWN_NAME.test(item.name) && !item.name.includes("/"));
+  return texts.length === 0 && documents.length === 1 ? documents : texts.slice(0, TEXTS_SHOWN);
 }
 
-/** @param {string} title @param {string} aside @returns {HTMLElement} */
-const heading = (title, aside) => element("h2", title, element("span.muted", aside));
-
-/** @returns {HTMLElement} */
-const encryptedSection = () => element("section.card.padded.envelope",
-  element("h1", "Encrypted handoff"),
-  element("p", "Neither this host nor this page can read it. Open it with ",
-    element("code", "padlock receive"), " and the key that it was encrypted to."));
-
-/** @param {Handoff} handoff @param {Uint8Array} source block 0 @returns {HTMLElement} */
-function envelopeSection({ envelope, signature }, source) {
-  /** @type {[string, HTMLElement | string | false][]} */
-  const facts = [
-    ["Constraints", envelope.constraints.length > 0 && pagedList("ul", envelope.constraints, (text) => element("li", visible(text)))],
-    ["May change", allowedPaths(envelope.allowed_paths)],
-    ["Budget", envelope.budget_usd !== null && `${envelope.budget_usd} USD`],
-    ["Signature", describeSignature(signature)],
-  ];
-  return element("section.card.envelope",
-    element("div.padded",
-      element("h1", visible(envelope.task_id)),
-      element("p.route", element("span.muted", "from"), element("bdi", visible(envelope.from_agent)),
-        element("span.muted", "to"), element("bdi", visible(envelope.to_agent))),
-      element("dl", ...facts.filter(([, value]) => value).flatMap(([name, value]) => [element("dt", name), element("dd", value)]))),
-    disclosure(element("summary.muted", "The whole envelope, as written"), () => preview(source)));
+/** @param {[string, Child][]} facts @returns {Child} a list of the facts that have a value */
+function factList(facts) {
+  const rows = facts.flatMap(([name, value]) => (value ? [element("dt", name), element("dd", value)] : []));
+  return rows.length > 0 && element("dl", ...rows);
 }
 
-/** @param {string[] | null | undefined} patterns @returns {HTMLElement | string} */
-function allowedPaths(patterns) {
-  if (!patterns) return "Any file";
-  if (patterns.length === 0) return "No file";
-  return pagedList("div.paths", patterns, (pattern) => element("code", visible(pattern)));
+/** @param {string[]} paths @returns {HTMLElement} */
+const pathList = (paths) => pagedList("div.paths", paths, code);
+
+/** @param {Pad} pad @returns {HTMLElement} */
+export function taskCard(pad) {
+  const { constraints, allowed_paths: allowed, budget_usd: budget, padlock_thread: place } = pad.envelope;
+  const [check, base] = [asText(pad.envelope.check_command), asText(pad.envelope.base_commit)];
+  const isReply = place && place.kind !== "task";
+  const included = pad.envelope.base_included === true && " with the code";
+  return card(isReply ? "Message" : "Task", "", ...wordsOf(pad).map(preview), factList([
+    ["Constraints", constraints.length > 0 && pagedList("ul", constraints, (text) => element("li", visible(text)))],
+    ["May change", allowed ? (allowed.length > 0 ? pathList(allowed) : "No file") : !isReply && "Any file"],
+    ["Must pass", check && code(check)],
+    ["Starts from", base && element("span", code(base.slice(0, 12)), included)],
+    ["Budget", budget !== null && `${budget} USD`],
+  ]));
 }
 
-/** @param {Handoff["signature"]} signature @returns {HTMLElement | string} */
-function describeSignature(signature) {
-  if (!signature) return "None, so the names above are only claimed";
-  if (!signature.checked) return "Not checked: this browser cannot check that kind of key. Treat the pad as unsigned.";
-  return element("div", element("code", signature.fingerprint),
-    element("p.muted", `Valid, dated ${signature.time}. The key is not vouched for: this page does not know whose it is.`));
+/** @param {Pad} pad @returns {Child} */
+export function noteCard(pad) {
+  const words = wordsOf(pad);
+  return words.length > 0 && card("Note", "from the worker", ...words.map(preview));
 }
 
-/** @param {Handoff["items"]} items @returns {HTMLElement} */
-function itemSection(items) {
-  const size = items.reduce((sum, item) => sum + item.bytes.length, 0);
-  return element("section.card", heading("Contents", `${plural(items.length, "item")}, ${formatSize(size)}`),
-    items.length > 0 ? itemList(items) : element("p.note", "The pad holds only its envelope."));
+/** @param {Pad} pad @returns {Child} */
+export function testCard(pad) {
+  const { claim } = pad;
+  const output = find(pad, OUTPUT_FILE);
+  return claim && card("Test", "as the worker reports it", factList([
+    ["Command", claim.command && element("span", code(claim.command), " ", claim.outcome)],
+    ["At commit", claim.commit && element("span", code(claim.commit.slice(0, 12)), " ", visible(claim.runtime))],
+    ["Uncommitted", claim.dirty.length > 0 && pathList(claim.dirty)],
+  ]), output ? preview(output) : element("p.note", "The command's output was not sent."));
 }
 
-/** @param {Block[]} blocks @param {string[]} roles @returns {HTMLElement} */
-function chainSection(blocks, roles) {
-  const list = pagedList("ol.chain", blocks, (block, seq) => element("li",
-    element("span.seq", String(seq)), element("span.role", roles[seq]),
-    element("span.hash", block.hash), element("span.size", formatSize(block.payload.length))));
-  const head = element("p.note.head", "Head, as in the link ", element("code", blocks.at(-1).hash));
-  return element("section.card", heading("Chain", plural(blocks.length, "block")), list, head);
+/** @param {Pad} pad @returns {Child} the changes as the result itself describes them */
+export function suppliedChangesCard(pad) {
+  const [diff, summary] = [find(pad, DIFF_FILE), find(pad, SUMMARY_FILE)];
+  const body = diff ? later(diffView(diff)) : summary && preview(summary);
+  return pad.claim && body && card("Changes", "the worker's word", element("p.note.caveat",
+    `The worker supplied this ${diff ? "diff" : "summary, and no diff"}. It may differ from the commits, which `,
+    code("padlock open"), " shows when you run it in a checkout."), body);
+}
+
+/** @param {string} title @param {Pad} pad @returns {HTMLElement} what other cards show stays folded here */
+export function filesCard(title, pad) {
+  const shown = new Set([...wordsOf(pad), pad.claim ? pad.items[0] : undefined]);
+  return fileCard(title, pad, shown);
+}
+
+/** @param {string} title @param {Pad} pad @returns {HTMLElement} the envelope and the hashes, folded away */
+export function chainCard(title, { outline }) {
+  const summary = element("summary", element("b", title), element("span.size", plural(outline.chain.length, "block")));
+  return element("section.card", disclosure(summary, () => element("div",
+    element("pre", visible(outline.envelope)),
+    pagedList("ol.chain", outline.chain, (block, seq) => element("li",
+      element("span.seq", String(seq)), element("span.role", visible(block.role)),
+      element("span.hash", block.hash), element("span.size", formatSize(block.size)))),
+    element("p.note.head", outline.decrypted ? "Head of the encrypted pad " : "Head ", code(outline.head)))));
+}
+
+/** @param {string} link @returns {HTMLElement} */
+export function lockedCard(link) {
+  // The link goes inside single quotes, which must not be ended by one of its own.
+  const command = `padlock open '${link.replaceAll("'", "%27")}'`;
+  const copy = action("button", "Copy the command", async () => {
+    await navigator.clipboard.writeText(command);
+    copy.textContent = "Copied";
+  });
+  return card("Read it on your own machine", "",
+    element("p.padded", "Neither this host nor this page can read this pad. This command decrypts it with your key, " +
+      "and shows it in your browser. If the link that you were sent starts with ", code("padlock+"),
+    ", use that one: it holds the key."),
+    element("pre", command), element("div.tools", copy));
 }

@@ -4,7 +4,9 @@ import { decode, digest, encode, fromBase64, join, startsWith, toBase64 } from "
 import { Refusal } from "./errors.js";
 
 const NAMESPACE = "padlock-handoff";
-const LAYOUT = /^(padlock-signature\/1\nhead (\w{64})\ntime (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)\n)-----BEGIN SSH SIGNATURE-----\n([\w+/=\n]+)-----END SSH SIGNATURE-----\n?$/;
+const MESSAGE = /padlock-signature\/1\nhead (\w{64})\ntime (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)\n/;
+const ARMOUR = /-----BEGIN SSH SIGNATURE-----\n([\w+/=\n]+)-----END SSH SIGNATURE-----\n?/;
+const LAYOUT = new RegExp(`^(${MESSAGE.source})${ARMOUR.source}$`);
 const HASHES = new Map([["sha256", "SHA-256"], ["sha512", "SHA-512"]]);
 const CURVES = new Map([
   ["ecdsa-sha2-nistp256", { namedCurve: "P-256", hash: "SHA-256", size: 32 }],
@@ -12,9 +14,10 @@ const CURVES = new Map([
   ["ecdsa-sha2-nistp521", { namedCurve: "P-521", hash: "SHA-512", size: 66 }],
 ]);
 
-/** @typedef {{checked: false} | {checked: true, fingerprint: string, time: string}} Signature */
-
-/** @param {import("./chain.js").Block[]} blocks verified blocks @returns {Promise<Signature | null>} null if unsigned */
+/**
+ * @param {import("./chain.js").Block[]} blocks verified blocks
+ * @returns {Promise<import("./pad.js").Signature | null>} null if the pad is not signed
+ */
 export async function checkSignature(blocks) {
   const last = blocks.length - 1;
   for (let seq = 1; seq < last; seq++) {
@@ -24,22 +27,28 @@ export async function checkSignature(blocks) {
   }
   if (last === 0 || !startsWith(blocks[last].payload, "padlock-signature/")) return null;
   const [, message, head, time, armoured] = LAYOUT.exec(decode(blocks[last].payload) ?? "") ?? [];
-  if (head !== blocks[last - 1].hash) throw new Refusal("The pad's signature is malformed, or was made for another pad.");
+  if (head !== blocks[last - 1].hash) {
+    throw new Refusal("The pad's signature is malformed, or was made for another pad.");
+  }
   try {
     const fingerprint = await verify(message, fromBase64(armoured));
-    return { checked: true, fingerprint, time };
+    return { standing: "unknown", fingerprint, time };
   } catch (error) {
-    if (error.name === "NotSupportedError") return { checked: false };
+    if (error instanceof DOMException && error.name === "NotSupportedError") {
+      return { standing: "unchecked", fingerprint: "", time };
+    }
     throw new Refusal("The pad's signature is wrong.");
   }
 }
 
-/** @param {string} message @param {Uint8Array} blob @returns {Promise<string>} the fingerprint of the key that signed */
+/** @param {string} message @param {Uint8Array} blob @returns {Promise<string>} the signing key's fingerprint */
 async function verify(message, blob) {
   const magic = "SSHSIG";
   const [publicKey, namespace, , hashName, signature] = splitStrings(blob.subarray(magic.length + 4));
-  const hash = HASHES.get(decode(hashName));
-  if (!startsWith(blob, `${magic}\0\0\0\x01`) || decode(namespace) !== NAMESPACE || !hash) throw new Error("malformed signature");
+  const hash = HASHES.get(decode(hashName) ?? "");
+  if (!startsWith(blob, `${magic}\0\0\0\x01`) || decode(namespace) !== NAMESPACE || !hash) {
+    throw new Error("malformed signature");
+  }
   const fields = [namespace, new Uint8Array(), hashName, await digest(hash, encode(message))];
   const signed = join([encode(magic), ...fields.flatMap((field) => [Uint8Array.of(0, 0, 0, field.length), field])]);
   const { algorithm, format, keyData, value } = toWebCrypto(publicKey, signature);
@@ -51,21 +60,26 @@ async function verify(message, blob) {
 /**
  * @param {Uint8Array} publicKey
  * @param {Uint8Array} signature
- * @returns {{algorithm: Algorithm, format: "raw" | "jwk", keyData: Uint8Array | JsonWebKey, value: Uint8Array}}
+ * @returns {{algorithm: Algorithm & {hash?: string}, format: any, keyData: any, value: Uint8Array}} format and keyData
+ *   are either "raw" and bytes, or "jwk" and a JSON key
  */
 function toWebCrypto(publicKey, signature) {
-  const keyType = decode(stringAt(publicKey, 0));
+  const keyType = decode(stringAt(publicKey, 0)) ?? "";
   const curve = CURVES.get(keyType);
-  if (!curve && keyType !== "ssh-ed25519" && keyType !== "ssh-rsa") throw new DOMException("unknown kind of key", "NotSupportedError");
+  if (!curve && keyType !== "ssh-ed25519" && keyType !== "ssh-rsa") {
+    throw new DOMException("unknown kind of key", "NotSupportedError");
+  }
   const [, first, second] = splitStrings(publicKey);
   const [scheme, value] = splitStrings(signature);
   if (keyType === "ssh-ed25519") return { algorithm: { name: "Ed25519" }, format: "raw", keyData: first, value };
   if (curve) {
-    const pair = splitStrings(value).map(withoutSignByte).flatMap((number) => [new Uint8Array(curve.size - number.length), number]);
+    const pair = splitStrings(value).map(withoutSignByte)
+      .flatMap((number) => [new Uint8Array(curve.size - number.length), number]);
     return { algorithm: { name: "ECDSA", ...curve }, format: "raw", keyData: second, value: join(pair) };
   }
-  const [e, n] = [first, second].map((number) => toBase64(withoutSignByte(number)).replaceAll("+", "-").replaceAll("/", "_"));
-  const hash = HASHES.get(decode(scheme).replace("rsa-sha2-", "sha"));
+  const [e, n] = [first, second]
+    .map((number) => toBase64(withoutSignByte(number)).replaceAll("+", "-").replaceAll("/", "_"));
+  const hash = HASHES.get((decode(scheme) ?? "").replace("rsa-sha2-", "sha"));
   return { algorithm: { name: "RSASSA-PKCS1-v1_5", hash }, format: "jwk", keyData: { kty: "RSA", e, n }, value };
 }
 
@@ -82,6 +96,10 @@ function stringAt(bytes, offset) {
 /** @param {Uint8Array} bytes @returns {Uint8Array[]} */
 function splitStrings(bytes) {
   const strings = [];
-  for (let offset = 0; offset < bytes.length; offset += 4 + strings.at(-1).length) strings.push(stringAt(bytes, offset));
+  for (let offset = 0; offset < bytes.length;) {
+    const string = stringAt(bytes, offset);
+    strings.push(string);
+    offset += 4 + string.length;
+  }
   return strings;
 }
