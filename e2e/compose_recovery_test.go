@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -95,21 +96,27 @@ func TestStackIsRestoredFromABackup(t *testing.T) {
 	t.Logf("%d pads were acknowledged before the backup of %d bytes, and all were restored", len(before), len(backup))
 }
 
-func TestStackClusterHidesFailures(t *testing.T) {
-	t.Parallel()
-	const image = "padlock-postgres-stand-in:" + imageTag
+// upCluster gives each test a stand-in image of its own, since the test removes it.
+func upCluster(t *testing.T) (*project, endpoint) {
+	t.Helper()
+	image := "padlock-postgres-stand-in:" + strings.ToLower(t.Name())
 	must(t, runAtRoot(nil, "e2e/testdata/postgres-image.sh", image))
 	t.Cleanup(func() { docker(t, "image", "rm", image) })
 	port := freePort(t)
 	p := newProject(t, []string{"deploy/cluster.yml"}, "PADLOCK_PORT="+port, "POSTGRES_IMAGE="+image,
 		"POSTGRES_PASSWORD='p@ss/w#rd $1'")
 	p.up(t)
+	return p, plainEndpoint(port)
+}
+
+func TestStackClusterHidesFailures(t *testing.T) {
+	t.Parallel()
+	p, edge := upCluster(t)
 	p.checkConfined(t)
 	if p.hasRouteOut(t, "postgres") {
 		t.Error("the database has a route out")
 	}
 
-	edge := plainEndpoint(port)
 	c := edge.client(t, "")
 	writing := startLoad(t, c)
 	for _, step := range [][]string{

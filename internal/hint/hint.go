@@ -21,7 +21,9 @@ var byCause = map[string]string{
 	"not_joined":        "run 'padlock join NAME' once, with a name such as planner or worker",
 	"which_name":        "choose one with PADLOCK_AS, and a daemon with LOCKER_URL",
 	"bad_member_token":  "the member was removed, or the daemon has lost its store; run 'padlock join' again",
-	"no_workdir":        "ask the user to set LOCKER_WORKDIR to the project's folder",
+	"invitation_needed": "its operator prints one with 'lockerd members invite NAME' (in a Compose stack: " +
+		"'docker compose exec lockerd lockerd members invite NAME'); then run 'padlock join INVITATION'",
+	"no_workdir": "ask the user to set LOCKER_WORKDIR to the project's folder",
 }
 
 // Add returns message with the next step for this cause, if there is one.
