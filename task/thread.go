@@ -109,6 +109,12 @@ func (m *Mailbox) verify(ctx context.Context, status pad.Task, opened []Message)
 	if err != nil {
 		return nil, err
 	}
+	var identity pad.Hash // It stays zero if this state folder has not met the task.
+	for _, message := range known {
+		if message.Kind == pad.KindTask {
+			identity = message.SignedHead
+		}
+	}
 	for _, message := range opened {
 		known[message.Head] = message
 	}
@@ -127,11 +133,17 @@ func (m *Mailbox) verify(ctx context.Context, status pad.Task, opened []Message)
 		if err := m.extend(thread, message, listed); err != nil {
 			return nil, err
 		}
+		if identity != (pad.Hash{}) && thread.Messages[0].SignedHead != identity {
+			return nil, refuse(CauseBrokenThread, "the daemon has swapped the task for another since you last saw it")
+		}
 		if !verified || slices.ContainsFunc(opened, func(o Message) bool { return o.Head == message.Head }) {
 			m.remember(status.PadID, message)
 		}
 	}
-	return thread, thread.checkState()
+	if err := thread.checkState(); err != nil {
+		return nil, err
+	}
+	return thread, nil
 }
 
 // extend adds a message to a thread, if that is where its writer put it.
