@@ -31,8 +31,9 @@ func Commit(ctx context.Context, dir, message string, deleted []string) error {
 	}
 	_, err = repo.Git().Output(ctx, "diff-index", "--cached", "--quiet", "HEAD", "--")
 	if errors.Is(err, git.ErrNo) { // Here that means that there are differences.
+		// Signing would ask for a passphrase, or run a program that the checkout's own settings name.
 		_, err = repo.Git().Stream(ctx, strings.NewReader(message), nil,
-			"commit", "--quiet", "--cleanup=whitespace", "--file=-")
+			"commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-")
 	}
 	if err == nil && len(deleted) > 0 {
 		_, err = repo.Git().Output(ctx, append([]string{"clean", "--quiet", "--force", "-x", "--"}, deleted...)...)

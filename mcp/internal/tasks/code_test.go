@@ -2,6 +2,7 @@ package tasks_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"image"
 	"image/png"
 	"os"
@@ -160,6 +161,31 @@ func TestWrongResultsAreNotMerged(t *testing.T) {
 	}
 }
 
+func TestAHostileBundleIsNotTakenIn(t *testing.T) {
+	p := newProject(t)
+	planner := p.planner.Serve()
+	p.send(planner, "tidy")
+	work := p.repo.At(t.TempDir())
+	p.worker.Padlock(0, "take", "--out", work.Dir)
+	work.Commit(map[string]string{"doc/done": ""})
+	// The last commit is clean, and its parent holds a .git folder. Git's own commands refuse to write that.
+	hooks, _ := hex.DecodeString(work.Git("rev-parse", "HEAD:doc"))
+	raw := t.TempDir()
+	write(t, raw, "tree", "40000 .git\x00"+string(hooks))
+	tree := work.Git("hash-object", "-w", "--literally", "-t", "tree", filepath.Join(raw, "tree"))
+	parent := work.Git("commit-tree", "-p", p.base, "-m", "Hostile", tree)
+	work.Git("update-ref", "HEAD", work.Git("commit-tree", "-p", parent, "-m", "Clean", "HEAD^{tree}"))
+	p.worker.In(work.Dir).Padlock(0, "attest", "--", "sh", "check.sh")
+
+	review := planner.OK("task_review", args{"task": "tidy", "rerun": true, "merge": true})
+	review.Expect(t, want{"verdict": "failed", "merged": false})
+	expectText(t, review.Text, `"name":"commit","outcome":"failed"`)
+	p.expectUnmerged()
+	if strings.Contains(p.repo.Git("cat-file", "--batch-all-objects", "--batch-check"), tree) {
+		t.Error("the planner's repository holds the hostile tree")
+	}
+}
+
 func TestFinishCommitsNothingOutsideTheScope(t *testing.T) {
 	p := newProject(t)
 	planner, worker := p.planner.Serve(), p.worker.Serve()
@@ -167,6 +193,8 @@ func TestFinishCommitsNothingOutsideTheScope(t *testing.T) {
 	work := p.repo.At(worker.OK("task_take", args{"dir": "here"}).String("checkout"))
 	write(t, work.Dir, "doc/done", "")
 	write(t, work.Dir, "stray", "")
+	work.Git("config", "commit.gpgsign", "true")
+	work.Git("config", "gpg.program", "false")
 	for _, deleted := range [][]string{nil, {"stray", "check.sh"}} {
 		worker.Fail("task_finish", args{"task": "tidy", "text": "Tidy", "delete": deleted}).
 			Expect(t, want{"error.cause": "refused"})

@@ -37,6 +37,18 @@ func TestTheListIsShort(t *testing.T) {
 	}
 }
 
+func TestTheToolsetIsOffUnlessChosen(t *testing.T) {
+	joined, _ := pair(t)
+	listed, err := joined.With("LOCKER_TOOLS=").Serve().ListTools(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text, _ := json.Marshal(listed.Tools); len(listed.Tools) != 8 ||
+		strings.Contains(string(text), `"name":"task_`) {
+		t.Errorf("the default tools are %s", text)
+	}
+}
+
 func TestATextTaskNeedsNoProjectAndNoRestart(t *testing.T) {
 	t.Parallel()
 	url := testdaemon.Start(t).URL

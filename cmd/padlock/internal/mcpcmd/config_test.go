@@ -11,7 +11,10 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/padlock-kit/padlock/internal/test/mcptest"
 	"github.com/padlock-kit/padlock/internal/test/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
+	"github.com/padlock-kit/padlock/internal/test/testmember"
 )
 
 type server struct {
@@ -80,5 +83,40 @@ func TestCodexPassesOnEveryVariableThatTheServerReads(t *testing.T) {
 	other := configFor(t, t.TempDir(), "codex", "--url", "https://other.example")
 	if slices.Contains(other.EnvVars, "LOCKER_CREATE_TOKEN") {
 		t.Error("one daemon's token would go to another")
+	}
+}
+
+func TestAJoinedUserGetsTheTasksToolset(t *testing.T) {
+	url := testdaemon.Start(t).URL
+	user := testmember.Join(t, url, "worker").With("LOCKER_URL=")
+	configOf := func(m testmember.Member, args ...string) (server, string) {
+		text, _ := m.Padlock(0, append([]string{"mcp", "config", "claude-code"}, args...)...)
+		var config map[string]map[string]server
+		if err := json.Unmarshal([]byte(text), &config); err != nil {
+			t.Fatal(err)
+		}
+		return config["mcpServers"]["padlock"], text
+	}
+	const checks = "go test ./...; sh -c 'a; b'"
+	got, _ := configOf(user, "--checks", "go test ./...\r\n", "--checks", `sh -c "a; b";`, "--accept-from", "planner")
+	options := mcptest.Options{Args: got.Args, Env: []string{"HOME=" + user.Home}}
+	for name, value := range got.Env {
+		options.Env = append(options.Env, name+"="+value)
+	}
+	session := mcptest.Start(t, options)
+	session.OK("task_status", nil).Expect(t, mcptest.Args{"you": "worker"})
+	if !strings.HasSuffix(session.InitializeResult().Instructions, checks) {
+		t.Errorf("the server does not allow %s: %+v", checks, got)
+	}
+	if got, _ := configOf(user, "--tools", "files"); !slices.Equal(got.Args, []string{"--tools", "files"}) {
+		t.Errorf("the chosen toolsets became %q", got.Args)
+	}
+	user.Padlock(2, "mcp", "config", "--checks", "go test | tee log")
+
+	secret, _ := user.Padlock(0, "members", "export")
+	got, text := configOf(testmember.New(t, "", "PADLOCK_MEMBER="+secret))
+	if got.Env["PADLOCK_MEMBER"] != "${PADLOCK_MEMBER:-}" || got.Env["LOCKER_URL"] != url ||
+		strings.Contains(text, secret) {
+		t.Errorf("an exported membership gives %s", text)
 	}
 }
