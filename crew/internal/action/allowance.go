@@ -71,6 +71,9 @@ func (g Grant) check() error {
 	return nil
 }
 
+// ErrNoAllowance means that an allowance has ended, or never existed.
+var ErrNoAllowance = errors.New("no allowance in force has the id")
+
 // Revoke ends an allowance. No action starts under it afterwards.
 func (h *Host) Revoke(id string) (ended Allowance, err error) {
 	err = h.update(func(history History) (Record, error) {
@@ -80,7 +83,7 @@ func (h *Host) Revoke(id string) (ended Allowance, err error) {
 				return allowance.record(Revoked), nil
 			}
 		}
-		return Record{}, fmt.Errorf("no allowance in force has the id %q", id)
+		return Record{}, fmt.Errorf("%w %q", ErrNoAllowance, id)
 	})
 	return ended, err
 }

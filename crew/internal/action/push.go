@@ -68,13 +68,14 @@ func (c checkout) leaving(ctx context.Context, tip string, branches map[string]s
 
 // push moves one branch of the remote forward to commit. A full refspec that starts with a commit id
 // can neither force nor delete, and git then ignores remote.NAME.push and push.default.
+// The suffix ^{commit} keeps git from taking the id for a branch of that name.
 func (c checkout) push(ctx context.Context, commit, branch string) error {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
 	var report strings.Builder
 	_, err := c.repo.With("remote."+c.remote.name+".mirror=false", "push.pushOption=").Stream(ctx, nil, &report,
 		"push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no",
-		"--", c.remote.name, commit+":"+branchPrefix+branch)
+		"--", c.remote.name, commit+"^{commit}:"+branchPrefix+branch)
 	if err == nil {
 		return nil
 	}
