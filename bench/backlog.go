@@ -13,9 +13,8 @@ import (
 
 // backlog is a worker's inbox, in which as many tasks are always waiting.
 type backlog struct {
-	daemon  *server
-	worker  member
-	senders []member
+	daemon         *server
+	worker, sender member
 }
 
 // newBacklog starts a daemon, and gives one worker so many finished tasks and then so many waiting ones.
@@ -24,11 +23,11 @@ func (b *bench) newBacklog(finished, waiting int) (backlog, error) {
 	if err != nil {
 		return backlog{}, err
 	}
-	members, err := joinAs(daemon, 2+waiting/(pad.MaxWaitingTasks*9/10))
+	members, err := joinAs(daemon, 3+waiting/(pad.MaxWaitingTasks*9/10))
 	if err != nil {
 		return backlog{}, err
 	}
-	worker, senders := members[0], members[1:]
+	worker, senders := members[0], members[2:]
 	var made atomic.Int64
 	var group errgroup.Group
 	for range usualClients {
@@ -49,31 +48,31 @@ func (b *bench) newBacklog(finished, waiting int) (backlog, error) {
 			return err
 		})
 	}
-	return backlog{daemon, worker, senders}, group.Wait()
+	return backlog{daemon, worker, members[1]}, group.Wait()
 }
 
-// time runs one client's whole tasks, and times only their takes or only their sends.
-func (l backlog) time(takes bool) func() (result, error) {
-	return func() (result, error) {
-		c, err := dial(l.daemon.url, time.Now().Add(5*time.Minute))
-		if err != nil {
-			return result{}, err
-		}
-		defer c.socket.Close()
-		return repeat(200, func() (time.Duration, error) {
-			sending, sendErr := timed(func() error { return l.senders[0].send(c, l.worker) })()
-			began := time.Now()
-			held, err := l.worker.take(c)
-			taking := time.Since(began)
-			if err := errors.Join(sendErr, err); err != nil {
-				return 0, err
-			}
-			if takes {
-				return taking, l.worker.finish(c, held)
-			}
-			return sending, l.worker.finish(c, held)
-		})
+// takes runs one client's whole tasks, and times only the taking. If the worker names the
+// sender, its task is the last in the inbox.
+func (l backlog) takes(namesSender bool) (result, error) {
+	var from []string
+	if namesSender {
+		from = []string{l.sender.name}
 	}
+	c, err := dial(l.daemon.url, time.Now().Add(5*time.Minute))
+	if err != nil {
+		return result{}, err
+	}
+	defer c.socket.Close()
+	return repeat(200, func() (time.Duration, error) {
+		sendErr := l.sender.send(c, l.worker)
+		began := time.Now()
+		held, err := l.worker.take(c, from...)
+		took := time.Since(began)
+		if err := errors.Join(sendErr, err); err != nil {
+			return 0, err
+		}
+		return took, l.worker.finish(c, held)
+	})
 }
 
 func (b *bench) backlogRows() error {
@@ -88,11 +87,12 @@ func (b *bench) backlogRows() error {
 	if err := errors.Join(smallErr, waitingErr, err); err != nil {
 		return err
 	}
-	versus := func(name string, large backlog, takes bool) error {
-		r := row{name: fmt.Sprintf(name, many), against: fmt.Sprint(few, " waiting"), target: 1 / 1.5}
-		return b.compare(r, large.daemon, small.time(takes), large.time(takes))
+	versus := func(format string, large backlog, namesSender bool) error {
+		r := row{name: fmt.Sprintf(format, many), against: fmt.Sprint(few, " waiting"), target: 1 / 1.5}
+		return b.compare(r, large.daemon, func() (result, error) { return small.takes(namesSender) },
+			func() (result, error) { return large.takes(namesSender) })
 	}
-	return errors.Join(versus("Take, %d tasks waiting", waiting, true),
-		versus("Take, %d tasks finished", finished, true),
-		versus("Send, %d tasks waiting", waiting, false))
+	// The first row needs a sender with no other task waiting, which the later rows leave behind.
+	return errors.Join(versus("Take from one sender, behind %d tasks", waiting, true),
+		versus("Take, %d tasks waiting", waiting, false), versus("Take, %d tasks finished", finished, false))
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -62,10 +61,11 @@ type claim struct {
 
 var errNoTask = errors.New("no task was handed out")
 
-// take waits as long as the daemon allows.
-func (m member) take(c *conn) (claim, error) {
+// take waits as long as the daemon allows, for a task from any of the names or, given none, from anyone.
+func (m member) take(c *conn, from ...string) (claim, error) {
+	request, _ := json.Marshal(pad.TakeRequest{WaitMillis: pad.MaxWaitMillis, From: from})
 	var taken struct{ Task claim }
-	reply, err := c.do(200, "POST /v1/inbox/take", m.keyed(), fmt.Appendf(nil, `{"wait_ms":%d}`, pad.MaxWaitMillis))
+	reply, err := c.do(200, "POST /v1/inbox/take", m.keyed(), request)
 	if err == nil {
 		err = json.Unmarshal(reply, &taken)
 	}

@@ -30,6 +30,9 @@ const (
 
 	waitingFor = `WHERE addressee = $1 AND state = 'waiting' `
 	inOrder    = `ORDER BY deferrals, created_micros `
+	// fromSender asks for an order that only one index has. Given "sender = $2", PostgreSQL may
+	// choose another index, and read past every task of every other sender.
+	fromSender = `AND sender BETWEEN $2 AND $2 ORDER BY sender, deferrals, created_micros `
 )
 
 // digest scans a blob into an array, and NULL as the zero array.
@@ -141,13 +144,13 @@ func (r Reader) TaskClaimedWith(addressee int64, key pad.Digest) (store.Task, er
 func (r Reader) NextTask(addressee, sender int64) (store.Task, error) {
 	query, params := selectTask+waitingFor+inOrder+`LIMIT 1`, []any{addressee}
 	if sender != 0 {
-		query, params = selectTask+waitingFor+`AND sender = $2 `+inOrder+`LIMIT 1`, []any{addressee, sender}
+		query, params = selectTask+waitingFor+fromSender+`LIMIT 1`, []any{addressee, sender}
 	}
 	if r.Locks {
 		// Racing takers pass over each other's tasks. If every task is locked, the second query
 		// waits, because the holder of a lock may leave its task waiting.
-		if task, err := one(r, taskFields, r.locked(query)+` SKIP LOCKED`, params...); !errors.Is(err,
-			store.ErrNotFound) {
+		task, err := one(r, taskFields, r.locked(query)+` SKIP LOCKED`, params...)
+		if !errors.Is(err, store.ErrNotFound) {
 			return task, err
 		}
 	}
@@ -155,7 +158,7 @@ func (r Reader) NextTask(addressee, sender int64) (store.Task, error) {
 }
 
 func (r Reader) HasWaiting(addressee, sender int64, count int) (bool, error) {
-	rows, err := all(r, countField, `SELECT sender FROM tasks `+waitingFor+`AND sender = $2 LIMIT 1 OFFSET $3`,
+	rows, err := all(r, countField, `SELECT sender FROM tasks `+waitingFor+fromSender+`LIMIT 1 OFFSET $3`,
 		addressee, sender, count-1)
 	return len(rows) > 0, err
 }
