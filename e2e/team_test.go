@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -28,7 +29,7 @@ type worker struct {
 func commandWorker(t *testing.T, member testmember.Member) worker {
 	take := func(waitSeconds int) (id, text string) {
 		out, err := member.Command("take", "--json", fmt.Sprintf("--wait=%ds", waitSeconds)).Output()
-		if exit, ended := err.(*exec.ExitError); ended && exit.ExitCode() == 3 { //nolint:errorlint // Output wraps none.
+		if exit, ended := errors.AsType[*exec.ExitError](err); ended && exit.ExitCode() == 3 {
 			return "", ""
 		}
 		must(t, err)

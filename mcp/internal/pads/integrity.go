@@ -41,7 +41,9 @@ func newIntegrity(expected *string) padIntegrity {
 	if expected == nil {
 		check.Detail = "No expected head was given, so a wholly rewritten chain would go unnoticed."
 	}
-	return padIntegrity{Verdict: verdictNotChecked, Payloads: "untrusted", Note: tool.UntrustedNote, ExpectedHead: check}
+	return padIntegrity{
+		Verdict: verdictNotChecked, Payloads: "untrusted", Note: tool.UntrustedNote, ExpectedHead: check,
+	}
 }
 
 // walked records a sound chain, and whether it was held to the expected head.

@@ -274,3 +274,16 @@ func TestAWorkersOwnCloneIsLeftAlone(t *testing.T) {
 		t.Errorf("the merge and the clone hold %q", got)
 	}
 }
+
+func TestTheUsersOwnCommitsNeverTravel(t *testing.T) {
+	p := newProject(t)
+	clone := p.repo.Clone()
+	clone.Commit(map[string]string{"doc/done": "not for the planner"})
+	planner, worker := p.planner.Serve(), p.worker.In(clone.Dir).With("PADLOCK_ACCEPT_FROM=").Serve()
+	planner.OK("task_send", args{"to": "worker", "task": "fish", "text": "Run the check.", "check": check})
+	expectText(t, worker.OK("task_take", nil).String("notes.0"), "PADLOCK_ACCEPT_FROM")
+	worker.OK("task_finish", args{"task": "fish", "text": "It passes."}).Expect(t, want{"status": "completed"})
+	if result := planner.OK("task_read", args{"task": "fish"}).Text; strings.Contains(result, "padlock-c") {
+		t.Errorf("the result carries commits or changes: %s", result)
+	}
+}

@@ -95,10 +95,11 @@ func (t *Toolset) end(
 		return result, invalid("this result commits and runs nothing, so leave out delete and check")
 	}
 	files, err := t.collect(ctx, args.Text, args.Paths)
-	defer files.Close()
-	if err == nil {
-		result.receipt, err = post(ctx, mailbox, thread, kind, files)
+	if err != nil {
+		return result, err
 	}
+	defer files.Close()
+	result.receipt, err = post(ctx, mailbox, thread, kind, files)
 	return result, err
 }
 
@@ -119,12 +120,13 @@ func (t *Toolset) attest(
 		words = noCheck
 	}
 	files, err := t.collect(ctx, "", args.Paths)
-	defer files.Close()
 	if err != nil {
 		return result, err
 	}
+	defer files.Close()
 	if folder == "" {
-		folder, err = t.settings.Workdir, t.requireRepository()
+		// With a base, the user's own commits since then would go to a sender who only had to name one.
+		folder, assigned.Base, err = t.settings.Workdir, "", t.requireRepository()
 	} else {
 		err = task.Commit(ctx, folder, cmp.Or(strings.TrimSpace(args.Text), assigned.TaskID), args.Delete)
 	}

@@ -63,10 +63,11 @@ func (t *Toolset) send(ctx context.Context, mailbox *task.Mailbox, args sendArgu
 		return receipt{}, err
 	}
 	files, err := t.collect(ctx, args.Text, args.Paths)
-	defer files.Close()
 	if err != nil {
 		return receipt{}, err
-	} else if len(files.Items) == 0 {
+	}
+	defer files.Close()
+	if len(files.Items) == 0 {
 		return receipt{}, invalid("there is nothing to send; say what to do in text")
 	}
 	parcel, err := pack(ctx, mailbox, spec, args.ReviewOf, files.Items)
@@ -155,10 +156,11 @@ type replyArguments struct {
 
 func (t *Toolset) reply(ctx context.Context, mailbox *task.Mailbox, args replyArguments) (receipt, error) {
 	files, err := t.collect(ctx, args.Text, args.Paths)
+	if err != nil {
+		return receipt{}, err
+	}
 	defer files.Close()
 	switch {
-	case err != nil:
-		return receipt{}, err
 	case args.Action == "cancel":
 		return cancel(ctx, mailbox, args.Task, files.Items)
 	case len(files.Items) == 0:

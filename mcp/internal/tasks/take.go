@@ -123,6 +123,9 @@ func (t *Toolset) present(
 	case workspace != nil:
 		held.Checkout, held.Notes = workspace.Dir, workspace.Notes
 		result.Next = "Edit the files in checkout. Then call task_finish, which commits them and runs the check."
+	case task.AssignmentOf(taken.Task).Base != "":
+		held.Notes = []string{"The task came without its code and has no checkout, so task_finish will send no " +
+			"commits. A checkout needs the sender in PADLOCK_ACCEPT_FROM, and its commit in this project."}
 	}
 	if _, err := t.allowedCheck(task.AssignmentOf(taken.Task).Check); err != nil {
 		held.Notes = append(held.Notes, "task_finish cannot run the task's check. "+t.listChecks())
@@ -156,8 +159,9 @@ func (t *Toolset) checkOut(
 	assigned := task.AssignmentOf(taken.Task)
 	// Take hands out only the tasks of the listed senders, so a list that is not empty has this one.
 	listed := len(t.settings.AcceptFrom) > 0
+	possible := listed && t.settings.Workdir != ""
 	switch {
-	case assigned.Base == "", !assigned.Pinned && (!listed || t.settings.NoWorkdir != nil):
+	case assigned.Base == "", !assigned.Pinned && !possible:
 		return nil, nil
 	case !listed:
 		return nil, errors.New("a checkout can hold files that your host obeys, so one is made only for the senders " +

@@ -182,7 +182,7 @@ func (t *Toolset) requireRepository() error {
 	return nil
 }
 
-// collect gathers a text, which may be empty, and files of the project. Close the result, even with an error.
+// collect gathers a text, which may be empty, and files of the project. The caller closes the result.
 func (t *Toolset) collect(ctx context.Context, text string, paths []string) (*handoff.Collector, error) {
 	files := &handoff.Collector{Private: handoff.PrivateFiles(t.settings.Writer, t.settings.Reader)}
 	if text != "" {
@@ -193,12 +193,13 @@ func (t *Toolset) collect(ctx context.Context, text string, paths []string) (*ha
 	}
 	root, err := t.openProject()
 	if err != nil {
-		return files, err
+		return nil, err
 	}
 	defer root.Close()
 	for _, path := range paths {
 		if err := files.Add(ctx, root, path); err != nil {
-			return files, invalid("%v (the project folder is %s)", err, root.Name())
+			_ = files.Close() // They were only read.
+			return nil, invalid("%v (the project folder is %s)", err, root.Name())
 		}
 	}
 	return files, nil
