@@ -101,10 +101,10 @@ func TestBadInputChangesNothing(t *testing.T) {
 	outside := newRepo(t, "secret.py", "x\n")
 	r := newRepo(t, "a.py", "x\n", "dir/b", "", "held.py", "")
 	r.lock(filelock.Locked, "held.py")
-	state := r.read(filelock.StateFile)
+	state := r.state()
 	r.want(os.Symlink(outside.Dir(), r.path("out")), nil)
 	r.sh("mkfifo pipe; ln -s loop loop; echo > .git/description")
-	for _, path := range []string{"", "absent", "dir", "pipe", "loop", "out/secret.py", "../x",
+	for _, path := range []string{"", "absent", "dir/*.none", ".git", "pipe", "loop", "out/secret.py", "../x",
 		outside.path("secret.py"), "a\x00", "\xff", ".git/description", filelock.StateFile, "held.py"} {
 		if _, err := r.Lock(t.Context(), agent, filelock.Change{Context: "c"}, "a.py", path); err == nil {
 			t.Errorf("locked %q", path)
@@ -121,7 +121,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 			t.Errorf("accepted confidence %v", confidence)
 		}
 	}
-	equal(t, r.read("a.py")+outside.read("secret.py")+r.read(filelock.StateFile), "x\nx\n"+state)
+	equal(t, r.read("a.py")+outside.read("secret.py")+r.state(), "x\nx\n"+state)
 }
 
 func TestStateFolderCannotLeadOutside(t *testing.T) {

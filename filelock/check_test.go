@@ -110,7 +110,7 @@ func TestUncommittedLocksHold(t *testing.T) {
 	r.edit("free.py", "z = 1", "z = 2")
 	r.sh("git add free.py")
 	r.check(staged, "changed:free.py")
-	r.sh("git checkout -q .reporepo")
+	r.sh("git clean -fq .reporepo")
 	r.check(staged, "unrecorded:free.py")
 }
 
@@ -159,19 +159,8 @@ func TestScope(t *testing.T) {
 	r.check(sinceMain, "")
 	r.want(r.setScope([]string{}...), nil)
 	r.want(r.guard("src/new.py"), filelock.ErrRefused)
-	r.sh("git checkout -q main -- .reporepo free.py")
-	r.check(working, "unrecorded:free.py out-of-scope:free.py unrecorded:open.py")
-}
-
-func TestMergeMayTakeTheOtherHistory(t *testing.T) {
-	r := lockedRepo(t)
-	r.request("open.py", 10)
-	r.sh("git commit -qam ours; git checkout -q main")
-	r.want(r.update(agent, finalize, "open.py"), nil)
-	r.sh("git commit -qam theirs; git checkout -q work; git merge -q main || git checkout main -- .reporepo")
-	r.check(staged, "+lifted:open.py")
-	r.commit()
-	r.check(sinceMain, "")
+	r.sh("git restore -s main .reporepo free.py")
+	r.check(working, "unrecorded:free.py out-of-scope:free.py +reverted:open.py")
 }
 
 func TestProjectInASubfolder(t *testing.T) {

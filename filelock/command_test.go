@@ -82,6 +82,32 @@ func TestSedIsStoppedAtCommit(t *testing.T) {
 	}
 }
 
+func TestAFormatterCannotChangeAFinalFile(t *testing.T) {
+	r, files := lockedRepo(t), filesCommand(t)
+	r.write(".git/hooks/pre-commit", "#!/bin/sh\necho formatted >> src/final.py\nexec git add -u\n")
+	r.sh("chmod +x .git/hooks/pre-commit; " + files + "install")
+	r.contains(r.exits(1, "echo >> free.py; git commit -qam edit"), "FAIL    changed  src/final.py")
+}
+
+func TestAMergeThatChangesAFinalFileIsStopped(t *testing.T) {
+	r, files := lockedRepo(t), filesCommand(t)
+	r.write("free.py", spacedLines(3))
+	r.sh("git commit -qam longer; git branch -f main; echo more >> free.py; git commit -qam edit; git checkout -q main")
+	r.lock(filelock.Locked, "free.py")
+	r.commit()
+	r.contains(r.exits(1, files+"install; git merge --no-edit work"), "FAIL    changed  free.py")
+}
+
+func TestInstallAndMergesPassUnderAScope(t *testing.T) {
+	r, files := lockedRepo(t), filesCommand(t)
+	r.sh("git checkout -q main; echo >> free.py; git commit -qam other; git checkout -q work")
+	r.want(r.setScope("src"), nil)
+	// The program is not on this PATH, so the hooks name it in full.
+	r.sh("mkdir .git/bin; ln -s \"$(command -v git)\" .git/bin; PATH=$PWD/.git/bin " + files + "install")
+	r.commit()
+	r.sh("git merge --no-edit main")
+}
+
 func TestLiftingNeedsYesAtATerminal(t *testing.T) {
 	t.Parallel()
 	r, files := newRepo(t, "a.py", "x\n"), filesCommand(t)
@@ -132,7 +158,7 @@ func TestHookExitsZeroOrTwo(t *testing.T) {
 	r.contains(hook(2, free), "damaged")
 }
 
-// BenchmarkHook times the whole process against 5,000 locks. The index is stale after a pull.
+// BenchmarkHook times the whole process against 5,000 locks. The hook keeps no cache, so a pull changes nothing.
 func BenchmarkHook(b *testing.B) {
 	r, padlock := newRepo(b), testbin.Path(b, "padlock")
 	var names []string
@@ -142,18 +168,11 @@ func BenchmarkHook(b *testing.B) {
 	}
 	r.lock(filelock.LockedContext, names...)
 	r.want(r.update(agent, finalize, names...), nil)
-	for _, index := range []string{"current", "stale"} {
-		b.Run(index, func(b *testing.B) {
-			for b.Loop() {
-				if index == "stale" {
-					r.write(filepath.Dir(filelock.StateFile)+"/local/index", "")
-				}
-				cmd := exec.Command(padlock, "files", "hook")
-				cmd.Stdin = strings.NewReader(editEvent("Edit", "file_path", r.path(names[4999])))
-				if out, _ := cmd.CombinedOutput(); !strings.Contains(string(out), "is final") {
-					b.Fatalf("the hook said %q", out)
-				}
-			}
-		})
+	for b.Loop() {
+		cmd := exec.Command(padlock, "files", "hook")
+		cmd.Stdin = strings.NewReader(editEvent("Edit", "file_path", r.path(names[4999])))
+		if out, _ := cmd.CombinedOutput(); !strings.Contains(string(out), "is final") {
+			b.Fatalf("the hook said %q", out)
+		}
 	}
 }

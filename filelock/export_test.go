@@ -1,25 +1,29 @@
 package filelock
 
-import "context"
+import (
+	"context"
 
-// Forge appends a well-chained event that no rule has approved, as a program
-// that rewrites the state file could. The event takes the file's present hash.
-func (p *Project) Forge(ctx context.Context, name string, e Event) error {
-	return p.transact(ctx, Actor{Name: "forger"}, func(tx *transaction) error {
-		content, err := p.read(name)
-		e.ContentHash = digest(content)
-		r := tx.doc.get(name)
-		tx.record(&r, e)
+	"github.com/padlock-kit/padlock/filelock/internal/edit"
+	"github.com/padlock-kit/padlock/filelock/internal/record"
+	"github.com/padlock-kit/padlock/filelock/internal/state"
+)
+
+// Forge appends well-chained events that no rule has approved, as a program
+// that rewrites the state could. Each event takes the file's present hash.
+func (p *Project) Forge(ctx context.Context, name string, events ...Event) error {
+	return p.edit.Run(ctx, Actor{Name: "forger"}, func(tx *edit.Tx) error {
+		l, err := tx.State.Get(name, "")
+		if err != nil {
+			return err
+		}
+		content, err := tx.Read(name)
+		for _, e := range events {
+			e.ContentHash = record.Digest(content)
+			tx.Record(&l, e)
+		}
 		return err
 	})
 }
 
-// Reencode parses a state file and writes it out again.
-func (p *Project) Reencode(state []byte) (out []byte, legacy bool, err error) {
-	doc, err := p.parseRead(state, nil)
-	if err != nil {
-		return nil, false, err
-	}
-	out, err = doc.encode()
-	return out, doc.legacy, err
-}
+// LockFile returns the state file that holds a file's lock.
+func LockFile(name string) string { return state.FileOf(record.New(name, "")) }

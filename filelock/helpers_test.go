@@ -157,6 +157,25 @@ func (r repo) record(path string) filelock.Record {
 	return records[0]
 }
 
+// state returns all of the committed state, as text.
+func (r repo) state() string {
+	return r.sh("cat .reporepo/locker/*.json .reporepo/locker/locks/*.json")
+}
+
+// grantedEdit replaces text in a locked-context file, by the rules.
+func (r repo) grantedEdit(name, old, replacement string) {
+	r.t.Helper()
+	equal(r.t, r.request(name, 90), true)
+	r.edit(name, old, replacement)
+	r.want(r.update(agent, filelock.Change{}, name), nil)
+}
+
+func (r repo) repair() {
+	r.t.Helper()
+	_, err := r.Repair(r.t.Context(), agent, "")
+	r.want(err, nil)
+}
+
 func (r repo) guard(name string) error { return filelock.Guard(r.Dir(), r.path(name)) }
 
 func (r repo) setScope(patterns ...string) error {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,15 +25,12 @@ type Toolset struct {
 // Open implements [tool.Set].
 func (f *Toolset) Open(_ context.Context, settings tool.Settings) (err error) {
 	f.name = settings.Actor
-	if f.project, err = filelock.Open(cmp.Or(settings.Project, ".")); err != nil {
-		return fmt.Errorf("--project: %w", err)
+	dir := cmp.Or(settings.Project, settings.Workdir)
+	if dir == "" {
+		return errors.New(tool.Explain(settings.NoWorkdir))
 	}
-	// Some hosts start their servers at the top of the disk.
-	if dir := f.project.Dir(); settings.Project == "" && filepath.Dir(dir) == dir {
-		return errors.Join(fmt.Errorf("the files toolset was started in %s; "+
-			"name the project with --project or PADLOCK_PROJECT", dir), f.Close())
-	}
-	return nil
+	f.project, err = filelock.Open(dir)
+	return err
 }
 
 func (f *Toolset) Close() error { return f.project.Close() }
@@ -95,16 +91,24 @@ type fileList struct {
 	Total      int               `json:"total"`
 	NextOffset int               `json:"nextOffset,omitempty"`
 	Scope      []string          `json:"allowedPaths,omitzero"`
+	Damaged    string            `json:"damaged,omitempty"`
 	Entries    []filelock.Record `json:"entries"`
 }
 
 func (f *Toolset) list(_ context.Context, a fileListArguments) (fileList, error) {
-	records, scope, err := f.project.Overview()
+	records, damage := f.project.List()
+	if records == nil {
+		return fileList{}, fileProblem(damage)
+	}
+	scope, err := f.project.Scope()
 	records = slices.DeleteFunc(records, func(r filelock.Record) bool {
 		return !strings.HasPrefix(r.FilePath, strings.TrimPrefix(a.Prefix, "./"))
 	})
 	start, end := min(a.Offset, len(records)), min(a.Offset+cmp.Or(a.Limit, len(records)), len(records))
 	page := fileList{Total: len(records), Scope: scope.AllowedPaths, Entries: records[start:end]}
+	if damage != nil {
+		page.Damaged = damage.Error()
+	}
 	if end < len(records) {
 		page.NextOffset = end
 	}
@@ -150,8 +154,8 @@ func (f *Toolset) Tools() []tool.Tool {
 		Params: []tool.Param{path}, Run: tool.Handle(f.get),
 	}, {
 		Name: "lockFile", Ordered: true,
-		Description: "Lock a finished file to its purpose (state locked-context). " +
-			"Adds a one-line comment where the file's type allows it. Fails if the file is already locked.",
+		Description: "Lock a finished file, folder or glob to its purpose (state locked-context). " +
+			"Adds a one-line comment where that is harmless. Fails if the file is already locked.",
 		Params: []tool.Param{path, purpose.Required(), reason}, Run: tool.Handle(f.lock),
 	}, {
 		Name: "requestEdit", Ordered: true,

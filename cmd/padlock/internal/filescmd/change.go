@@ -8,6 +8,7 @@ import (
 
 	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/phrase"
 )
 
 const contextUsage = "the file's purpose, which later edits must serve"
@@ -16,8 +17,10 @@ func lockCommand() *cobra.Command {
 	var change filelock.Change
 	var final bool
 	cmd := &cobra.Command{
-		Use: "lock FILE... --context PURPOSE", Short: "Lock files to a purpose", Args: cobra.MinimumNArgs(1),
-		Example: `  padlock files lock src/tax.py --context "VAT rules for 2027"`,
+		Use: "lock PATH... --context PURPOSE", Short: "Lock files, folders or globs to a purpose",
+		Args: cobra.MinimumNArgs(1),
+		Example: `  padlock files lock src/tax.py --context "VAT rules for 2027"
+  padlock files lock api 'db/*.sql' --context "Released" --final`,
 		RunE: withProject(func(f filesRun) error {
 			paths, err := f.paths()
 			if err != nil {
@@ -77,6 +80,44 @@ func changeCommand(verb, short string, change *filelock.Change) *cobra.Command {
 			})
 		}),
 	}, &change.Reason)
+}
+
+func moveCommand() *cobra.Command {
+	var reason string
+	return withReason(&cobra.Command{
+		Use: "move FROM TO", Short: "Move a locked file or folder with its locks, or record a move already made",
+		Aliases: []string{"mv"}, Args: cli.Arguments(2, 2),
+		RunE: withProject(func(f filesRun) error {
+			paths, err := f.paths()
+			if err != nil {
+				return err
+			}
+			return f.asPerson("move it", func(actor filelock.Actor) error {
+				records, err := f.Move(f.cmd.Context(), actor, paths[0], paths[1], reason)
+				if err != nil {
+					return err
+				}
+				return f.printRecords(records)
+			})
+		}),
+	}, &reason)
+}
+
+func headersCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "headers on|off", Short: "Choose whether this project's locked files get a LOCKED comment",
+		ValidArgs: []string{"on", "off"}, Args: cobra.MatchAll(cli.Arguments(1, 1), cobra.OnlyValidArgs),
+		RunE: withProject(func(f filesRun) error {
+			rewritten, err := f.SetHeaders(f.cmd.Context(), f.actor(), f.args[0] == "on")
+			if err != nil {
+				return err
+			}
+			result := map[string]any{"headers": f.args[0] == "on", "rewritten": append([]string{}, rewritten...)}
+			return printResult(f, result, func() {
+				f.line("Headers are %s; %s rewritten.", f.args[0], phrase.Count(len(rewritten), "file"))
+			})
+		}),
+	}
 }
 
 func withReason(cmd *cobra.Command, reason *string) *cobra.Command {

@@ -57,21 +57,13 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = printResult(f, report, func() {
-				for _, item := range report.Notices {
-					f.line("review  %s  %s: %s", item.Kind, item.FilePath, item.Message)
-				}
-				for _, item := range report.Findings {
-					f.line("FAIL    %s  %s: %s", item.Kind, item.FilePath, item.Message)
-				}
+			return errors.Join(printResult(f, report, func() {
+				f.printItems("review", report.Notices)
+				f.printItems("FAIL", report.Findings)
 				if len(report.Findings) == 0 && !options.Staged {
 					f.line("ok      locks checked: %d", report.Locks)
 				}
-			})
-			if err == nil && len(report.Findings) > 0 {
-				return cli.Finding(fmt.Errorf("the file-lock check failed (findings: %d)", len(report.Findings)))
-			}
-			return err
+			}), verdict(report))
 		}),
 	}
 	cmd.Flags().BoolVar(&options.Staged, "staged", false, "check what the next commit would hold")
@@ -80,9 +72,77 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
+func (f filesRun) printItems(label string, items []filelock.Item) {
+	for _, item := range items {
+		f.line("%-6s  %s  %s: %s", label, item.Kind, item.FilePath, item.Message)
+	}
+}
+
+func verdict(report filelock.Report) error {
+	if len(report.Findings) == 0 {
+		return nil
+	}
+	return cli.Finding(fmt.Errorf("the file-lock check failed (findings: %d)", len(report.Findings)))
+}
+
+func repairCommand() *cobra.Command {
+	var base string
+	cmd := &cobra.Command{
+		Use: "repair", Short: "Put the locks right after a merge, rebase, cherry-pick, revert or move",
+		Long: "Put the locks right after a merge, rebase, cherry-pick, revert or move.\n\n" +
+			"It joins the histories of both sides, restores lost ones, and stages the result. It never\n" +
+			"weakens a lock, and accepts changed content only if granted edits add up to it.\n" +
+			"Exits 1 if the check still fails afterwards.",
+		Args: cobra.NoArgs,
+		RunE: withProject(func(f filesRun) error {
+			repairs, err := f.Repair(f.cmd.Context(), f.actor(), base)
+			if err != nil {
+				return err
+			}
+			report, err := f.Check(f.cmd.Context(), filelock.CheckOptions{Base: base})
+			if err != nil {
+				return err
+			}
+			result := map[string]any{"repairs": repairs, "findings": report.Findings}
+			return errors.Join(printResult(f, result, func() {
+				for _, repair := range repairs {
+					f.line("fixed   %s: %s", repair.FilePath, repair.Message)
+				}
+				f.printItems("FAIL", report.Findings)
+				if len(repairs)+len(report.Findings) == 0 {
+					f.line("ok      nothing to repair")
+				}
+			}), verdict(report))
+		}),
+	}
+	cmd.Flags().StringVar(&base, "base", "", "also restore what was lost since HEAD parted from this `ref`")
+	return cmd
+}
+
+func uninstallCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "uninstall", Short: "Remove the hooks that install added; the locks stay", Args: cobra.NoArgs,
+		RunE: withProject(func(f filesRun) error {
+			hooks, err := f.Uninstall(f.cmd.Context())
+			if err != nil {
+				return err
+			}
+			return printResult(f, hooks, func() {
+				if len(hooks) == 0 {
+					f.note("No hook was installed.")
+				}
+				for _, hook := range hooks {
+					f.line("Removed the %s hook from %s", hook.Hook, hook.Path)
+				}
+			})
+		}),
+	}
+}
+
 func installCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "install", Short: "Add the Claude Code hook and git's pre-commit hook to this project", Args: cobra.NoArgs,
+		Use: "install", Short: "Add the Claude Code hook, and the check before each commit and merge",
+		Args: cobra.NoArgs,
 		RunE: withProject(func(f filesRun) error {
 			program := "padlock"
 			if _, err := exec.LookPath(program); err != nil {

@@ -19,9 +19,9 @@ import (
 // Command returns "padlock files".
 func Command() *cobra.Command {
 	group := cli.Group("files", "Lock finished files, and keep work inside a handoff's scope",
-		lockCommand(), updateCommand(), finalizeCommand(), unlockCommand(), requestEditCommand(),
-		statusCommand(), listCommand(), historyCommand(), scopeCommand(),
-		checkCommand(), hookCommand(), installCommand())
+		lockCommand(), updateCommand(), finalizeCommand(), unlockCommand(), requestEditCommand(), moveCommand(),
+		statusCommand(), listCommand(), historyCommand(), scopeCommand(), headersCommand(),
+		checkCommand(), repairCommand(), hookCommand(), installCommand(), uninstallCommand())
 	flags := group.PersistentFlags()
 	flags.Var(setting.Path(new(".")), "project", "a folder in the project")
 	flags.String("actor", "", "your name in the history (default: your user name)")

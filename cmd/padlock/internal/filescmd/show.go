@@ -2,6 +2,7 @@ package filescmd
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,7 +49,7 @@ func historyCommand() *cobra.Command {
 func eventDetails(e filelock.Event) string {
 	text := ""
 	for _, detail := range [][2]string{{"confirmed", e.Confirmed}, {"confidence", e.Confidence}, {"purpose", e.Context},
-		{"reason", e.Reason}} {
+		{"path", e.Path}, {"folder", e.Folder}, {"reason", e.Reason}} {
 		if detail[1] != "" {
 			text += "; " + detail[0] + ": " + detail[1]
 		}
@@ -70,10 +71,10 @@ func (f filesRun) records() ([]filelock.Record, error) {
 
 func (f filesRun) printStatus() error {
 	records, err := f.records()
-	if err != nil {
+	if records == nil {
 		return err
 	}
-	return f.printRecords(records)
+	return errors.Join(f.printRecords(records), err) // Damage to some locks hides no others.
 }
 
 func (f filesRun) printRecords(records []filelock.Record) error {

@@ -1,0 +1,3 @@
+# LOCKED: 2b7a56e1-d30a-4b8c-a9ea-16d84b9feb95 STATE=locked-context
+$ANSIBLE_VAULT;1.1;AES256
+3132
