@@ -23,7 +23,7 @@ func TestANestedWorktreeKeepsBothSetsOfRules(t *testing.T) {
 	r := lockedRepo(t)
 	r.write("src/late.py", "l\n")
 	r.write("src/later.py", "l\n")
-	r.sh("git add -A; git commit -qm more; git worktree add -q " + tree)
+	r.sh("git add -A; git commit -qm more; git worktree add -qb one " + tree)
 	r.lock(filelock.Locked, "src/late.py")
 	r.lock(filelock.LockedContext, "src/later.py")
 	r.want(r.setScope("src", "open.py"), nil)

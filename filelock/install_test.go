@@ -91,15 +91,20 @@ func TestInstallUsesAManagersSettingsAndUninstallRestoresThem(t *testing.T) {
 	for _, c := range []struct{ name, before, want string }{
 		{
 			".pre-commit-config.yaml", "repos:\n-   repo: a\n    hooks:\n    -   id: black\n\n# CI\nci:\n  skip: []\n",
-			`{"ci":{"skip":[]},"repos":[{"hooks":[{"id":"black"}],"repo":"a"},{"hooks":[{"always_run":true,"entry":` + check,
+			`{"ci":{"skip":[]},"repos":[{"hooks":[{"id":"black"}],"repo":"a"},{"hooks":[{"always_run":true,"entry":` +
+				check,
 		},
 		{".pre-commit-config.yaml", "\uFEFFrepos:\r\n  - repo: a\r\n", `{"repo":"a"},{"hooks":[{"always_run":true`},
 		{
-			"lefthook.yml", "pre-commit:\n    commands:\n        lint:\n            run: |\n              a\n    parallel: true\n",
+			"lefthook.yml", "pre-commit:\n    commands:\n        lint:\n            run: |\n              a\n" +
+				"    parallel: true\n",
 			`"pre-commit":{"commands":{"lint":{"run":"a\n"},"zz-padlock":{"run":` + check + `}},"parallel":true}`,
 		},
 		{"lefthook.yml", "# Only a comment.\n", `{"commit-msg":{"commands":{"zz-padlock":{"run":` + check},
-		{"lefthook.yml", "pre-commit:\n  jobs:\n    - run: a\n", `{"commands":{"zz-padlock":{"run":` + check + `}},"jobs"`},
+		{
+			"lefthook.yml", "pre-commit:\n  jobs:\n    - run: a\n",
+			`{"commands":{"zz-padlock":{"run":` + check + `}},"jobs"`,
+		},
 		{"lefthook.json", "{\n  \"colors\": false\n}\n", `"pre-commit":{"commands":{"zz-padlock":{"run":` + check},
 		{".claude/settings.json", "{\n  \"a\": 1\n}\n", "padlock files hook"},
 	} {

@@ -125,7 +125,8 @@ func (c *checker) checkNestedProjects() error {
 		if !nested {
 			continue
 		}
-		if entry, staged := c.staged.Entries[name]; staged && (c.Head != "" || entry.LeftOut || checkout.Exists(c.Dir, name)) {
+		if entry, staged := c.staged.Entries[name]; staged &&
+			(c.Head != "" || entry.LeftOut || checkout.Exists(c.Dir, name)) {
 			if !c.Staged {
 				c.notice(Unverified, name, "%q is another project, which needs a check of its own", dir)
 			}

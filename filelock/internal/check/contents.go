@@ -59,7 +59,8 @@ func (c *checker) checkContents() error {
 	}
 	if unhashed > 0 {
 		c.notice(Unverified, checkout.StateFile,
-			"%s from Locker-MCP can be compared with nothing yet; commit the state file", phrase.Count(unhashed, "lock"))
+			"%s from Locker-MCP can be compared with nothing yet; commit the state file",
+			phrase.Count(unhashed, "lock"))
 	}
 	return nil
 }

@@ -174,7 +174,8 @@ func by(actor, when, confirmed, reason string) string {
 func (c *checker) checkUnedited(old, l record.Lock) error {
 	was, now := c.base.tree.Entries[l.Name], c.staged.Entries[l.Name]
 	if was.Mode != now.Mode && checkout.IsRegular(was) && checkout.IsRegular(now) {
-		c.finding(Changed, l.Name, "%s but its mode went from %s to %s; change it back", describe(l), was.Mode, now.Mode)
+		c.finding(Changed, l.Name, "%s but its mode went from %s to %s; change it back",
+			describe(l), was.Mode, now.Mode)
 	}
 	if old.ContentHash == l.ContentHash && old.ContentHash != "" {
 		return nil // checkContents has compared the file with this hash.

@@ -173,7 +173,8 @@ func (tx *Tx) permit(l record.Lock, c Change, editedWithoutGrant bool) error {
 	case final && (c.State != record.Locked || c.Context != "") && !tx.actor.Confirmed:
 		return record.PersonError{
 			Obstacle: fmt.Sprintf("%q is final, for %q", l.Name, l.Context),
-			Advice:   "Only a person can lift or alter that lock, with 'padlock files unlock' or 'update' at a terminal",
+			Advice: "Only a person can lift or alter that lock, " +
+				"with 'padlock files unlock' or 'update' at a terminal",
 		}
 	case editedWithoutGrant && c.State == record.Unlocked:
 		return record.PersonError{Obstacle: changed, Advice: askForGrant}

@@ -21,7 +21,8 @@ import (
 
 // editTools are the tools that write files, in lower case: Claude Code's, and then Copilot CLI's own names.
 var editTools = []string{
-	"edit", "multiedit", "write", "notebookedit", "create", "str_replace", "str_replace_editor", "insert", "apply_patch",
+	"edit", "multiedit", "write", "notebookedit", "create", "str_replace", "str_replace_editor",
+	"insert", "apply_patch",
 }
 
 // lenient lets the new content of a file hold lone surrogates.

@@ -44,7 +44,8 @@ var preCommitFormat = linesFormat(func(file []byte, c command) ([]byte, error) {
 
 var lefthookFormat = linesFormat(func(file []byte, c command) (_ []byte, err error) {
 	for _, stage := range lefthookStages {
-		file, err = insertYAML(file, c, []string{stage, "commands"}, []string{c.name() + ":", "  run: " + c.quotedCheck()})
+		file, err = insertYAML(file, c, []string{stage, "commands"},
+			[]string{c.name() + ":", "  run: " + c.quotedCheck()})
 		if err != nil {
 			return nil, err
 		}
