@@ -8,7 +8,7 @@ import (
 // isPublic reports whether an address belongs to the open Internet. An IPv6 address that carries an IPv4 address,
 // as NAT64, 6to4 and Teredo addresses do, is never public.
 func isPublic(address netip.Addr) bool {
-	address = address.Unmap()
+	address = address.Unmap().WithZone("")
 	if !address.IsGlobalUnicast() || address.IsPrivate() {
 		return false
 	}

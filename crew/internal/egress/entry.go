@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/net/idna"
 )
@@ -39,6 +40,9 @@ func parseEntry(text string) (Entry, error) {
 	if len(text) > maxEntryBytes {
 		return Entry{}, errors.New("is too long")
 	}
+	if strings.ContainsFunc(text, unicode.IsSpace) {
+		return Entry{}, errors.New("holds more than one word")
+	}
 	if _, err := netip.ParsePrefix(text); err == nil {
 		return Entry{}, errors.New("is a range of addresses, and each address must be named")
 	}
@@ -49,7 +53,8 @@ func parseEntry(text string) (Entry, error) {
 		text = "https://" + text
 	}
 	link, err := url.Parse(text)
-	if err != nil {
+	// A user name is refused, because a reader takes good.example@bad.example for the wrong host.
+	if err != nil || link.User != nil {
 		return Entry{}, errNotHost
 	}
 	if link.Scheme != "http" && link.Scheme != "https" && link.Port() == "" {
@@ -68,7 +73,7 @@ func newEntry(host, port string) (Entry, error) {
 		return Entry{address.Unmap().String(), uint16(number)}, nil
 	}
 	host, wildcard := strings.CutPrefix(host, "*.")
-	name, err := idna.Lookup.ToASCII(host)
+	name, err := toASCII(host)
 	name = strings.TrimSuffix(name, ".")
 	switch {
 	case err != nil || !isName(name):
@@ -83,10 +88,16 @@ func newEntry(host, port string) (Entry, error) {
 	return Entry{name, uint16(number)}, nil
 }
 
+// toASCII converts a name as browsers do, which accept underscores and double hyphens.
+func toASCII(name string) (string, error) {
+	return idna.New(idna.MapForLookup(), idna.BidiRule(), idna.CheckHyphens(false), idna.StrictDomainName(false)).
+		ToASCII(name)
+}
+
 // isName checks the shape of a DNS name. The last label must start with a letter, because some resolvers read
 // 2130706433 and 0x7f.1 as addresses.
 func isName(name string) bool {
-	if len(name) > 253 {
+	if len(name) > 253 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
 		return false
 	}
 	labels := strings.Split(name, ".")
@@ -96,7 +107,7 @@ func isName(name string) bool {
 		}
 	}
 	// Text that is not UTF-8 converts to a name that no second conversion accepts.
-	again, err := idna.Lookup.ToASCII(name)
+	again, err := toASCII(name)
 	return err == nil && again == name && labels[len(labels)-1][0] >= 'a'
 }
 

@@ -27,6 +27,7 @@ func inspectAnthropic(c *call, parent string, o object) error {
 		c.noteSurcharge(o, "speed", "standard")
 		c.noteSurcharge(o, "inference_geo", "global")
 		c.noteSurcharge(o, "fallbacks")
+		c.noteSurcharge(o, "compaction")
 		return c.noteLimit(o, "max_tokens")
 	case "thinking":
 		if o.uses("budget_tokens") {
@@ -37,11 +38,11 @@ func inspectAnthropic(c *call, parent string, o object) error {
 		if !strings.HasPrefix(kind, "clear_") {
 			c.noteSurcharge(o, "type")
 		}
-	case "tools":
+	case "tools", "definition": // a message can add a tool, by its definition
 		agentRuns := func(prefix string) bool { return strings.HasPrefix(kind, prefix) }
 		switch {
 		case kind == "" || kind == "custom":
-		case slices.ContainsFunc([]string{"bash_2", "text_editor_2", "computer_2", "memory_2"}, agentRuns):
+		case slices.ContainsFunc([]string{"bash_2", "text_editor_2", "computer_", "memory_2"}, agentRuns):
 			c.worst.input += toolTokens
 		default:
 			c.noteBypass("the tool", kind)
@@ -55,7 +56,7 @@ func inspectAnthropic(c *call, parent string, o object) error {
 		case strings.HasPrefix(o.text("media_type"), "image/"):
 			c.noteImage(o.get("data"), anthropicImageTokens)
 		default:
-			c.documents = true
+			c.unsized = attachment
 		}
 	}
 	c.noteBypassFields(o, "file_id")
@@ -95,5 +96,5 @@ func meterAnthropic(m *meter, event []byte) {
 			m.raise(usage{seen.Input, seen.Output, seen.CacheRead, seen.CacheWrite})
 		}
 	}
-	m.complete = m.complete || reply.Usage != nil
+	m.complete = m.complete || reply.Usage != nil && m.used != usage{}
 }

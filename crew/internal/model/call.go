@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,9 +13,9 @@ import (
 // A call's input is bounded at one token for each byte of the request, and by these allowances for what the
 // provider adds or unpacks.
 const (
-	framingTokens  = 1024
-	toolTokens     = 8192    // the prompt that a provider adds for a tool of its own design
-	documentTokens = 1 << 20 // a small PDF or video can fill the model's whole context
+	framingTokens = 1024
+	toolTokens    = 8192    // the prompt that a provider adds for a tool of its own design
+	unsizedTokens = 1 << 20 // a small PDF or video can fill the model's whole context
 )
 
 const (
@@ -23,6 +24,8 @@ const (
 	// leastOutput is the lowest that a limit is cut to. A shorter answer would be paid for and of no use.
 	leastOutput = 256
 )
+
+const attachment = "an attached document or recording"
 
 // dialect is one API's form of requests and replies.
 type dialect struct {
@@ -41,7 +44,7 @@ type call struct {
 	model       string
 	worst       usage // the most tokens that the call can use
 	leastOutput int64
-	documents   bool   // whether it attaches something that may hold any number of tokens
+	unsized     string // something in it that may hold any number of tokens
 	bypass      string // the first thing in it that the provider would run, fetch or look up
 	surcharge   string // the first thing in it that the model's price does not cover
 }
@@ -57,8 +60,7 @@ func (d dialect) parse(body jsontext.Value, model string) (*call, error) {
 	c := &call{request: request, model: model, leastOutput: leastOutput}
 	if model == "" {
 		c.model = request.text("model")
-		// A provider that ignored another spelling might answer with a default model, at another price.
-		if c.model == "" || request[request.index("model")].name != "model" || request.get("model").Kind() != '"' {
+		if c.model == "" || request.get("model").Kind() != '"' {
 			return nil, errors.New(`the request needs a "model"`)
 		}
 	}
@@ -66,15 +68,31 @@ func (d dialect) parse(body jsontext.Value, model string) (*call, error) {
 		return nil, errors.New("the model's name must be at most 200 ASCII characters, with no spaces")
 	}
 	c.worst.input = int64(len(body)) + framingTokens
-	visit := func(parent string, o object) error { return d.inspect(c, parent, o) }
+	visit := func(parent string, o object) error {
+		return cmp.Or(checkSpelling(o), d.inspect(c, parent, o))
+	}
 	if err := (walker{d.opaque, visit}).walk(topLevel, body, 0); err != nil {
 		return nil, err
 	}
 	c.worst.output = cmp.Or(c.worst.output, defaultOutput)
-	if c.documents {
-		c.worst.input += documentTokens
+	if c.unsized != "" {
+		c.worst.input += unsizedTokens
 	}
 	return c, nil
+}
+
+// checkSpelling refuses other spellings of the fields that can make a call pass. A provider that ignored such a field
+// would fall back on a default that the proxy has not judged. Fields that get a call refused count in any spelling.
+func checkSpelling(o object) error {
+	for _, f := range o {
+		switch f.folded {
+		case "model", "type", "role", "execution", "environment":
+			if f.name != f.folded {
+				return fmt.Errorf("the field %.40q must be written %q", f.name, f.folded)
+			}
+		}
+	}
+	return nil
 }
 
 // topLevel is the parent of the request itself. No field's name folds to it.
@@ -95,15 +113,9 @@ func (c *call) noteBypassFields(o object, names ...string) {
 
 // noteSurcharge notes a field that has any but its ordinary values.
 func (c *call) noteSurcharge(o object, name string, ordinary ...string) {
-	if !o.uses(name) {
-		return
+	if o.uses(name) && !slices.Contains(ordinary, strings.ToLower(o.text(name))) {
+		c.surcharge = cmp.Or(c.surcharge, fmt.Sprintf("%s %.60q", name, o.text(name)))
 	}
-	for _, value := range ordinary {
-		if strings.EqualFold(o.text(name), value) {
-			return
-		}
-	}
-	c.surcharge = cmp.Or(c.surcharge, fmt.Sprintf("%s %.60q", name, o.text(name)))
 }
 
 // noteImage counts an image at the most tokens that the provider makes of one, and not by the length of its data.

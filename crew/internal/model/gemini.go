@@ -20,16 +20,19 @@ var geminiContent = dialect{
 }
 
 func inspectGemini(c *call, parent string, o object) error {
-	c.noteBypassFields(o, "fileData", "fileUri", "cachedContent")
+	c.noteBypassFields(o, "fileData", "fileUri", "cachedContent", "generationOutputConfig")
 	switch parent {
 	case topLevel:
 		c.noteSurcharge(o, "serviceTier", "unspecified", "standard", "flex")
+		if o.uses("continuationToken") {
+			c.unsized = "a continuation"
+		}
 		if named := o.text("model"); named != "" && strings.TrimPrefix(named, "models/") != c.model {
 			c.noteSurcharge(o, "model")
 		}
 	case "tools":
 		for _, f := range o {
-			if f.folded != "functiondeclarations" && o.uses(f.name) {
+			if f.folded != "functiondeclarations" && f.value.Kind() != 'n' {
 				c.noteBypass("the tool", f.name)
 			}
 		}
@@ -40,7 +43,7 @@ func inspectGemini(c *call, parent string, o object) error {
 		if strings.HasPrefix(o.text("mimeType"), "image/") {
 			c.noteImage(o.get("data"), geminiImageTokens)
 		} else {
-			c.documents = true
+			c.unsized = attachment
 		}
 	}
 	return nil

@@ -123,9 +123,9 @@ func (h *handler) reserve(ctx context.Context, c *call, price Price, priced bool
 	}
 	held, err := h.budget.reserve(ctx, price, c.worst, c.leastOutput)
 	if errors.Is(err, ErrBudget) {
-		if c.documents {
-			return held, errors.New("the task's budget cannot cover an attached document, which may fill " +
-				"the model's whole context; send its text instead")
+		if c.unsized != "" {
+			return held, fmt.Errorf("the task's budget cannot cover %s, which may fill the model's whole context; "+
+				"call again with plain text in its place", c.unsized)
 		}
 		h.budget.stop(err)
 	}

@@ -56,13 +56,23 @@ func inspectOpenAI(c *call, parent string, o object) {
 		default:
 			c.noteBypass("the tool", kind)
 		}
+	case "reasoning":
+		c.noteSurcharge(o, "mode", "standard")
 	case "input":
+		if kind == "compaction_trigger" {
+			c.noteSurcharge(o, "type")
+		}
+		if kind == "reasoning" && o.uses("id") && !o.uses("encrypted_content") {
+			c.unsized = "reasoning that has no encrypted_content"
+		}
 		if kind == "item_reference" || kind == "" && o.uses("id") && !o.uses("role") {
 			c.noteBypass("the stored item", o.text("id"))
 		}
 	}
 	c.noteBypassFields(o, "file_id", "file_url", "video_url", "audio_url")
-	c.documents = c.documents || o.uses("file_data") || o.uses("input_audio")
+	if o.uses("file_data") || o.uses("input_audio") {
+		c.unsized = attachment
+	}
 	link := "image_url"
 	if parent == "imageurl" {
 		link = "url"
