@@ -71,7 +71,8 @@ func (d dialect) parse(body jsontext.Value, model string) (*call, error) {
 	visit := func(parent string, o object) error {
 		return cmp.Or(checkSpelling(o), d.inspect(c, parent, o))
 	}
-	if err := (walker{d.opaque, visit}).walk(topLevel, body, 0); err != nil {
+	inspector := walker{opaque: d.opaque, visit: visit}
+	if err := inspector.walk(topLevel, body, 0); err != nil {
 		return nil, err
 	}
 	c.worst.output = cmp.Or(c.worst.output, defaultOutput)

@@ -96,6 +96,13 @@ func TestWhatARequestMayHold(t *testing.T) {
 	}
 }
 
+func TestRequestOfCountlessPartsIsRefused(t *testing.T) {
+	body := `{"model":"m","messages":[` + strings.Repeat("0,", maxValues) + `0]}`
+	if _, err := anthropicMessages.parse([]byte(body), ""); err == nil || !strings.Contains(err.Error(), "parts") {
+		t.Error(err)
+	}
+}
+
 // FuzzRequest checks that a request whose limit was rewritten reads the same again, with that limit.
 func FuzzRequest(f *testing.F) {
 	for _, c := range requests {

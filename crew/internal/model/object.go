@@ -18,6 +18,7 @@ import (
 const (
 	maxFields = 128
 	maxDepth  = 16
+	maxValues = 500_000
 )
 
 // object is a JSON object whose values keep their order and their bytes, so that editing one changes no other.
@@ -157,12 +158,14 @@ type walker struct {
 	// opaque holds the folded names of fields whose content is the agent's own data, such as a tool's schema.
 	opaque []string
 	// visit gets each object with the folded name of the field that holds it, directly or in a list.
-	visit func(parent string, o object) error
+	visit  func(parent string, o object) error
+	values int // how many have been walked
 }
 
-func (w walker) walk(parent string, value jsontext.Value, depth int) error {
-	if depth > maxDepth {
-		return errors.New("the request is nested too deeply")
+func (w *walker) walk(parent string, value jsontext.Value, depth int) error {
+	w.values++
+	if depth > maxDepth || w.values > maxValues {
+		return fmt.Errorf("the request is nested more than %d deep, or has more than %d parts", maxDepth, maxValues)
 	}
 	switch value.Kind() {
 	case '[':
