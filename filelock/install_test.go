@@ -23,7 +23,8 @@ func TestInstallOnlyAddsToSettings(t *testing.T) {
 	for _, before := range []string{
 		"", "{}", "\uFEFF{\r\n  \"z\": 1.50,\r\n  \"a\": \"<\"\r\n}\r\n", `{"hooks": {"Stop": []}}`,
 		`{"hooks": {"PreToolUse": []}}`,
-		`{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "mine", "timeout": 5}]}]}, "x": {"hooks": {}}}`,
+		`{"hooks": {"PreToolUse": [{"matcher": "Bash", ` +
+			`"hooks": [{"type": "command", "command": "mine", "timeout": 5}]}]}, "x": {"hooks": {}}}`,
 	} {
 		r.write(name, before)
 		equal(t, r.install("padlock")[0].Added, true)

@@ -188,8 +188,8 @@ func (c *checker) checkUnedited(old, l record.Lock) error {
 		}
 	}
 	switch {
-	case afterErr != nil:
-	case beforeErr != nil && old.Awaited():
+	case checkout.IsGone(afterErr): // checkContents has reported that.
+	case checkout.IsGone(beforeErr) && old.Awaited():
 		c.reportChanged(old)
 	case beforeErr == nil && (old.ContentHash == "" || old.Holds(before) || c.filtered[l.Name]) &&
 		record.Digest(old.Body(before)) != record.Digest(l.Body(after)):

@@ -16,7 +16,7 @@ import (
 // then the check. No exit or exec can skip the check, it sees whatever a formatter
 // staged, and the script keeps its name. Each project has one line in the block.
 const (
-	blockStart = `if [ -z "${PADLOCK_IN_HOOK-}" ]; then # Run the rest of this hook first, and the file-lock check last.` + "\n"
+	blockStart = `if [ -z "${PADLOCK_IN_HOOK-}" ]; then # Run this hook, then the file-lock check.` + "\n"
 	blockEnd   = "  exit 0\nfi; unset PADLOCK_IN_HOOK\n"
 	orExit     = " || exit $?\n"
 
