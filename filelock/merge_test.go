@@ -223,7 +223,7 @@ func (g *game) step() {
 			verb, from = "cherry-pick", other
 		}
 		if edits := strings.Fields(g.sh("git log --format=%H --grep=^edit " + from)); len(edits) > 0 {
-			g.integrate("git "+verb+" "+g.pick(edits), "git "+verb+" --continue", "git "+verb+" --abort")
+			g.integrate("git "+verb+" "+g.pick(edits), "git "+verb+" --continue", "git reset -q --hard")
 		}
 	default:
 		name, line := g.pick(gameFiles[:3]), fmt.Sprintf("\nv%d = ", g.edits)
