@@ -19,7 +19,11 @@ services:
     # The name of a stopped daemon must not resolve to some host in the search domain.
     dns_search: ["."]
     volumes: ["edge:/data"]
+    # A peer that stops reading would otherwise hold a megabyte of the kernel's memory, which counts against the limit.
+    sysctls: {net.ipv4.tcp_notsent_lowat: 65536}
     environment:
+      # A multipath socket ignores that setting.
+      GODEBUG: multipathtcp=0
       PADLOCK_CERTIFICATES: ${PADLOCK_CERTIFICATES:-acme}
 
   lockerd:
