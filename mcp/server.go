@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/padlock-kit/padlock/mcp/internal/crew"
+
 	mcpgo "github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
@@ -43,6 +45,19 @@ func Serve(ctx context.Context, toolsetNames []string, settings Settings, in io.
 	if err != nil {
 		return err
 	}
+	return serve(ctx, chosen, settings, in, out)
+}
+
+// ServeCrew is [Serve] for an agent inside one of the crew's containers, where the tools lead to its runner.
+func ServeCrew(ctx context.Context, withGate bool, in io.Reader, out io.Writer) error {
+	chosen := []tool.Set{&crew.Toolset{}}
+	if withGate {
+		chosen = append(chosen, &gate.Toolset{})
+	}
+	return serve(ctx, chosen, Settings{}, in, out)
+}
+
+func serve(ctx context.Context, chosen []tool.Set, settings Settings, in io.Reader, out io.Writer) error {
 	named := settings.Workdir
 	settings.Workdir, settings.NoWorkdir = task.ProjectDir(named)
 	if named != "" && settings.NoWorkdir != nil {

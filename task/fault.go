@@ -73,8 +73,11 @@ var sentinels = []struct {
 	{fs.ErrNotExist, OtherFault, "file_not_found"},
 }
 
-// Classify sorts any error of this package, or of those that it calls.
+// Classify sorts any error of this package, or of those that it calls. No error gives the zero fault.
 func Classify(err error) Fault {
+	if err == nil {
+		return Fault{}
+	}
 	if wrong, ok := errors.AsType[*client.VerificationError](err); ok {
 		return Fault{Kind: Unverified, Cause: string(wrong.Cause), Detail: wrong.Detail}
 	}

@@ -2,6 +2,8 @@ package task
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -89,4 +91,17 @@ func ListItems(items []handoff.Item, textBytes int) ([]EntryItem, error) {
 		}
 	}
 	return listed, nil
+}
+
+// Text joins the texts of a message, and names the files that came with any but a result.
+func (e Entry) Text() string {
+	var parts []string
+	for _, item := range e.Items {
+		if item.Text != nil {
+			parts = append(parts, strings.TrimSpace(*item.Text))
+		} else if !e.Kind.IsResult() {
+			parts = append(parts, fmt.Sprintf("(The file %q came with this message.)", item.Name))
+		}
+	}
+	return strings.Join(parts, "\n")
 }

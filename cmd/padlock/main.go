@@ -5,6 +5,8 @@ package main
 import (
 	"os"
 
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/crewcmd"
+
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/demo"
@@ -28,7 +30,8 @@ func run() int {
 	root.AddCommand(opencmd.Command())
 	root.AddCommand(padcmd.Commands()...)
 	root.AddCommand(
-		filescmd.Command(), gatecmd.Command(), paycmd.Command(), mcpcmd.Command(), probe.Command(), demo.Command(),
+		crewcmd.Command(), filescmd.Command(), gatecmd.Command(), paycmd.Command(), mcpcmd.Command(),
+		probe.Command(), demo.Command(),
 	)
 	return cli.Run(root, show.Failure)
 }

@@ -18,6 +18,8 @@ var byCause = map[string]string{
 	"over_daemon_limit": "send less, or raise the daemon's LOCKER_MAX_DEPOSIT_BYTES and, if it is set or the daemon " +
 		"is an older one, LOCKER_MAX_PAD_BYTES",
 	"over_format_limit": "no pad holds more, so send it in parts",
+	"no_crew":           "run 'padlock crew init --from NAME --image IMAGE --agent AGENT'",
+	"crew_not_running":  "start it with 'padlock crew run'",
 	"not_joined":        "run 'padlock join NAME' once, with a name such as planner or worker",
 	"which_name":        "choose one with PADLOCK_AS, and a daemon with LOCKER_URL",
 	"bad_member_token":  "the member was removed, or the daemon has lost its store; run 'padlock join' again",

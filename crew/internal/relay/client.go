@@ -50,15 +50,35 @@ func Connect(channel io.ReadWriteCloser, handler http.Handler) (*Client, error) 
 			Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx }, MaxHeaderBytes: 64 << 10,
 			ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		}
-		go server.Serve(netutil.LimitListener(session, maxConnections)) //nolint:errcheck // It ends with the channel.
+		go server.Serve(netutil.LimitListener(listener{session}, maxConnections)) //nolint:errcheck // It ends with the channel.
 		<-session.CloseChan()
 		server.Close()
 	}()
 	return &Client{session: session, transport: &http.Transport{
-		DialContext:            func(context.Context, string, string) (net.Conn, error) { return session.Open() },
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return wholeClose(session.Open()) },
 		MaxResponseHeaderBytes: 64 << 10, DisableCompression: true,
 	}}, nil
 }
+
+// stream is a connection whose Close also ends the reads and writes that wait on it. The
+// channel's own only tells the other side, and a container need not answer.
+type stream struct{ net.Conn }
+
+func wholeClose(opened net.Conn, err error) (net.Conn, error) {
+	if err != nil {
+		return nil, err
+	}
+	return stream{opened}, nil
+}
+
+func (s stream) Close() error {
+	go s.Conn.Close() // It waits for room in the channel.
+	return s.SetDeadline(time.Now())
+}
+
+type listener struct{ *yamux.Session }
+
+func (l listener) Accept() (net.Conn, error) { return wholeClose(l.Session.Accept()) }
 
 // Close ends the channel, and with it the container's first process.
 func (c *Client) Close() error { return c.session.Close() }

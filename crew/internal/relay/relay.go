@@ -54,7 +54,7 @@ func channelConfig() *yamux.Config {
 	config := yamux.DefaultConfig()
 	// The end of the channel shows when the other side has gone, and a busy machine is no fault.
 	config.EnableKeepAlive, config.ConnectionWriteTimeout, config.LogOutput = false, time.Hour, io.Discard
-	config.StreamOpenTimeout, config.StreamCloseTimeout, config.AcceptBacklog = 0, time.Hour, 64
+	config.StreamOpenTimeout, config.StreamCloseTimeout, config.AcceptBacklog = 0, time.Minute, 64
 	return config
 }
 

@@ -1,0 +1,96 @@
+// Package crewcmd is "padlock crew".
+package crewcmd
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/padlock-kit/padlock/task"
+
+	"github.com/spf13/cobra"
+
+	shared "github.com/padlock-kit/padlock/cmd/internal/flags"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
+	"github.com/padlock-kit/padlock/crew"
+	"github.com/padlock-kit/padlock/internal/cli"
+	"github.com/padlock-kit/padlock/internal/setting"
+	"github.com/padlock-kit/padlock/internal/terminal"
+)
+
+// Command returns "padlock crew".
+func Command() *cobra.Command {
+	group := cli.Group("crew", "Run agents on tasks, in containers that hold no secret",
+		initCommand(), runCommand(), towerCommand(), boardCommand(), attachCommand(), stopCommand(),
+		answerCommand(true), answerCommand(false), egressCommand(),
+	)
+	group.Example = "  padlock crew init --from planner --image my-agent --agent claude\n  padlock crew run --workers 3"
+	group.AddCommand(insideCommands()...)
+	return group
+}
+
+// bindFolder defines the flag that names the state folder, and returns what finds the crew's folder in it.
+func bindFolder(cmd *cobra.Command) func() (string, error) {
+	var stateDir string
+	shared.BindStateDir(cmd.Flags(), &stateDir)
+	return func() (string, error) { return crew.Folder(stateDir) }
+}
+
+func initCommand() *cobra.Command {
+	var as connect.Member
+	var timeout time.Duration
+	s := crew.Settings{}
+	cmd := &cobra.Command{
+		Use:   "init --from NAME... --image IMAGE --agent claude|codex|gemini|COMMAND [--repo DIR]",
+		Short: "Say whose tasks the crew runs, in which image, and with which agent",
+		Long: `Write the crew's settings, and pin the keys of the members whose tasks it runs. The crew works as the
+name that you have joined under, and always runs that name's own tasks.
+
+Any Linux image with sh and git will do, if it holds the agent. A COMMAND is run by sh in the task's
+checkout, with the task's text on standard input.`,
+		Example: `  padlock crew init --from planner --image padlock-agent --agent claude --repo .
+  padlock crew init --from planner --image my-tools --agent 'python3 /opt/agent.py'`,
+		RunE: func(cmd *cobra.Command, moreNames []string) error {
+			member, err := as.Settings(cmd)
+			if err != nil {
+				return err
+			}
+			if len(moreNames) > 0 && len(s.From) == 0 {
+				return fmt.Errorf("put the agent's whole command in quotes, and any names after --from; usage: %s",
+					cmd.UseLine())
+			}
+			s.From = append(s.From, moreNames...)
+			if timeout != 0 {
+				s.Timeout = timeout.String()
+			}
+			pinned, err := crew.Init(cmd.Context(), member, s)
+			if err != nil {
+				return err
+			}
+			if cli.WantsJSON(cmd) {
+				return cli.PrintJSON(cmd, map[string][]task.Colleague{"from": pinned})
+			}
+			for _, colleague := range pinned {
+				fmt.Fprintf(cmd.OutOrStdout(), "Tasks from %s are run, if the key %s has signed them.\n",
+					terminal.EscapeLine(colleague.Name), colleague.Fingerprint)
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), "The crew is set up. Start it with 'padlock crew run'.")
+			return err
+		},
+	}
+	as.Bind(cmd)
+	flags := cmd.Flags()
+	shared.BindAcceptFrom(flags, "from", &s.From)
+	flags.Var(setting.Text(&s.Image), "image", "the Docker `image` that agents and checks run in")
+	flags.Var(setting.Text(&s.Agent), "agent", "claude, codex, gemini, or a `command` for sh")
+	flags.Var(setting.Path(&s.Repo), "repo", "your `checkout` that the tower and allowances act on")
+	flags.BoolVar(&s.Gate, "gate", false, "let agents reach your gate, whose rules and approvals still apply")
+	flags.Var(setting.Size(&s.MemoryBytes), "memory", "the `size` of each container's memory (default 4GiB)")
+	flags.Var(setting.Int(&s.Processes), "processes",
+		"the `number` of processes and threads in each container (default 1024)")
+	flags.Var(setting.Duration(&timeout), "timeout", "stop an agent or a check after this `time` (default 1h)")
+	flags.Var(setting.Path(&s.Relay), "relay", "a padlock `program` built for the image, if this one is not")
+	s.Model.Bind(flags)
+	flags.Bool("json", false, "print the pinned members as JSON")
+	_, _ = cmd.MarkFlagRequired("image"), cmd.MarkFlagRequired("agent") // They were just defined.
+	return cmd
+}
