@@ -21,7 +21,7 @@ import (
 func Command() *cobra.Command {
 	group := cli.Group("crew", "Run agents on tasks, in containers that hold no secret",
 		initCommand(), runCommand(), towerCommand(), boardCommand(), attachCommand(), stopCommand(),
-		answerCommand(true), answerCommand(false), egressCommand(),
+		answerCommand(true), answerCommand(false), egressCommand(), allowCommand(),
 	)
 	group.Example = "  padlock crew init --from planner --image my-agent --agent claude\n  padlock crew run --workers 3"
 	group.AddCommand(insideCommands()...)
