@@ -2,7 +2,7 @@
 
 import { decode, encode, fromBase64 } from "./viewer/bytes.js";
 import { GENESIS, nextHash } from "./viewer/chain.js";
-import { button, element, plural, showVerdict } from "./viewer/dom.js";
+import { button, card, element, plural, showVerdict, slot } from "./viewer/dom.js";
 
 const DEMO_PATH = "v1/pads/demo-pad-v1";
 const DEMO_HEAD = "5f77fb573937fa35d50e36ad944a8bd500343bf808d2035b7c4c29a3de5b512b";
@@ -24,7 +24,8 @@ async function hashChain(payloads) {
 /** @param {string[]} texts the verified payloads @param {string[]} hashes theirs */
 async function showPlayground(texts, hashes) {
   const rows = texts.map((text, seq) => {
-    const editor = Object.assign(element("textarea"), { defaultValue: text, spellcheck: false, ariaLabel: `Block ${seq}` });
+    const editor = Object.assign(element("textarea"), { defaultValue: text, spellcheck: false });
+    editor.ariaLabel = `Block ${seq}`;
     const hash = element("span.hash");
     return { editor, hash, node: element("li", element("span.seq", String(seq)), editor, hash) };
   });
@@ -34,7 +35,8 @@ async function showPlayground(texts, hashes) {
   });
   let latest;
   async function rehash() {
-    const pending = latest = hashChain(rows.map(({ editor }) => encode(editor.value)));
+    const pending = hashChain(rows.map(({ editor }) => encode(editor.value)));
+    latest = pending;
     const computed = await pending;
     if (pending !== latest) return;
     for (const [seq, { hash, node }] of rows.entries()) {
@@ -43,25 +45,34 @@ async function showPlayground(texts, hashes) {
     }
     const changed = computed.findIndex((hash, seq) => hash !== hashes[seq]);
     undo.hidden = changed < 0;
-    if (changed < 0) showVerdict("verified", "Verified, live", `Your browser fetched the demo pad, hashed ${plural(rows.length, "block")} and reached its known head.`);
-    else showVerdict("refused", "A reader would refuse this", `You changed block ${changed}, so every hash from there to the head is different.`);
+    if (changed < 0) {
+      showVerdict("verified", "Verified, live",
+        `Your browser fetched the demo pad, hashed ${plural(rows.length, "block")} and reached its known head.`);
+    } else {
+      showVerdict("refused", "A reader would refuse this",
+        `You changed block ${changed}, so every hash from there to the head is different.`);
+    }
   }
   const list = element("ol.blocks", ...rows.map(({ node }) => node));
   list.addEventListener("input", rehash);
-  document.getElementById("content").append(element("section.card",
-    element("h2", "The demo pad", element("span.muted", "Change one character and see")), list, undo));
+  slot("content").append(card("The demo pad", "Change one character and see", list, undo));
   await rehash();
 }
 
 async function verifyDemo() {
   if (!crypto.subtle) throw new Error("browsers offer WebCrypto only on HTTPS and localhost");
   showVerdict("working", "Fetching the demo pad");
-  const [health, manifest, { blocks }] = await Promise.all(["health", `${DEMO_PATH}/manifest`, `${DEMO_PATH}/blocks`].map(fetchJSON));
-  document.getElementById("health").textContent = `Read-only sample, lockerd ${health.version}`;
+  const paths = ["health", `${DEMO_PATH}/manifest`, `${DEMO_PATH}/blocks`];
+  const [health, manifest, { blocks }] = await Promise.all(paths.map(fetchJSON));
+  slot("health").textContent = `Read-only sample, lockerd ${health.version}`;
   const payloads = blocks.map((block) => fromBase64(block.payload_b64));
   const hashes = await hashChain(payloads);
-  if (hashes.at(-1) === DEMO_HEAD && manifest.head_hash === DEMO_HEAD) await showPlayground(payloads.map(decode), hashes);
-  else showVerdict("refused", "Verification failed", "What this host serves is not the demo pad, so none of it is shown.");
+  if (hashes.at(-1) === DEMO_HEAD && manifest.head_hash === DEMO_HEAD) {
+    await showPlayground(payloads.map(decode), hashes);
+  } else {
+    showVerdict("refused", "Verification failed", "What this host serves is not the demo pad, so none of it is shown.");
+  }
 }
 
-verifyDemo().catch((error) => showVerdict("unchecked", "The demo could not be checked", `The cause: ${error.message}.`));
+verifyDemo().catch((error) =>
+  showVerdict("unchecked", "The demo could not be checked", `The cause: ${error.message}.`));

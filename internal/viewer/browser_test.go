@@ -32,6 +32,7 @@ var sharedBrowser = sync.OnceValues(func() (context.Context, error) {
 		chromedp.NoSandbox, chromedp.DisableGPU,
 		chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("enable-precise-memory-info", true),
 		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP "+insecureHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	ctx, cancel := chromedp.NewContext(allocator)
@@ -46,11 +47,11 @@ func TestMain(m *testing.M) {
 
 // tab is the browser's one tab, which the tests use in turn. Its methods fail the test on any error.
 type tab struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
-func useTab(t *testing.T) tab {
+func useTab(t testing.TB) tab {
 	t.Helper()
 	if _, err := exec.LookPath("chromium"); err != nil {
 		testbin.Missing(t, "chromium")
@@ -60,15 +61,15 @@ func useTab(t *testing.T) tab {
 	return tab{t, ctx}
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
 		t.Helper()
 		check(t, err)
 		return value
 	}
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

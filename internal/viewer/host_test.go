@@ -22,10 +22,10 @@ const plainEnvelope = `{"schema":"locker.handoff.v1","task_id":"fix-login","from
 // host is a real daemon, and a client that writes to it.
 type host struct {
 	*client.Client
-	t *testing.T
+	t testing.TB
 }
 
-func newHost(t *testing.T, settings ...string) host {
+func newHost(t testing.TB, settings ...string) host {
 	return host{must(client.New(client.Config{URL: testdaemon.Start(t, settings...).URL}))(t), t}
 }
 
@@ -45,7 +45,7 @@ func blocksOf(payloads ...string) []pad.Block {
 	return blocks
 }
 
-func pack(t *testing.T, protection handoff.Protection, items ...handoff.Item) []pad.Block {
+func pack(t testing.TB, protection handoff.Protection, items ...handoff.Item) []pad.Block {
 	t.Helper()
 	return must(handoff.Pack(handoff.Draft{Envelope: []byte(plainEnvelope), Items: items}, protection))(t).Blocks
 }
@@ -66,7 +66,7 @@ func (h host) proxy(suffix string, edit func(body []byte) []byte) http.Handler {
 	return proxy
 }
 
-func serve(t *testing.T, handler http.Handler) string {
+func serve(t testing.TB, handler http.Handler) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL

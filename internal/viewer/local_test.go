@@ -8,13 +8,19 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/creack/pty"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -203,6 +209,53 @@ func TestAllFilesAreSavedAtOnce(t *testing.T) {
 	b.open(h.linkTo(pack(t, handoff.Protection{}, note, handoff.Item{Path: "a/.GIT/config"})).String(), "verified", "")
 	b.click(".save-all")
 	b.see(".problem", "holds a .git folder")
+}
+
+func TestMoreFilesThanAPlainZIPHolds(t *testing.T) {
+	b, h := useTab(t), newHost(t)
+	items := make([]handoff.Item, 1<<16)
+	for i := range items {
+		items[i].Path = fmt.Sprint(i)
+	}
+	b.open(h.linkTo(pack(t, handoff.Protection{}, items...)).String(), "verified", "")
+	if files := b.saveAll("fix-login.zip"); len(files) != len(items) {
+		t.Errorf("the archive has %d files", len(files))
+	}
+}
+
+func TestTheBoardOutlastsARestartAndSaysWhenItIsStale(t *testing.T) {
+	b, daemon := useTab(t), testdaemon.Start(t)
+	t.Run("while padlock open runs", func(t *testing.T) {
+		b, planner := tab{t, b.ctx}, host{must(client.New(client.Config{URL: daemon.URL}))(t), t}.member("planner")
+		b.open(planner.open(), "board", "")
+		daemon.Restart()
+		planner.send("Are you back?", "--to", "planner")
+		b.see(".task", "Are you back?")
+		b.see("#host", "planner · live")
+	})
+	b.see("#stale", "may be out of date", "padlock open has stopped")
+}
+
+func TestTheBrowserIsOpenedWithoutTheSecretAsAnArgument(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the stand-in is for xdg-open")
+	}
+	b, bin := useTab(t), t.TempDir()
+	told := filepath.Join(bin, "told")
+	check(t, exec.Command("mkfifo", told).Run())
+	check(t, os.WriteFile(filepath.Join(bin, "xdg-open"), []byte("#!/bin/sh\nprintf %s \"$1\" >"+told), 0o755))
+	cmd := newHost(t).member("planner").command("open")
+	cmd.Env = append(cmd.Env, "PATH="+bin)
+	defer must(pty.Start(cmd))(t).Close()
+	file := string(must(os.ReadFile(told))(t))
+	if mode := must(os.Stat(file))(t).Mode(); mode != 0o600 {
+		t.Errorf("the file that holds the address has the mode %v", mode)
+	}
+	b.open("file://"+file, "board", "")
+	check(t, errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait()))
+	if _, err := os.Stat(file); err == nil {
+		t.Error("the file that holds the address was left behind")
+	}
 }
 
 func (b tab) saveAll(name string) []*zip.File {

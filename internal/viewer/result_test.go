@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestAPassedResult(t *testing.T) {
 	b.see("title", "fix-login")
 	b.checkLayouts("passed")
 
-	b.open(m.planner.open("fix-login"), "verified", "Signed by worker")
+	b.open(m.planner.open("fix-login"), "verified", "Signed by planner and worker")
 	b.see("#claim", "Claims: passed", "checks passed")
 	b.see(changesCard, "from the real commits", "3 changed files")
 	b.see(changesCard+" .added", "13\treturn now.Before(s.ExpiresAt)")
@@ -61,7 +62,7 @@ func TestAFailedResult(t *testing.T) {
 	})
 	link := m.attest("I could not find the cause.")
 
-	b.open(link, "verified", "Pad intact")
+	b.open(link, "verified", "Intact")
 	b.see("#claim .bad", "Claims: failed", "exit 1")
 	atEnd := evaluate[bool](b, `((log) => log.scrollHeight > log.clientHeight &&
 		log.firstChild.getBoundingClientRect().bottom < log.getBoundingClientRect().bottom + 2
@@ -144,6 +145,7 @@ func TestALargeDiff(t *testing.T) {
 	files := map[string]string{
 		"auth/generated.go": numbered("var value%d = 0", 5000), "auth/one line.min.js": strings.Repeat("x=1;", 5000),
 		"auth/naïve \"name\".sql": "-- a comment\r\n++ b/other\r\n", "auth/logo.png": string(samplePNG(t)),
+		"auth/a.lock": strings.Repeat("\n", 150_000),
 	}
 	for i := range 300 {
 		files[fmt.Sprintf("auth/roles/role%03d.go", i)] = "package roles\n\n" + numbered("const limit%d = 1", 2)
@@ -151,7 +153,8 @@ func TestALargeDiff(t *testing.T) {
 	m.work.Commit(files)
 	m.attest("Generated the roles.")
 	b.open(m.planner.open("fix-login"), "verified", "")
-	b.see(changesCard, "304 changed files", "+6,203", `auth/naïve "name".sql`, "logo.pngnewbinary",
+	b.see(changesCard, "305 changed files", "+156,203", "1 file at the end of the list", `auth/naïve "name".sql`,
+		"logo.pngnewbinary",
 		"19,000 more characters")
 	if drawn := b.count(".lines > div"); drawn > 3000 || b.count(".file[open]") < 90 {
 		t.Errorf("%d lines are drawn at first, in %d open files", drawn, b.count(".file[open]"))
@@ -172,6 +175,18 @@ func TestALargeDiff(t *testing.T) {
 	}
 	b.write(changesCard+" input", "e00")
 	b.checkLayouts("large-diff")
+}
+
+func TestAForwardedResult(t *testing.T) {
+	b, h := useTab(t), newHost(t)
+	m, reviewer := newTeam(h), h.member("reviewer")
+	m.mend()
+	m.attest("Mended.")
+	m.planner.send("Please look.", "--review", "fix-login", "--to", "reviewer")
+	reviewer.run("take", "--out", "work")
+	b.open(reviewer.in(filepath.Join(reviewer.dir, "work")).open("review-fix-login"), "verified", "Signed by planner")
+	b.see(changesCard, "from the real commits", "now.Before")
+	b.see(checksCard, "The worker's note")
 }
 
 func TestDiffsAsPeopleSaveThem(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 // user runs padlock with a home folder of its own.
 type user struct {
-	t              *testing.T
+	t              testing.TB
 	url, home, dir string
 }
 
@@ -117,7 +117,7 @@ func (m team) mend() {
 	m.work.Git("mv", "auth/NOTES", "auth/README")
 	m.work.Commit(map[string]string{
 		"auth/session.go": strings.Replace(sessionSource, "now.After", "now.Before", 1),
-		"auth/session_test.go": "package auth\n\nfunc TestExpiry(t *testing.T) {\n" +
+		"auth/session_test.go": "package auth\n\nfunc TestExpiry(t testing.TB) {\n" +
 			"\tsession := Session{ExpiresAt: time.Now().Add(-time.Minute)}\n" +
 			"\tif session.Valid(time.Now()) {\n\t\tt.Error(\"an expired session is still valid\")\n\t}\n}\n",
 	})

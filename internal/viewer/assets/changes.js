@@ -1,10 +1,10 @@
 // Draws a diff as a forge does: a list of files with counts, and then each file's numbered lines.
 
 import { parseDiff } from "./diff.js";
-import { button, disclosure, element, fill, filtered, formatSize, pagedList, plural, visible } from "./dom.js";
-import { encodingOf } from "./text.js";
+import { button, disclosure, element, fill, filtered, pagedList, plural, visible } from "./dom.js";
+import { encodingOf, textView } from "./text.js";
 
-export const MAX_DIFF_BYTES = 16 * 2 ** 20;
+const MAX_DIFF_BYTES = 16 * 2 ** 20;
 const LINES_AT_A_TIME = 1000;
 const LINES_OPEN_AT_FIRST = 3000;
 const LONG_LINE = 1000;
@@ -14,21 +14,20 @@ const LIST_OPEN_UP_TO = 25;
 /** @typedef {{path: string, lines_added: number, lines_removed: number}} Change a file in git's own summary */
 
 /**
+ * A diff that is too large to lay out is shown as a text.
  * @param {import("./pad.js").Readable} diff
- * @param {{changes?: Change[], outOfScope?: string[]}} known what a review found. A file in
- *   its summary is listed even if the diff is too large to reach it.
+ * @param {{changes?: Change[], outOfScope?: string[]}} known what a review found. Each of its
+ *   changes is listed, even if the diff leaves that file out.
  * @returns {Promise<HTMLElement>}
  */
 export async function diffView(diff, { changes = [], outOfScope = [] } = {}) {
   const bytes = await diff.read(0, MAX_DIFF_BYTES);
-  const files = parseDiff(new TextDecoder(encodingOf(bytes)).decode(bytes));
-  const isCut = diff.size > MAX_DIFF_BYTES;
-  if (isCut) {
-    files.pop();
-    const reached = new Set(files.map((file) => file.name));
-    for (const { path: name, lines_added: added, lines_removed: removed } of changes) {
-      if (!reached.has(name)) files.push({ name, tags: [], added, removed, lines: null });
-    }
+  const files = diff.size <= MAX_DIFF_BYTES && parseDiff(new TextDecoder(encodingOf(bytes)).decode(bytes));
+  if (!files) return textView(diff, encodingOf(bytes), false);
+  const included = new Set(files.map((file) => file.name));
+  const omitted = changes.filter((change) => !included.has(change.path));
+  for (const { path: name, lines_added: added, lines_removed: removed } of omitted) {
+    files.push({ name, tags: ["not shown"], added, removed, lines: null });
   }
   const outside = new Set(outOfScope);
   for (const file of files) {
@@ -40,8 +39,9 @@ export async function diffView(diff, { changes = [], outOfScope = [] } = {}) {
     for (const details of list.querySelectorAll(".file")) details.toggleAttribute("open", open);
     fold.textContent = open ? "Fold all" : "Unfold all";
   });
-  const cut = `This diff is larger than ${formatSize(MAX_DIFF_BYTES)}, so some of its files are not shown.`;
-  return element("div.diff", isCut && element("p.note.problem", cut),
+  const caveat = `This diff is too large to show whole. ${plural(omitted.length, "file")} at the end of the list ` +
+    `${omitted.length === 1 ? "has" : "have"} counts but no lines; padlock review --diff prints everything.`;
+  return element("div.diff", omitted.length > 0 && element("p.note.caveat", caveat),
     files.length > 1 && element("div.tools", box, fold), list);
 }
 
@@ -89,7 +89,7 @@ const label = ({ name, oldName, tags, added, removed }) => [
 /** @param {ChangedFile} file @param {boolean} open @returns {HTMLElement} */
 function drawFile(file, open) {
   const details = disclosure(element("summary", ...label(file)), () => {
-    if (!file.lines) return element("p.note", "Too far into a large diff to show here. Use padlock review --diff.");
+    if (!file.lines) return element("p.note", "The lines are not shown here. Use padlock review --diff.");
     if (file.lines.length === 0) return element("p.note", "There are no lines to show.");
     return pagedList("div.lines", file.lines, drawLine, LINES_AT_A_TIME);
   }, open);

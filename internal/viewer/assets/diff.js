@@ -3,6 +3,7 @@
 
 import { encode } from "./bytes.js";
 
+const MAX_LINES = 600_000;
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/;
 const MODES = new Map([["100755", "executable"], ["120000", "symbolic link"], ["160000", "submodule"]]);
 const ESCAPES = new Map(Object.entries({ a: "\x07", b: "\b", t: "\t", n: "\n", v: "\v", f: "\f", r: "\r" }));
@@ -16,13 +17,14 @@ const ESCAPES = new Map(Object.entries({ a: "\x07", b: "\b", t: "\t", n: "\n", v
  * @property {string[]} tags such as "new" and "binary"
  * @property {number} added
  * @property {number} removed
- * @property {Line[] | null} lines null if the diff does not reach this file
+ * @property {Line[] | null} lines null if the diff leaves this file out
  */
 
-/** @param {string} text @returns {ChangedFile[]} */
+/** @param {string} text @returns {ChangedFile[] | null} null if the diff has too many lines to hold */
 export function parseDiff(text) {
   // If a header ends in CRLF, an editor converted the whole diff. Otherwise a CR belongs to the file's line.
-  const source = text.split(/^[^\n]*\r\n/.test(text) ? /\r?\n/ : "\n");
+  const source = text.split(/^[^\n]*\r\n/.test(text) ? /\r?\n/ : "\n", MAX_LINES + 1);
+  if (source.length > MAX_LINES) return null;
   if (source.at(-1) === "") source.pop();
   /** @type {(ChangedFile & {lines: Line[]})[]} */
   const files = [];
@@ -85,6 +87,7 @@ function readHeader(line, file) {
   if (key === "new mode") file.tags.push(MODES.get(value) ?? "no longer executable");
   if (key === "rename from") file.oldName = unquote(value);
   if (key === "rename to") file.name = unquote(value);
+  if (/^index \S+ 120000$/.test(line)) file.tags.push("symbolic link");
   const isBinary = /^Binary files .* differ$/.test(line);
   if (isBinary) file.tags.push("binary");
   return Boolean(key) || isBinary || /^(index [0-9a-f]+\.\.[0-9a-f]+( \d+)?|(dis)?similarity index \d+%)$/.test(line);

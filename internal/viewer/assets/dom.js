@@ -1,5 +1,7 @@
 // Builds elements. A pad's text only ever becomes text nodes.
 
+const MAX_NAME = 100;
+
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /** @param {string} tag a tag name, and any classes after dots @param {...Child} children @returns {HTMLElement} */
@@ -75,8 +77,11 @@ export const visible = (text) => text.replace(
   (character) => `⟨U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}⟩`,
 );
 
-/** @param {string} name @returns {HTMLElement} a name from a pad, which cannot reorder the words around it */
-export const named = (name) => element("bdi", visible(name));
+/** @param {string} text @returns {string} at most what a heading has room for */
+export const shorten = (text) => (text.length > MAX_NAME ? `${text.slice(0, MAX_NAME)}…` : text);
+
+/** @param {string} name @returns {HTMLElement} a name from a pad, which cannot reorder or push away what follows it */
+export const named = (name) => element("bdi", visible(shorten(name)));
 
 /** @param {string} text @returns {HTMLElement} */
 export const code = (text) => element("code", visible(text));

@@ -1,9 +1,10 @@
 // Lists a pad's files and texts, shows each in the way that suits it, and saves them.
 
 import { startsWith } from "./bytes.js";
-import { diffView, MAX_DIFF_BYTES } from "./changes.js";
+import { diffView } from "./changes.js";
 import { action, card, disclosure, element, filtered, formatSize, later, pagedList, plural, visible } from "./dom.js";
 import { markdownView } from "./markdown.js";
+import { NOTE_FILE } from "./pad.js";
 import { encodingOf, textView } from "./text.js";
 import { zip } from "./zip.js";
 
@@ -18,22 +19,31 @@ const IMAGE_TYPES = [
 ];
 const LOG_NAME = /\.(log|out)$|(^|[/_.-])(logs?|output)\.txt$/i;
 const DIFF_OPENING = /^(diff |--- |Index: |From [0-9a-f]{40} )/;
-export const MARKDOWN_NAME = /\.(md|markdown)$/i;
+const MARKDOWN_NAME = /\.(md|markdown)$/i;
 
 /** @typedef {import("./pad.js").Item} Item */
 /** @typedef {import("./pad.js").Pad} Pad */
 
-/** @param {string} title @param {Pad} pad @param {Set<Item | undefined>} shown stay folded @returns {HTMLElement} */
-export function fileCard(title, pad, shown) {
+/** @param {Pad} pad @returns {Item[]} the items in which a pad's writer speaks to its reader */
+export function wordsOf(pad) {
+  if (pad.claim) return pad.items.filter((item) => item.path === NOTE_FILE);
+  const texts = pad.items.filter((item) => !item.path);
+  const documents = pad.items.filter((item) => MARKDOWN_NAME.test(item.name) && !item.name.includes("/"));
+  return texts.length === 0 && documents.length === 1 ? documents : texts.slice(0, OPEN_AT_FIRST);
+}
+
+/** @param {string} title @param {Pad} pad @returns {HTMLElement} what other cards show stays folded here */
+export function filesCard(title, pad) {
+  const shown = new Set([...wordsOf(pad), pad.claim && pad.items[0]]);
   const aside = `${plural(pad.items.length, "item")}, ${formatSize(pad.size)}`;
   if (pad.items.length === 0) return card(title, aside, element("p.note", "The pad holds only its envelope."));
   const worthOpening = (/** @type {Item} */ item) => !shown.has(item) && !item.name.startsWith("padlock-");
   const opened = new Set(pad.items.filter(worthOpening).slice(0, OPEN_AT_FIRST));
   const { box, list } = filtered(pad.items,
     (items) => pagedList("ul.items", items, (item) => row(item, opened.has(item))));
-  const tools = element("div.tools", pad.items.length >= FILTER_FROM && box,
-    action("button.save-all", "Save all as ZIP", () => saveAll(pad)));
-  return card(title, aside, pad.items.length > 1 && tools, list);
+  const files = card(title, aside, pad.items.length >= FILTER_FROM && element("div.tools", box), list);
+  if (pad.items.length > 1) files.firstElementChild?.append(action("button.save-all", "Save all", () => saveAll(pad)));
+  return files;
 }
 
 /** @param {Item} item @param {boolean} open @returns {HTMLElement} */
@@ -83,7 +93,7 @@ async function chooseView(item) {
   }
   if (!isText) return element("p.note", "This is not text. Save it to open it.");
   const mayBeDiff = /\.(diff|patch)$/i.test(item.name) || DIFF_OPENING.test(text);
-  if (mayBeDiff && /^(@@ -\d|diff --git )/m.test(text) && item.size <= MAX_DIFF_BYTES) return diffView(item);
+  if (mayBeDiff && /^(@@ -\d|diff --git )/m.test(text)) return diffView(item);
   const source = () => textView(item, encoding, isLog);
   const isProse = item.path ? MARKDOWN_NAME.test(item.path) : !/^\s*[{[]\s*["{]/.test(text);
   // A text that is too large or too deeply nested to render is shown as it was written.

@@ -5,8 +5,9 @@ import { download, parseLink, wouldStartLease } from "./daemon.js";
 import { button, element, fill, formatSize, plural, showVerdict, slot } from "./dom.js";
 import { Obstacle, showFailure } from "./errors.js";
 import { readHandoff } from "./handoff.js";
-import { chainCard, filesCard, lockedCard, noteCard, suppliedChangesCard, taskCard, testCard } from "./sections.js";
-import { claimTile, showCards, showTitle, signer } from "./top.js";
+import { filesCard } from "./items.js";
+import { chainCard, lockedCard, noteCard, suppliedChangesCard, taskCard, testCard } from "./sections.js";
+import { claimTile, showCards, showTitle, signers } from "./top.js";
 
 const PROGRESS_STEP = 2 ** 20;
 
@@ -34,7 +35,7 @@ async function openLink() {
   const { blocks, sealed } = await verifyArchive(next, link.head);
   const pad = await readHandoff(blocks);
   draw(pad);
-  showVerdict("verified", "Pad intact", signer(pad), element("p",
+  showVerdict("verified", "Intact", ...signers([pad]), element("p",
     `Your browser hashed ${plural(blocks.length, "block")} and reached the head in your link.`,
     !sealed && " The host says that the pad is not sealed.",
     leaseEnd && ` The link works until ${leaseEnd.toLocaleTimeString()}.`));

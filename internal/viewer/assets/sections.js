@@ -1,22 +1,12 @@
-// The cards of a pad's page: the task, the note, the test, the changes, the files and the chain.
+// The cards of a pad's page: the task, the note, the test, the changes and the chain.
 
 import { diffView } from "./changes.js";
 import { action, card, code, disclosure, element, formatSize, later, pagedList, plural, visible } from "./dom.js";
-import { fileCard, MARKDOWN_NAME, preview } from "./items.js";
-import { asText, DIFF_FILE, find, NOTE_FILE, OUTPUT_FILE, SUMMARY_FILE } from "./pad.js";
-
-const TEXTS_SHOWN = 3;
+import { preview, wordsOf } from "./items.js";
+import { asText, DIFF_FILE, find, OUTPUT_FILE, SUMMARY_FILE } from "./pad.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./pad.js").Pad} Pad */
-
-/** @param {Pad} pad @returns {import("./pad.js").Item[]} the items in which a pad's writer speaks to its reader */
-export function wordsOf(pad) {
-  if (pad.claim) return pad.items.filter((item) => item.path === NOTE_FILE);
-  const texts = pad.items.filter((item) => !item.path);
-  const documents = pad.items.filter((item) => MARKDOWN_NAME.test(item.name) && !item.name.includes("/"));
-  return texts.length === 0 && documents.length === 1 ? documents : texts.slice(0, TEXTS_SHOWN);
-}
 
 /** @param {[string, Child][]} facts @returns {Child} a list of the facts that have a value */
 function factList(facts) {
@@ -52,11 +42,13 @@ export function noteCard(pad) {
 export function testCard(pad) {
   const { claim } = pad;
   const output = find(pad, OUTPUT_FILE);
+  // The end of a passing run's output says little, so it gets less room.
+  const log = output && element(claim?.status === "completed" ? "div.brief" : "div", preview(output));
   return claim && card("Test", "as the worker reports it", factList([
     ["Command", claim.command && element("span", code(claim.command), " ", claim.outcome)],
     ["At commit", claim.commit && element("span", code(claim.commit.slice(0, 12)), " ", visible(claim.runtime))],
     ["Uncommitted", claim.dirty.length > 0 && pathList(claim.dirty)],
-  ]), output ? preview(output) : element("p.note", "The command's output was not sent."));
+  ]), log ?? element("p.note", "The command's output was not sent."));
 }
 
 /** @param {Pad} pad @returns {Child} the changes as the result itself describes them */
@@ -66,12 +58,6 @@ export function suppliedChangesCard(pad) {
   return pad.claim && body && card("Changes", "the worker's word", element("p.note.caveat",
     `The worker supplied this ${diff ? "diff" : "summary, and no diff"}. It may differ from the commits, which `,
     code("padlock open"), " shows when you run it in a checkout."), body);
-}
-
-/** @param {string} title @param {Pad} pad @returns {HTMLElement} what other cards show stays folded here */
-export function filesCard(title, pad) {
-  const shown = new Set([...wordsOf(pad), pad.claim ? pad.items[0] : undefined]);
-  return fileCard(title, pad, shown);
 }
 
 /** @param {string} title @param {Pad} pad @returns {HTMLElement} the envelope and the hashes, folded away */

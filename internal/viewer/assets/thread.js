@@ -3,8 +3,7 @@
 import { loadPad, post } from "./api.js";
 import { DEEDS } from "./board.js";
 import { action, card, disclosure, element, fill, formatTime, later, named, pagedList } from "./dom.js";
-import { preview, row } from "./items.js";
-import { wordsOf } from "./sections.js";
+import { preview, row, wordsOf } from "./items.js";
 import { claimTile } from "./top.js";
 
 const OPEN_MESSAGES = 20;

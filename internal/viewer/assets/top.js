@@ -1,7 +1,7 @@
 // The top of a page: the task's name, who signed, and what the result claims. The pad's integrity and
 // the worker's claim are drawn apart, since an intact pad can report a failure.
 
-import { button, code, element, fill, formatTime, jumpTo, named, slot, visible } from "./dom.js";
+import { button, code, element, fill, formatTime, jumpTo, named, shorten, slot, visible } from "./dom.js";
 import { asText } from "./pad.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -22,28 +22,37 @@ export const tile = (tone, title, ...details) =>
 
 /** @param {Pad} pad */
 export function showTitle({ envelope }) {
-  document.title = `${visible(envelope.task_id)} · Padlock`;
-  fill(slot("title"), element("h1", visible(envelope.task_id)), element("p.route",
+  document.title = `${visible(shorten(envelope.task_id))} · Padlock`;
+  fill(slot("title"), element("h1", named(envelope.task_id)), element("p.route",
     element("span.muted", "from"), named(envelope.from_agent), element("span.muted", "to"), named(envelope.to_agent)));
 }
 
-/** @param {Pad} pad @returns {HTMLElement} one sentence on who wrote the pad */
-export function signer({ outline: { signature, locked }, envelope }) {
+/** @param {Pad[]} pads one, or a task and its result @returns {HTMLElement[]} who wrote them */
+export function signers(pads) {
+  if (pads.length < 2 || pads.some((pad) => pad.outline.signature?.standing !== "vouched")) {
+    return pads.map((pad, i) => element("p", pads.length > 1 && ["Task: ", "Result: "][i], ...signer(pad)));
+  }
+  const [sender, worker] = pads.map((pad) => named(pad.envelope.from_agent));
+  return [element("p", element("b", "Signed by ", sender, " and ", worker, ","), " whose keys you trust.")];
+}
+
+/** @param {Pad} pad @returns {Child[]} */
+function signer({ outline: { signature, locked }, envelope }) {
   const writer = named(envelope.from_agent);
-  if (locked) return element("p", "Any signature is inside the encryption.");
-  if (!signature) return element("p", element("b", "Not signed,"), " so its names are only claimed.");
+  if (locked) return ["Any signature is inside the encryption."];
+  if (!signature) return [element("b", "Not signed,"), " so its names are only claimed."];
   const key = element("span.key", signature.fingerprint);
   const time = formatTime(signature.time);
   switch (signature.standing) {
     case "vouched":
-      return element("p", element("b", "Signed by ", writer, ","), ` whose key you trust, ${time}.`);
+      return [element("b", "Signed by ", writer, ","), ` whose key you trust, on ${time}.`];
     case "changed":
-      return element("p.bad", element("b", "Not signed by the key that you pinned for ", writer, "."),
-        " Someone may be posing as them. ", key);
+      return [element("b.bad", "Not signed by the key that you pinned for ", writer, "."),
+        " Someone may be posing as them. ", key];
     case "unknown":
-      return element("p", element("b", "Signed by a key that is not vouched for,"), ` ${time}. `, key);
+      return [element("b", "Signed"), ` on ${time} by a key that is not vouched for here: `, key];
     default:
-      return element("p", "This browser cannot check its kind of signature. Treat the pad as unsigned.");
+      return ["This browser cannot check its kind of signature. Treat the pad as unsigned."];
   }
 }
 
@@ -58,8 +67,7 @@ export function claimTile({ claim, envelope }) {
   const meaning = claim.status === "failed_dirty"
     ? "The files differed from the commit, so the run proves nothing about it."
     : "This is the worker's word.";
-  const command = claim.command.length > 80 ? `${claim.command.slice(0, 80)}…` : claim.command;
-  return tile(tone, title, element("p", command && code(command), " ", claim.outcome),
+  return tile(tone, title, element("p", claim.command && code(shorten(claim.command)), " ", claim.outcome),
     element("p", claim.flaw ?? meaning));
 }
 

@@ -1,13 +1,13 @@
 // A task with its result and its thread, or the pads of links, as `padlock open` shows them.
 
-import { get, loadPad, post, reader, watch } from "./api.js";
+import { get, loadPad, watch } from "./api.js";
 import { standing, stateBadge } from "./board.js";
-import { diffView } from "./changes.js";
-import { card, code, element, fill, later, plural, showVerdict, slot, visible } from "./dom.js";
-import { Refusal, showFailure } from "./errors.js";
-import { chainCard, filesCard, noteCard, suppliedChangesCard, taskCard, testCard } from "./sections.js";
+import { element, fill, showVerdict, slot } from "./dom.js";
+import { filesCard } from "./items.js";
+import { drawReview } from "./review.js";
+import { chainCard, noteCard, suppliedChangesCard, taskCard, testCard } from "./sections.js";
 import { Thread } from "./thread.js";
-import { claimTile, showCards, showTitle, signer, tile } from "./top.js";
+import { claimTile, showCards, showTitle, signers } from "./top.js";
 
 /** @typedef {import("./pad.js").Pad} Pad */
 /** @typedef {{kind: string, from: string, signed_at: string, total_bytes: number}} Message */
@@ -19,14 +19,6 @@ import { claimTile, showCards, showTitle, signer, tile } from "./top.js";
  * @property {number} result the position of the current result, or -1
  * @property {boolean} reviewable
  * @property {string[]} actions what the user may do: "reply", "reopen" and "cancel"
- */
-/**
- * @typedef {object} Review
- * @property {{name: string, outcome: "passed" | "failed" | "unknown" | "skipped", detail: string}[]} checks
- * @property {import("./changes.js").Change[] | null} changes null if the commits could not be measured
- * @property {string[] | null} out_of_scope
- * @property {string[]} [out_of_scope_in_history]
- * @property {number} diff_bytes
  */
 
 /** @param {string} id a task's pad, or "link" */
@@ -76,60 +68,13 @@ async function draw(id, work, thread) {
   showTitle(pads[0]);
   fill(slot("claim"), claim, review?.tile);
   showCards([
-    task && taskCard(task), result && noteCard(result), result && testCard(result), review?.checks, review?.changes,
-    thread, ...pads.map((pad) => (!thread || pad.items.some((item) => item.path)) && filesCard(of("Files", pad), pad)),
+    task && taskCard(task), result && noteCard(result), result && testCard(result), review?.checks,
+    review?.changes ?? (result && suppliedChangesCard(result)), thread,
+    ...pads.map((pad) => (!thread || pad.items.some((item) => item.path)) && filesCard(of("Files", pad), pad)),
     ...pads.map((pad) => chainCard(of("Envelope and chain", pad), pad)),
   ]);
   const isDoubted = pads.some((pad) => pad.outline.signature?.standing === "changed");
   const decrypted = pads.some((pad) => pad.outline.decrypted);
   showVerdict(isDoubted ? "unchecked" : "verified", isDoubted ? "Intact, but from another key" : "Intact",
-    ...pads.map(signer), element("p", `Verified${decrypted ? " and decrypted" : ""} on this machine.`));
+    ...signers(pads), element("p", `Verified${decrypted ? " and decrypted" : ""} on this machine.`));
 }
-
-/**
- * Starts review's checks, and returns the parts of the page that their report fills.
- * @param {string} id @param {number} seq @param {Pad | null} result
- * @returns {{tile: HTMLElement, checks: HTMLElement, changes: HTMLElement}}
- */
-function drawReview(id, seq, result) {
-  const summary = element("div", tile("plain", "Checking", "Comparing the result with your checkout."));
-  const changes = card("Changes", "");
-  /** @param {import("./dom.js").Child} source a card whose content takes the place of the empty one's */
-  function showChanges(source) {
-    const content = source || card("Changes", "", element("p.note", "There is no diff to show."));
-    if (content instanceof Element) fill(changes, ...content.children);
-  }
-  const list = post(`work/${id}/review`, { result: seq }).then((/** @type {Review} */ review) => {
-    const diff = { name: "diff", size: review.diff_bytes, read: reader(`work/${id}/review/${seq}/diff`) };
-    const known = { changes: review.changes ?? [], outOfScope: review.out_of_scope ?? [] };
-    const real = () => (diff.size > 0 ? later(diffView(diff, known)) : element("p.note", "No file was changed."));
-    showChanges(review.changes ? card("Changes", "computed here from the real commits", real())
-      : result && suppliedChangesCard(result));
-    fill(summary, reviewTile(review));
-    return checkList(review);
-  }, (error) => {
-    if (error instanceof Refusal) showFailure(error);
-    showChanges(result && suppliedChangesCard(result));
-    fill(summary, tile("plain", "Not reviewed", "The checks need a checkout of the project."));
-    return element("p.note", `No checks were made: ${visible(error.message)}`);
-  });
-  return { tile: summary, checks: card("Checks", "made on this machine", later(list)), changes };
-}
-
-/** @param {Review} review @returns {HTMLElement} */
-function reviewTile({ checks, out_of_scope_in_history: hidden }) {
-  const [failed, unknown, passed] = ["failed", "unknown", "passed"]
-    .map((outcome) => checks.filter((check) => check.outcome === outcome).map((check) => check.name));
-  if (failed.length > 0) return tile("bad", `${plural(failed.length, "check")} failed`, failed.join(", "));
-  if (unknown.length > 0) return tile("wary", "Review incomplete", `Could not check: ${unknown.join(", ")}`);
-  if (hidden) return tile("wary", "Cannot be merged", "An earlier commit changed files outside the scope.");
-  return tile("good", `${plural(passed.length, "check")} passed`,
-    "The test was not run again. ", code("padlock review --rerun"), " does that.");
-}
-
-/** @param {Review} review @returns {HTMLElement} */
-const checkList = ({ checks, out_of_scope_in_history: hidden }) => element("ul.checks",
-  ...checks.map(({ name, outcome, detail }) =>
-    element(`li.${outcome}`, element("b", name), element("span.outcome", outcome), element("span", visible(detail)))),
-  hidden && element("li.unknown", element("b", "history"), element("span.outcome", "warning"),
-    element("span", `changed outside the scope, and changed back: ${visible(hidden.slice(0, 20).join(", "))}`)));

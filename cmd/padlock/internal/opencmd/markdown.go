@@ -2,6 +2,7 @@ package opencmd
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/yuin/goldmark"
@@ -19,6 +20,14 @@ import (
 // their length. The page shows a longer text as it was written.
 const maxMarkdownBytes = 64 << 10
 
+// A short text can stand for a huge one, by repeating a long link or by leaving a wide table's rows empty.
+const (
+	maxRenderedBytes = 1 << 20
+	maxTableCells    = 200_000
+)
+
+var errTooIntricate = errors.New("the text is too intricate to render")
+
 // tree is rendered Markdown. The page builds elements from it, because its policy forbids parsing markup.
 type tree struct {
 	Tag        string            `json:"tag,omitempty"`
@@ -34,6 +43,13 @@ func parseMarkdown(source []byte, isMessage bool) (tree, error) {
 	if err != nil {
 		return tree{}, err
 	}
+	var columns int
+	for line := range bytes.Lines(source) {
+		columns = max(columns, bytes.Count(line, []byte("|")))
+	}
+	if columns*bytes.Count(source, []byte("\n")) > maxTableCells {
+		return tree{}, errTooIntricate
+	}
 	converter := goldmark.New(goldmark.WithParser(parser.NewParser(
 		parser.WithBlockParsers(without(parser.DefaultBlockParsers(), parser.NewHTMLBlockParser())...),
 		parser.WithInlineParsers(without(parser.DefaultInlineParsers(), parser.NewRawHTMLParser())...),
@@ -42,16 +58,28 @@ func parseMarkdown(source []byte, isMessage bool) (tree, error) {
 	if isMessage {
 		converter.Renderer().AddOptions(goldhtml.WithHardWraps())
 	}
-	var rendered bytes.Buffer
+	var rendered rendering
 	if err := converter.Convert(source, &rendered); err != nil {
 		return tree{}, err
 	}
-	nodes, err := html.ParseFragment(&rendered, &html.Node{Type: html.ElementNode, Data: "div", DataAtom: atom.Div})
+	nodes, err := html.ParseFragment(&rendered.html, &html.Node{
+		Type: html.ElementNode, Data: "div", DataAtom: atom.Div,
+	})
 	root := tree{Tag: "div"}
 	for _, node := range nodes {
 		root.Children = append(root.Children, treeOf(node))
 	}
 	return root, err
+}
+
+// rendering is a buffer that refuses more than maxRenderedBytes.
+type rendering struct{ html bytes.Buffer }
+
+func (r *rendering) Write(data []byte) (int, error) {
+	if r.html.Len()+len(data) > maxRenderedBytes {
+		return 0, errTooIntricate
+	}
+	return r.html.Write(data)
 }
 
 func without(parsers []util.PrioritizedValue, unwanted any) []util.PrioritizedValue {

@@ -3,6 +3,7 @@ package opencmd
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -16,9 +17,11 @@ import (
 
 const (
 	// holdTime is how long the page's request for news is held.
-	holdTime = 50 * time.Second
+	holdTime = 20 * time.Second
 	// excerptBytes is how much of a task's last message the board gets.
 	excerptBytes = 300
+	// maxExcerptedPad is the largest pad that is fetched only for that.
+	maxExcerptedPad = 8 << 20
 )
 
 // tasks is a member's tasks, as the board and their pages need them.
@@ -41,6 +44,7 @@ type board struct {
 }
 
 // board returns the tasks once their stamp differs from this one, or as they are after holdTime.
+// A daemon that goes away meanwhile is an error only then, so that a restart passes unnoticed.
 func (t *tasks) board(ctx context.Context, stamp string) (board, error) {
 	list, err := t.mailbox.AwaitChange(ctx, pad.ViewAll, stamp, holdTime)
 	if errors.Is(err, task.ErrNothingYet) {
@@ -140,24 +144,31 @@ type excerpt struct {
 	Text string          `json:"text"`
 }
 
-// last gives the start of a task's last message or, if that has no text, the names of its files.
+// last gives the start of a task's last message or, if that has no text or note, the names of its files.
 func (t *tasks) last(r *http.Request) (any, error) {
 	thread, err := t.fetch(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
-	entries, err := t.mailbox.Transcript(r.Context(), thread, len(thread.Messages)-1, excerptBytes)
+	newest := thread.Messages[len(thread.Messages)-1]
+	result := excerpt{From: newest.From, Kind: newest.Kind}
+	if newest.TotalBytes > maxExcerptedPad {
+		return result, nil
+	}
+	received, err := t.mailbox.Open(r.Context(), newest, nil)
 	if err != nil {
 		return nil, err
 	}
-	result := excerpt{From: entries[0].From, Kind: entries[0].Kind}
+	defer received.Close()
 	var names []string
-	for _, item := range entries[0].Items {
-		if item.Text != nil {
-			result.Text = *item.Text
-			return result, nil
-		} else if item.Name != task.AttestationFile && !strings.HasPrefix(item.Name, "padlock-") {
-			names = append(names, item.Name)
+	for _, item := range received.Items {
+		switch {
+		case !item.IsFile() || item.Path == task.NoteFile:
+			start, err := io.ReadAll(io.LimitReader(item.Open(), excerptBytes))
+			result.Text = strings.ToValidUTF8(strings.TrimPrefix(string(start), "\ufeff"), "")
+			return result, err
+		case item.Path != task.AttestationFile && !strings.HasPrefix(item.Path, "padlock-"):
+			names = append(names, item.Path)
 		}
 	}
 	if names != nil {

@@ -1,10 +1,8 @@
 package opencmd
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -12,9 +10,6 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
-
-// maxDiffBytes is one byte more than the page draws, which tells it that a diff is cut.
-const maxDiffBytes = 16<<20 + 1
 
 // work is what one page shows: a task's thread, or the pads of links.
 type work struct {
@@ -90,49 +85,4 @@ func placeOf(r *http.Request) (place, error) {
 		return place{}, errNotHere
 	}
 	return place{r.PathValue("id"), seq}, nil
-}
-
-type reviewAnswer struct {
-	task.ReviewReport
-	DiffBytes int `json:"diff_bytes"`
-}
-
-// review makes the checks of 'padlock review' in the working directory, with no rerun and no merge.
-func (s *server) review(r *http.Request) (any, error) {
-	shown, err := decode[struct{ Result int }](r)
-	if err != nil {
-		return nil, err
-	}
-	s.reviewing.Lock()
-	defer s.reviewing.Unlock()
-	ctx, at := r.Context(), place{r.PathValue("id"), shown.Result}
-	var report task.ReviewReport
-	if s.links != nil {
-		report, err = s.links.review(ctx)
-	} else {
-		report, err = s.tasks.review(ctx, at)
-	}
-	if err != nil || report.Changes == nil {
-		return reviewAnswer{ReviewReport: report}, err
-	}
-	diff, err := startOfDiff(ctx, report)
-	s.diffs.Add(at, diff)
-	return reviewAnswer{ReviewReport: report, DiffBytes: len(diff)}, err
-}
-
-// startOfDiff stops git once it has written all that the page can use.
-func startOfDiff(ctx context.Context, report task.ReviewReport) ([]byte, error) {
-	in, out := io.Pipe()
-	defer in.Close()
-	go func() { out.CloseWithError(report.WriteDiff(ctx, out)) }()
-	return io.ReadAll(io.LimitReader(in, maxDiffBytes))
-}
-
-func (s *server) diff(r *http.Request) (any, error) {
-	at, err := placeOf(r)
-	diff, found := s.diffs.Get(at)
-	if err != nil || !found {
-		return nil, errNotHere
-	}
-	return download{bytes.NewReader(diff)}, nil
 }
