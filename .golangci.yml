@@ -9,6 +9,10 @@ linters:
     # Which of our packages each part may import, as docs/architecture.md lists them. Tests are free.
     depguard:
       rules:
+        markdown:
+          files: ["!${base-path}/cmd/padlock/internal/opencmd/**"]
+          list-mode: lax
+          deny: [{pkg: github.com/yuin/goldmark, desc: only padlock open renders Markdown}]
         formats:
           files: ["${base-path}/pad/**", "${base-path}/edge/**", "!$test"]
           list-mode: lax

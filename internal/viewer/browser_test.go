@@ -203,6 +203,7 @@ func (b tab) checkLayouts(name string) {
 			b.t.Errorf("%s is %d px wide on a screen of %d", name, width, layout.width)
 		}
 		if *screenshots != "" {
+			evaluate[float64](b, "scrollTo(0, 0), new Promise(requestAnimationFrame)")
 			picture := must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100)))(b.t)
 			check(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+layout.name+".png"), picture, 0o644))
 		}

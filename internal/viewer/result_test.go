@@ -49,6 +49,14 @@ func TestAPassedResult(t *testing.T) {
 	if head := m.work.At(m.planner.dir).Git("log", "--oneline"); strings.Contains(head, "\n") {
 		t.Errorf("looking at a result changed the planner's branch: %s", head)
 	}
+	if !strings.Contains(m.planner.run("inbox"), "fix-login") {
+		t.Error("looking at a result took it from the inbox")
+	}
+	b.click(".seen")
+	b.until(`!document.querySelector(".seen")`)
+	if inbox, _ := m.planner.command("inbox").Output(); strings.Contains(string(inbox), "fix-login") {
+		t.Errorf("the result is still in the inbox: %s", inbox)
+	}
 
 	b.open(m.planner.in(t.TempDir()).open("fix-login"), "verified", "")
 	b.see("#claim", "Not reviewed")

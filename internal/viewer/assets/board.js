@@ -70,7 +70,7 @@ class Row {
     const count = this.task.message_count;
     if (!this.inView || this.task.problem || this.fetched === count) return;
     this.fetched = count;
-    const text = await get(`work/${this.task.pad_id}/last`).then(
+    const text = await get(`work/${encodeURIComponent(this.task.pad_id)}/last`).then(
       ({ from, kind, text }) => `${from} ${DEEDS[kind]}${text && ": "}${text}`, (error) => error.message);
     if (this.fetched === count) fill(this.last, visible(text.replace(/\s+/g, " ")));
   }

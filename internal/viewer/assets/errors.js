@@ -16,12 +16,12 @@ export class Obstacle extends Error {
 
 /**
  * Replaces all that the page shows with a failure.
- * @param {Error} error
+ * @param {Error} error @param {string} advice follows the cause of a refusal
  */
-export function showFailure(error) {
+export function showFailure(error, advice = "") {
   for (const id of ["title", "claim", "content"]) fill(slot(id));
   if (error instanceof Refusal) {
-    showVerdict("refused", "Verification failed", visible(error.message), " Nothing from the pad is shown.");
+    showVerdict("refused", "Verification failed", visible(error.message), " Nothing from the pad is shown. ", advice);
   } else if (error instanceof Obstacle) {
     showVerdict("unchecked", error.title, visible(error.message));
   } else {

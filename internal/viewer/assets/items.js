@@ -32,6 +32,12 @@ export function wordsOf(pad) {
   return texts.length === 0 && documents.length === 1 ? documents : texts.slice(0, OPEN_AT_FIRST);
 }
 
+/** @param {Pad} pad @returns {Item[]} all but the short texts that wordsOf has shown whole */
+export function attachmentsOf(pad) {
+  const words = wordsOf(pad);
+  return pad.items.filter((item) => item.path || item.size > SNIFFED_BYTES || !words.includes(item));
+}
+
 /** @param {string} title @param {Pad} pad @returns {HTMLElement} what other cards show stays folded here */
 export function filesCard(title, pad) {
   const shown = new Set([...wordsOf(pad), pad.claim && pad.items[0]]);

@@ -59,4 +59,4 @@ function draw(pad) {
 // Changing only the fragment loads no new page, and would leave the old verdict under a new link.
 addEventListener("hashchange", () => location.reload());
 slot("host").textContent = location.host;
-openLink().catch(showFailure);
+openLink().catch((error) => showFailure(error, "Ask the sender to send it again."));

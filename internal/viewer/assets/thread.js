@@ -3,7 +3,7 @@
 import { loadPad, post } from "./api.js";
 import { DEEDS } from "./board.js";
 import { action, card, disclosure, element, fill, formatTime, later, named, pagedList } from "./dom.js";
-import { preview, row, wordsOf } from "./items.js";
+import { attachmentsOf, preview, row, wordsOf } from "./items.js";
 import { claimTile } from "./top.js";
 
 const OPEN_MESSAGES = 20;
@@ -54,9 +54,8 @@ export class Thread {
   /** @param {number} seq @returns {Promise<HTMLElement>} */
   async drawMessage(seq) {
     const pad = await loadPad(this.id, seq);
-    const words = wordsOf(pad);
-    const files = pad.items.filter((item) => !words.includes(item));
-    return element("div", claimTile(pad), ...words.map(preview),
+    const files = attachmentsOf(pad);
+    return element("div", claimTile(pad), ...wordsOf(pad).map(preview),
       files.length > 0 && pagedList("ul.items", files, (item) => row(item, false)));
   }
 

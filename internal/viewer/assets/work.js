@@ -3,7 +3,7 @@
 import { get, loadPad, watch } from "./api.js";
 import { standing, stateBadge } from "./board.js";
 import { element, fill, showVerdict, slot } from "./dom.js";
-import { filesCard } from "./items.js";
+import { attachmentsOf, filesCard } from "./items.js";
 import { drawReview } from "./review.js";
 import { chainCard, noteCard, suppliedChangesCard, taskCard, testCard } from "./sections.js";
 import { Thread } from "./thread.js";
@@ -70,7 +70,7 @@ async function draw(id, work, thread) {
   showCards([
     task && taskCard(task), result && noteCard(result), result && testCard(result), review?.checks,
     review?.changes ?? (result && suppliedChangesCard(result)), thread,
-    ...pads.map((pad) => (!thread || pad.items.some((item) => item.path)) && filesCard(of("Files", pad), pad)),
+    ...pads.map((pad) => (!thread || attachmentsOf(pad).length > 0) && filesCard(of("Files", pad), pad)),
     ...pads.map((pad) => chainCard(of("Envelope and chain", pad), pad)),
   ]);
   const isDoubted = pads.some((pad) => pad.outline.signature?.standing === "changed");

@@ -135,7 +135,10 @@ func (t *tasks) review(ctx context.Context, shown place) (task.ReviewReport, err
 	} else if currentResult(thread) != shown.seq {
 		return task.ReviewReport{}, errors.New("the task has moved on since this result; reload the page")
 	}
-	return t.mailbox.Review(ctx, thread, task.ReviewOptions{})
+	// Review would mark unread news as seen, and so take it from an agent that waits under the same name.
+	looked := *thread
+	looked.Status.SenderUnread, looked.Status.WorkerUnread = false, false
+	return t.mailbox.Review(ctx, &looked, task.ReviewOptions{})
 }
 
 type excerpt struct {
