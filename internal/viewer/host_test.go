@@ -16,8 +16,8 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-const plainEnvelope = `{"schema":"locker.handoff.v1","task_id":"fix-login","from_agent":"planner","to_agent":"worker",` +
-	`"constraints":[],"artifacts":[],"budget_usd":null}`
+const plainEnvelope = `{"schema":"locker.handoff.v1","task_id":"fix-login","from_agent":"planner",` +
+	`"to_agent":"worker","constraints":[],"artifacts":[],"budget_usd":null}`
 
 // host is a real daemon, and a client that writes to it.
 type host struct {

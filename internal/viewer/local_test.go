@@ -173,7 +173,8 @@ func TestOpenAnswersOnlyItsOwnPage(t *testing.T) {
 			request.Header.Set(name, value)
 		}
 		request.Host = test.header["Host"]
-		reply := must(http.DefaultClient.Do(request))(t)
+		reply, err := http.DefaultClient.Do(request)
+		check(t, err)
 		reply.Body.Close()
 		if reply.StatusCode != test.want {
 			t.Errorf("%s %s with %v: %d, want %d", test.method, test.url, test.header, reply.StatusCode, test.want)
