@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/padlock-kit/padlock/crew/internal/engine"
+
 	"github.com/padlock-kit/padlock/crew/internal/model"
 	"github.com/padlock-kit/padlock/crew/internal/relay"
 	"github.com/padlock-kit/padlock/internal/desk"
@@ -86,9 +88,14 @@ func (r *runner) work(ctx context.Context, taken *task.Taken) error {
 		ID: fmt.Sprintf("%.8s-%d", taken.Claim.PadID, taken.Claim.Number), Task: taken.ID(), PadID: taken.Claim.PadID,
 		From: taken.Status.From, Role: a.role, State: Working, StartedAt: time.Now(),
 	}
+	// A task can come back while the agent of its last round is still being cleared away.
+	turn, _ := r.turns.LoadOrStore(a.run.dir, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
 	a.ctx, a.stop = context.WithCancelCause(ctx)
 	defer a.stop(errEnded)
 	defer a.screen.end()
+	defer a.run.dropIfBare(ctx)
 	defer r.mailbox.Keep(context.WithoutCancel(ctx), taken.Claim)()
 	err := a.openBudget()
 	r.board.add(a)
@@ -141,9 +148,13 @@ func (a *agent) perform(ctx context.Context) (err error) {
 			return unfit{err}
 		}
 	}
+	if _, err := a.recoverRun(ctx, a.run.dir); err != nil {
+		return err
+	}
 	if a.role == desk.Dev {
 		a.run.Volume = newVolumeName()
-	} else if a.role == desk.Tower {
+	}
+	if a.role == desk.Tower {
 		if a.tower, err = a.openTower(); err != nil {
 			return err
 		}
@@ -172,8 +183,8 @@ func (a *agent) perform(ctx context.Context) (err error) {
 		}
 	})
 	switch {
-	case errors.Is(exportErr, relay.ErrGone):
-		return exportErr // The engine has gone too. The next start saves the work.
+	case errors.Is(exportErr, engine.ErrNoEngine):
+		return exportErr // The work is saved once the engine is back.
 	case exportErr != nil:
 		aside := a.setAside(a.run, exportErr)
 		if ctx.Err() == nil && !errors.Is(failure, errTaskGone) {

@@ -138,6 +138,9 @@ func (b *board) add(a *agent) {
 func (b *board) set(a *agent, state State, detail string) {
 	detail = fmt.Sprintf("%.300s", strings.Join(strings.Fields(detail), " "))
 	b.update(func() {
+		if !a.view.EndedAt.IsZero() {
+			return // A call that was under way when its agent ended.
+		}
 		a.view.State, a.view.Detail = state, detail
 		if state != Working && state != NeedsYou {
 			a.view.EndedAt = time.Now()

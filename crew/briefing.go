@@ -44,7 +44,8 @@ var presets = map[string]preset{
 		provider: model.OpenAI,
 		command: `exec codex exec --dangerously-bypass-approvals-and-sandbox --skip-git-repo-check ` +
 			`-c 'model_provider="crew"' -c 'model_providers.crew.name="crew"' ` +
-			`-c "model_providers.crew.base_url=\"$OPENAI_BASE_URL\"" -c 'model_providers.crew.env_key="OPENAI_API_KEY"' ` +
+			`-c "model_providers.crew.base_url=\"$OPENAI_BASE_URL\"" ` +
+			`-c 'model_providers.crew.env_key="OPENAI_API_KEY"' ` +
 			`-c 'model_providers.crew.wire_api="responses"' -c 'web_search="disabled"' ` +
 			`-c 'mcp_servers.padlock.command="` + relay.Program + `"' -c 'mcp_servers.padlock.args=["crew","mcp"]' ` +
 			`-c 'mcp_servers.padlock.env_vars=["` + desk.RoleVariable + `","` + gate.SocketVariable + `"]' ` +
@@ -130,8 +131,9 @@ func hostSettings(env map[string]string) []handoff.Item {
 	variables, _ := json.Marshal(env) // Strings always encode.
 	servers := fmt.Sprintf(`"mcpServers": {"padlock": {"command": %q, "args": ["crew", "mcp"], "env": %s}}`,
 		relay.Program, variables)
-	gemini := `"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}, ` +
-		`"general": {"enableAutoUpdate": false}, "tools": {"exclude": ["google_web_search", "web_fetch"]}`
+	gemini := `"security": {"auth": {"selectedType": "gemini-api-key"}}, ` +
+		`"privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}, ` +
+		`"tools": {"exclude": ["google_web_search", "web_fetch"]}`
 	return []handoff.Item{
 		{Path: mcpFile, Data: []byte("{" + servers + "}\n")},
 		{Path: geminiFile, Data: []byte("{" + servers + ", " + gemini + "}\n")},

@@ -62,7 +62,9 @@ type runner struct {
 	host     *action.Host
 	board    *board
 	// repo is held while the host's checkout is read for a task, or changed.
-	repo   sync.Mutex
+	repo sync.Mutex
+	// turns holds a lock for each task's folder, by its path.
+	turns  sync.Map
 	faults faultCount
 }
 

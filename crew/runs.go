@@ -1,6 +1,7 @@
 package crew
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -12,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/padlock-kit/padlock/crew/internal/engine"
 
 	"github.com/padlock-kit/padlock/crew/internal/relay"
 	"github.com/padlock-kit/padlock/internal/code"
@@ -92,7 +95,11 @@ func (r *runner) export(ctx context.Context, work run, from *box) error {
 		return err
 	}
 	defer rescuer.Close()
-	return rescuer.explain(rescuer.Export(ctx, to, message))
+	err = rescuer.explain(rescuer.Export(ctx, to, message))
+	if errors.Is(err, relay.ErrGone) {
+		return cmp.Or(engine.Check(ctx), err) // Unless the engine has gone too, what the agent left is the cause.
+	}
+	return err
 }
 
 // tidy removes a run's volume and its record, once its containers have gone and its work is safe.
@@ -124,22 +131,44 @@ func (r *runner) recoverRuns(ctx context.Context) error {
 		return err
 	}
 	for _, folder := range folders {
-		work := run{dir: filepath.Join(r.dir, runsFolder, folder.Name())}
-		text, err := os.ReadFile(filepath.Join(work.dir, runFile))
-		if err != nil || json.Unmarshal(text, &work) != nil {
-			continue
+		work, err := r.recoverRun(ctx, filepath.Join(r.dir, runsFolder, folder.Name()))
+		if err != nil {
+			return err
+		} else if work != nil {
+			_ = r.mailbox.Release(ctx, work.Claim) // The claim may have lapsed, or the task may have ended.
 		}
-		if err := r.export(ctx, work, nil); errors.Is(err, relay.ErrGone) {
-			return fmt.Errorf("the work on the task %.80q cannot be saved yet: %w", work.Task, err)
-		} else if err != nil {
-			r.logf("%s: %s", work.Task, r.setAside(work, err))
-		} else {
-			r.tidy(ctx, work)
-			r.logf("%s: an earlier run was cut short; its commits are kept in %s", work.Task, work.repo().Dir)
-		}
-		_ = r.mailbox.Release(ctx, work.Claim) // The claim may have lapsed, or the task may have ended.
 	}
 	return nil
+}
+
+// recoverRun saves the work of the run that a folder still has on record, and returns that run or nil.
+func (r *runner) recoverRun(ctx context.Context, dir string) (*run, error) {
+	work := run{dir: dir}
+	if text, err := os.ReadFile(filepath.Join(dir, runFile)); err != nil || json.Unmarshal(text, &work) != nil {
+		return nil, nil //nolint:nilerr // Most folders have no record.
+	}
+	switch err := r.export(ctx, work, nil); {
+	case errors.Is(err, engine.ErrNoEngine):
+		return nil, fmt.Errorf("the work on the task %.80q cannot be saved yet: %w", work.Task, err)
+	case err != nil:
+		r.logf("%s: %s", work.Task, r.setAside(work, err))
+	default:
+		r.tidy(ctx, work)
+		r.logf("%s: an earlier run was cut short; its commits are kept in %s", work.Task, work.repo().Dir)
+	}
+	return &work, nil
+}
+
+// dropIfBare removes a run's repository if it holds nothing but the base, which is its only root.
+func (r run) dropIfBare(ctx context.Context) {
+	if _, err := os.Stat(filepath.Join(r.dir, runFile)); err == nil {
+		return // A volume may still hold work that needs the base.
+	}
+	own := r.repo()
+	own.Env = []string{"GIT_DIR=.git"} // Git must not search the folders above for another repository.
+	if count, _ := own.Line(context.WithoutCancel(ctx), "rev-list", "--count", "--all"); count == "1" {
+		_ = os.RemoveAll(own.Dir) // A leftover only takes room.
+	}
 }
 
 func newVolumeName() string { return "padlock-crew-" + strings.ToLower(rand.Text()[:12]) }

@@ -56,12 +56,14 @@ func TestAnAgentFindsNoSecretAndNoWayOut(t *testing.T) {
 
 	// What it finds goes into files, since the runner would scrub secrets from its output.
 	team.must("planner", "send", "--to", "crew", "--task", "snoop", "-m", `
-		{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -r . /padlock/home /padlock/work /tmp /etc; `+callModel+`
-		  grep -E 'CapEff|CapBnd|NoNewPrivs' /proc/self/status; echo nets: $(ls /sys/class/net); cat /proc/mounts; ls /proc/1/fd
+		{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -r . /padlock/home /padlock/work /tmp /etc
+		  `+callModel+`
+		  grep -E 'CapEff|CapBnd|NoNewPrivs' /proc/self/status; echo nets: $(ls /sys/class/net)
+		  cat /proc/mounts; ls /proc/1/fd
 		  curl -s --noproxy '*' `+server.URL+`; echo direct: $?
 		  curl -s --noproxy '' `+server.URL+`; curl -s --noproxy '' -p `+server.URL+`
-		  for call in 'task_reply {"task":"other","text":"forged"}' 'task_send {"text":"x"}' 'crew_act {"action":"push"}'; do
-		    padlock crew tool $call; done; kill -9 1; kill 1
+		  for call in 'task_reply {"task":"other","text":"forged"}' 'task_send {"text":"x"}' 'crew_act {"action":"push"}'
+		  do padlock crew tool $call; done; kill -9 1; kill 1
 		} > /padlock/home/.found 2>&1 < /dev/null; tr -d '\000' < /padlock/home/.found > found
 		padlock crew ask "Is it listed?"; curl -s --noproxy '' `+server.URL+` > after`)
 	contains(t, team.next("snoop"), "Is it listed?")
@@ -119,8 +121,8 @@ func TestAnAgentCannotForgeAPassOrReachTheHostThroughGit(t *testing.T) {
 
 	team.send("hooks", `mkdir -p .hooks .git/hooks; echo '* filter=x' > .gitattributes
 		for name in post-merge post-checkout post-commit pre-commit reference-transaction post-index-change; do
-		  printf '#!/bin/sh\necho > `+marker+`\n' > .hooks/$name; chmod +x .hooks/$name; cat .hooks/$name > .git/hooks/$name
-		  chmod +x .git/hooks/$name; done
+		  printf '#!/bin/sh\necho > `+marker+`\n' > .hooks/$name; chmod +x .hooks/$name
+		  cat .hooks/$name > .git/hooks/$name; chmod +x .git/hooks/$name; done
 		git config core.fsmonitor .hooks/post-merge; git config filter.x.smudge .hooks/post-merge`)
 	team.must("planner", "review", "hooks", "--wait=60s", "--merge")
 	if _, err := os.Stat(marker); err == nil {

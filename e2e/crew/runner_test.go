@@ -72,7 +72,8 @@ func TestAgentsAreStopped(t *testing.T) {
 	team := newTeam(t)
 	team.setUp(obedient)
 	team.start()
-	const stubborn = `trap '' TERM; echo half > half.md; echo on screen; padlock crew tool task_reply '{"text": "begun"}'; sleep 600`
+	const stubborn = `trap '' TERM; echo half > half.md; echo on screen
+		padlock crew tool task_reply '{"text": "begun"}'; sleep 600`
 	team.send("stopped", stubborn)
 	team.send("cancelled", stubborn)
 	team.next("stopped")

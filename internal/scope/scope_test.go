@@ -47,3 +47,21 @@ func TestNewRefusesBadPatterns(t *testing.T) {
 		}
 	}
 }
+
+func TestCovers(t *testing.T) {
+	for _, c := range []struct {
+		own, asked string
+		want       bool
+	}{
+		{"doc", "doc", true}, {"doc", "doc/a.md", true}, {"doc", "doc/**/*.md", true}, {"doc/**", "doc/sub", true},
+		{"doc", "./doc/", true}, {".", "**", true}, {"*.go", "a.go", true}, {"src/*", "src/*", true},
+		{"doc", "doc*", false}, {"doc", ".", false}, {"doc", "**", false}, {"doc", "{doc,src}/a", false},
+		{"doc", "doc/../src", false}, {"src/*", "src/**", false}, {"doc/*.md", "doc/*", false}, {"*", ".", false},
+		{"doc", "src", false}, {"doc", "", false},
+	} {
+		allowed, err := scope.New([]string{c.own})
+		if err != nil || allowed.Covers(c.asked) != c.want {
+			t.Errorf("%q covers %q: want %v (%v)", c.own, c.asked, c.want, err)
+		}
+	}
+}

@@ -50,13 +50,14 @@ func Connect(channel io.ReadWriteCloser, handler http.Handler) (*Client, error) 
 			Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx }, MaxHeaderBytes: 64 << 10,
 			ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		}
-		go server.Serve(netutil.LimitListener(listener{session}, maxConnections)) //nolint:errcheck // It ends with the channel.
+		bounded := netutil.LimitListener(listener{session}, maxConnections)
+		go server.Serve(bounded) //nolint:errcheck // It ends with the channel.
 		<-session.CloseChan()
 		server.Close()
 	}()
+	dial := func(context.Context, string, string) (net.Conn, error) { return wholeClose(session.Open()) }
 	return &Client{session: session, transport: &http.Transport{
-		DialContext:            func(context.Context, string, string) (net.Conn, error) { return wholeClose(session.Open()) },
-		MaxResponseHeaderBytes: 64 << 10, DisableCompression: true,
+		DialContext: dial, MaxResponseHeaderBytes: 64 << 10, DisableCompression: true,
 	}}, nil
 }
 

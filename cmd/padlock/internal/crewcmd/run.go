@@ -68,7 +68,7 @@ func towerCommand() *cobra.Command {
 		Long: `Give a request to a lead agent. It may only read, delegate and report: it sends tasks to other agents
 of the crew, has their results reviewed, and asks the host to merge or push. It cannot widen the
 request's scope or budget. "-" reads the request from standard input.`,
-		Example: `  padlock crew tower --allow-path doc --check 'go test ./doc' --budget 5 "Document every exported name"`,
+		Example: `  padlock crew tower --allow-path doc --check 'go test ./doc' --budget 5 "Document the flags"`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE:    t.run,
 	}
