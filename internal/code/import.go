@@ -8,12 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/padlock-kit/padlock/internal/durable"
 	"github.com/padlock-kit/padlock/internal/git"
-	"github.com/padlock-kit/padlock/internal/phrase"
 )
 
 // strictness turns on git's object checks, but for harmless flaws that old repositories have.
@@ -90,38 +88,6 @@ func blamePack(err error) error {
 		return err
 	}
 	return refuse("git says: %.400s", strings.Join(strings.Fields(failure.Stderr), " "))
-}
-
-// checkCommits bounds what the new commits expand to, before any command of git's expands them.
-func checkCommits(ctx context.Context, repo git.Repo, tip, base string) (Contents, error) {
-	args := []string{"rev-list", "--max-count=" + strconv.Itoa(MaxCommits+1), "--format=%T", tip}
-	if base != "" {
-		args = append(args, "^"+base)
-	}
-	listed, err := repo.Output(ctx, append(args, "--")...)
-	if err != nil {
-		return Contents{}, blamePack(err)
-	}
-	var trees []string
-	for line := range strings.Lines(listed) {
-		if !strings.HasPrefix(line, "commit ") {
-			trees = append(trees, strings.TrimSpace(line))
-		}
-	}
-	if len(trees) > MaxCommits {
-		return Contents{}, refuse("it has more than %d commits", MaxCommits)
-	}
-	if !strings.HasPrefix(listed, "commit "+tip) {
-		return Contents{}, refuse("%.12s is not a new commit", tip)
-	}
-	if err := checkTrees(ctx, repo, trees); err != nil {
-		return Contents{}, err
-	}
-	contents, err := List(ctx, repo, tip)
-	if contents.Bytes > MaxUnpackedBytes {
-		return Contents{}, refuse("its files take more than %s", phrase.Size(MaxUnpackedBytes))
-	}
-	return contents, err
 }
 
 // admit moves the files of a pack out of quarantine. The index goes last, since git finds a pack by it.

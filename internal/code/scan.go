@@ -18,7 +18,7 @@ const (
 	MaxUnpackedBytes = 2 << 30
 	MaxObjectBytes   = 512 << 20
 	MaxObjects       = 1_000_000
-	// MaxEntries bounds the files and folders of one commit.
+	// MaxEntries bounds the files and folders that a commit has beyond its base.
 	MaxEntries = 500_000
 	MaxCommits = 10_000
 	maxDepth   = 128

@@ -8,14 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 
 	"github.com/padlock-kit/padlock/internal/git"
 )
 
-// checkTrees refuses a tree that expands to too many entries. Ten small trees that each name the
-// next ten times expand to ten billion, so each tree is read once, and its count is remembered.
-func checkTrees(ctx context.Context, repo git.Repo, roots []string) error {
+// checkTrees refuses a tree that expands to too many entries, beyond those of the commit base if
+// there is one. Ten small trees that each name the next ten times expand to ten billion, so each tree
+// is read once, and its count is remembered.
+func checkTrees(ctx context.Context, repo git.Repo, roots []string, base string) error {
 	cmd := repo.Command(ctx, "cat-file", "--batch")
 	ask, askErr := cmd.StdinPipe()
 	answers, answersErr := cmd.StdoutPipe()
@@ -24,6 +26,11 @@ func checkTrees(ctx context.Context, repo git.Repo, roots []string) error {
 	}
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	counter := treeCounter{ask: ask, answers: bufio.NewReader(answers), known: map[string]treeSize{}}
+	if base != "" {
+		if err := counter.allow(base); err != nil {
+			return err
+		}
+	}
 	for _, root := range roots {
 		if _, err := counter.size(root, 0); err != nil {
 			return err
@@ -36,6 +43,19 @@ type treeCounter struct {
 	ask     io.Writer
 	answers *bufio.Reader
 	known   map[string]treeSize
+	// allowed is added to the limits.
+	allowed treeSize
+}
+
+// allow raises the limits by the size of a commit that the repository has already.
+func (c *treeCounter) allow(commit string) error {
+	content, err := c.read("commit", commit)
+	if err != nil {
+		return err
+	}
+	c.allowed = treeSize{entries: math.MaxInt / 4, pathBytes: math.MaxInt / 4}
+	c.allowed, err = c.size(string(content[len("tree "):][:len(commit)]), 0)
+	return err
 }
 
 // treeSize is what a tree expands to.
@@ -51,7 +71,7 @@ func (c *treeCounter) size(id string, above int) (treeSize, error) {
 	} else if known {
 		return size, nil
 	}
-	content, err := c.read(id)
+	content, err := c.read("tree", id)
 	for err == nil && len(content) > 0 {
 		// Each entry is a mode, a space, a name, a zero byte and an id.
 		label, rest, _ := bytes.Cut(content, []byte{0})
@@ -65,8 +85,8 @@ func (c *treeCounter) size(id string, above int) (treeSize, error) {
 		}
 		size.entries, size.depth = size.entries+1+below.entries, max(size.depth, below.depth+1)
 		size.pathBytes += (len(name)+1)*(1+below.entries) + below.pathBytes
-		if size.entries > MaxEntries || size.pathBytes > maxPathBytes {
-			return size, refuse("a commit has more than %d files and folders, or paths that are far too long",
+		if size.entries > c.allowed.entries+MaxEntries || size.pathBytes > c.allowed.pathBytes+maxPathBytes {
+			return size, refuse("a commit adds more than %d files and folders, or paths that are far too long",
 				MaxEntries)
 		}
 		content = rest[len(id)/2:]
@@ -75,7 +95,7 @@ func (c *treeCounter) size(id string, above int) (treeSize, error) {
 	return size, err
 }
 
-func (c *treeCounter) read(id string) ([]byte, error) {
+func (c *treeCounter) read(kind, id string) ([]byte, error) {
 	if _, err := fmt.Fprintln(c.ask, id); err != nil {
 		return nil, err
 	}
@@ -84,8 +104,8 @@ func (c *treeCounter) read(id string) ([]byte, error) {
 		return nil, fmt.Errorf("git cat-file: %w", err)
 	}
 	var size int
-	if _, err := fmt.Sscanf(header, id+" tree %d\n", &size); err != nil {
-		return nil, refuse("the tree %.12s is missing", id)
+	if _, err := fmt.Sscanf(header, id+" "+kind+" %d\n", &size); err != nil {
+		return nil, refuse("the %s %.12s is missing", kind, id)
 	}
 	content := make([]byte, size+len("\n"))
 	_, err = io.ReadFull(c.answers, content)

@@ -7,14 +7,23 @@ import (
 	"strings"
 )
 
-var assignment = regexp.MustCompile(`^\s*[A-Za-z_][A-Za-z0-9_]*=`)
+var (
+	assignment = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
+	lineEnd    = regexp.MustCompile(`[\r\n]\s*$`)
+	// A pair of brackets in one word is a glob. A bracket by itself is the command test.
+	bracketGlob = regexp.MustCompile(`^\[[^ \t]+\]`)
+)
 
 // Split returns the words that a POSIX shell would make of a simple command. It refuses a line
 // that only a shell could run as it is meant: one with an operator, a variable or a glob.
 func Split(line string) (words []string, err error) {
-	line = strings.TrimSpace(line)
+	// Blanks at the end stay, since the last of them may be escaped.
+	line = strings.TrimLeft(lineEnd.ReplaceAllString(line, ""), " \t\r\n")
 	if assignment.MatchString(line) {
 		return nil, errors.New("it starts by setting a variable; put env before that")
+	}
+	if strings.HasPrefix(line, "! ") {
+		return nil, errors.New("'!' needs a shell, and none is used; write sh -c '...'")
 	}
 	var word strings.Builder
 	var quote byte
@@ -66,6 +75,8 @@ func needsShell(rest string, quote byte, inWord bool) bool {
 		return len(rest) > 1 && strings.IndexByte(" \t|/", rest[1]) < 0 && (quote == 0 || rest[1] != '"')
 	case quote == '"':
 		return rest[0] == '`'
+	case rest[0] == '[':
+		return bracketGlob.MatchString(rest)
 	}
 	return strings.IndexByte("|&;<>()`*?\n", rest[0]) >= 0 || !inWord && (rest[0] == '#' || rest[0] == '~')
 }
