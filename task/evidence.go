@@ -88,7 +88,7 @@ func (e *evidence) addCommits(ctx context.Context, repo checkout.Checkout, base 
 	}
 	var bundle handoff.Item
 	var summary bytes.Buffer
-	diff := boundedBuffer{room: maxDiffBytes}
+	diff := checkout.BoundedBuffer{Room: maxDiffBytes}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		bundle, err = e.item(CommitsFile, func(out io.Writer) error {
@@ -104,7 +104,7 @@ func (e *evidence) addCommits(ctx context.Context, repo checkout.Checkout, base 
 		return err
 	})
 	group.Go(func() error {
-		if err := repo.WriteDiff(ctx, forks[0], "HEAD", &diff); !diff.overflowed {
+		if err := repo.WriteDiff(ctx, forks[0], "HEAD", &diff); !diff.Overflowed {
 			return err
 		}
 		return nil
@@ -113,8 +113,8 @@ func (e *evidence) addCommits(ctx context.Context, repo checkout.Checkout, base 
 		return fmt.Errorf("the commits: %w", err)
 	}
 	e.items = append(e.items, handoff.Item{Path: SummaryFile, Data: summary.Bytes()})
-	if !diff.overflowed {
-		e.items = append(e.items, handoff.Item{Path: DiffFile, Data: diff.content})
+	if !diff.Overflowed {
+		e.items = append(e.items, handoff.Item{Path: DiffFile, Data: diff.Content})
 	}
 	e.items = append(e.items, bundle)
 	return nil
@@ -126,20 +126,4 @@ func (e *evidence) all() []handoff.Item {
 		return slices.Clip(e.items)
 	}
 	return append(slices.Clip(e.items), handoff.Item{Path: OutputFile, Data: e.tail.Scrubbed()})
-}
-
-// boundedBuffer refuses more than its room, which stops the program that writes to it.
-type boundedBuffer struct {
-	content    []byte
-	room       int
-	overflowed bool
-}
-
-func (b *boundedBuffer) Write(data []byte) (int, error) {
-	if len(b.content)+len(data) > b.room {
-		b.overflowed = true
-		return 0, io.ErrShortWrite
-	}
-	b.content = append(b.content, data...)
-	return len(data), nil
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/padlock-kit/padlock/task/internal/checkout"
 )
 
@@ -38,15 +40,17 @@ func Record(ctx context.Context, options Options) (Attestation, error) {
 	if err != nil {
 		return Attestation{}, err
 	}
-	ref, err := describeRef(ctx, repo)
-	if err != nil {
-		return Attestation{}, err
-	}
 	if options.Command.Apart != nil {
-		return recordApart(ctx, repo, ref, options)
+		return recordApart(ctx, repo, options)
 	}
-	dirty, err := dirtyBefore(ctx, repo, options)
-	if err != nil {
+	var dirty []string
+	var look errgroup.Group
+	look.Go(func() (err error) {
+		dirty, err = dirtyBefore(ctx, repo, options)
+		return err
+	})
+	ref, err := describeRef(ctx, repo)
+	if err := cmp.Or(err, look.Wait()); err != nil {
 		return Attestation{}, err
 	}
 	environment, err := describeEnvironment(ctx, repo, ref.CommitSHA, options.Manifest, dirty)
@@ -87,7 +91,11 @@ func Record(ctx context.Context, options Options) (Attestation, error) {
 }
 
 // recordApart needs no look for edits, since the command gets the commit and nothing else.
-func recordApart(ctx context.Context, repo checkout.Checkout, ref Ref, options Options) (Attestation, error) {
+func recordApart(ctx context.Context, repo checkout.Checkout, options Options) (Attestation, error) {
+	ref, err := describeRef(ctx, repo)
+	if err != nil {
+		return Attestation{}, err
+	}
 	environment, err := describeEnvironment(ctx, repo, ref.CommitSHA, options.Manifest, nil)
 	if err != nil {
 		return Attestation{}, err

@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"context"
+	"errors"
 	"io"
 	"path"
 	"slices"
@@ -57,10 +58,16 @@ var diffOptions = []string{
 
 // Changes sums up the difference between two commits, file by file.
 func (c Checkout) Changes(ctx context.Context, from, to string) ([]Change, error) {
-	fields, err := c.Git().List(ctx, slices.Concat(diffOptions, []string{"-z", "--raw", "--numstat", from, to, "--"})...)
+	fields, err := c.Git().List(ctx,
+		slices.Concat(diffOptions, []string{"-z", "--raw", "--numstat", from, to, "--"})...)
 	if err != nil {
 		return nil, err
 	}
+	return parseChanges(fields), nil
+}
+
+// parseChanges reads git's raw records, and the line counts that follow them in the same order.
+func parseChanges(fields []string) []Change {
 	changes := []Change{}
 	for len(fields) > 0 && fields[0][0] == ':' {
 		// A raw record is the two modes, the two ids and a letter, and then one path or two.
@@ -90,7 +97,7 @@ func (c Checkout) Changes(ctx context.Context, from, to string) ([]Change, error
 			fields = fields[2:]
 		}
 	}
-	return changes, nil
+	return changes
 }
 
 // WriteDiff writes the difference between two commits as a patch.
@@ -100,6 +107,10 @@ func (c Checkout) WriteDiff(ctx context.Context, from, to string, out io.Writer)
 	return err
 }
 
+// maxTouchedBytes bounds the paths that a history changes. A few small trees can make each of
+// thousands of commits change every file.
+const maxTouchedBytes = 64 << 20
+
 // Touched lists every path that any commit in tip's history changes, but for the commits that the
 // forks hold. A merge counts only for what it has and none of its parents has.
 func (c Checkout) Touched(ctx context.Context, tip string, forks []string) ([]string, error) {
@@ -107,10 +118,13 @@ func (c Checkout) Touched(ctx context.Context, tip string, forks []string) ([]st
 	if err != nil {
 		return nil, err
 	}
-	var out strings.Builder
+	out := BoundedBuffer{Room: maxTouchedBytes}
 	_, err = c.Git().Stream(ctx, strings.NewReader(commits), &out, "diff-tree", "--stdin", "-r", "-c", "--root", "-z",
 		"--name-only", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
-	paths := strings.FieldsFunc(out.String(), func(r rune) bool { return r == 0 })
+	if out.Overflowed {
+		return nil, errors.New("the commits change too many files between them; ask the worker to squash them")
+	}
+	paths := strings.FieldsFunc(string(out.Content), func(r rune) bool { return r == 0 })
 	slices.Sort(paths)
 	return slices.Compact(paths), err
 }
@@ -128,4 +142,20 @@ func (c Checkout) WithoutFilters(ctx context.Context) (Checkout, error) {
 		c.settings = append(c.settings, key+"=") // An empty value is no command, and is false.
 	}
 	return c, err
+}
+
+// BoundedBuffer refuses more than its room, which stops the program that writes to it.
+type BoundedBuffer struct {
+	Content    []byte
+	Room       int
+	Overflowed bool
+}
+
+func (b *BoundedBuffer) Write(data []byte) (int, error) {
+	if len(b.Content)+len(data) > b.Room {
+		b.Overflowed = true
+		return 0, io.ErrShortWrite
+	}
+	b.Content = append(b.Content, data...)
+	return len(data), nil
 }

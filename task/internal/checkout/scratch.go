@@ -46,7 +46,7 @@ func (c Checkout) Scratch(ctx context.Context, commit string) (*Scratch, error) 
 // submodules, and never from an address that the commit names.
 func (s *Scratch) add(ctx context.Context, owner Checkout, commit, prefix string) error {
 	dir := filepath.Join(s.Root, prefix)
-	whole := owner.Git().With("core.sparseCheckout=false", "submodule.recurse=false")
+	whole := owner.Git().With("core.sparseCheckout=false", "submodule.recurse=false", "checkout.workers=0")
 	if _, err := whole.Line(ctx, "worktree", "add", "--quiet", "--detach", dir, commit); err != nil {
 		return err
 	}
