@@ -81,6 +81,11 @@ func repeat(runs int, run func() (time.Duration, error)) (result, error) {
 			return result{}, err
 		}
 	}
+	return medianOf(latencies)
+}
+
+// medianOf gives the rate of runs that were made one at a time.
+func medianOf(latencies []time.Duration) (result, error) {
 	r, err := summarise(latencies, time.Second)
 	r.perSecond = 1 / r.p50.Seconds()
 	return r, err

@@ -42,6 +42,7 @@ var sections = []section{
 	{"etcd", true, (*bench).etcdRows}, {"edge", false, (*bench).edgeRows}, {"commands", false, (*bench).commandRows},
 	{"scale", false, (*bench).scaleRows}, {"growth", false, (*bench).growthRows}, {"flood", false, (*bench).floodRows},
 	{"tasks", true, (*bench).taskRows}, {"waits", true, (*bench).waitRows}, {"backlog", true, (*bench).backlogRows},
+	{"loop", false, (*bench).loopRows},
 }
 
 func main() {
