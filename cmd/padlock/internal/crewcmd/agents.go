@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/deck"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/show"
 	"github.com/padlock-kit/padlock/crew"
 	"github.com/padlock-kit/padlock/internal/cli"
@@ -93,6 +94,9 @@ func attachCommand() *cobra.Command {
 		agent, err := board.Find(args[0])
 		if err != nil {
 			return err
+		}
+		if agent.EndedAt.IsZero() && atTerminal(cmd) {
+			return deck.Attach(cmd.Context(), control, agent)
 		}
 		return printOutput(cmd, control, agent)
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/deck"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/show"
 	"github.com/padlock-kit/padlock/crew"
 	"github.com/padlock-kit/padlock/handoff"
@@ -38,6 +39,9 @@ At a terminal this shows the deck. Ctrl-C saves every agent's commits, and gives
 			if options.Member, err = as.Settings(cmd); err != nil {
 				return err
 			}
+			if !headless && atTerminal(cmd) {
+				return runWithDeck(cmd, options)
+			}
 			options.Log = func(line string) { cli.Note(cmd, "%s %s", time.Now().Format(time.TimeOnly), line) }
 			return crew.Run(cmd.Context(), options)
 		},
@@ -46,6 +50,39 @@ At a terminal this shows the deck. Ctrl-C saves every agent's commits, and gives
 	cmd.Flags().Var(setting.Int(&options.Workers), "workers", "the `number` of agents that may work at once")
 	cmd.Flags().BoolVar(&headless, "headless", false, "print a line for each event, even at a terminal")
 	return cmd
+}
+
+func atTerminal(cmd *cobra.Command) bool { return terminal.Is(cmd.InOrStdin()) && terminal.Is(cmd.OutOrStdout()) }
+
+// runWithDeck shows the deck from when the runner is ready, and then prints the end of the runner's log.
+func runWithDeck(cmd *cobra.Command, options crew.Options) error {
+	dir, err := crew.Folder(options.Member.Writer.StateDir)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	var log deck.Log
+	ready, ended := make(chan struct{}), make(chan error, 1)
+	options.Log, options.Ready = log.Add, func() { close(ready) }
+	go func() { ended <- crew.Run(ctx, options) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ready:
+	}
+	control, err := crew.Dial(dir)
+	if err == nil {
+		err = deck.Show(ctx, control, stop, &log)
+	} else if errors.Is(err, crew.ErrNotRunning) {
+		err = nil // The runner's own error says why.
+	}
+	stop()
+	err = cmp.Or(<-ended, err)
+	for _, line := range log.Lines() {
+		cli.Note(cmd, "%s", line)
+	}
+	return err
 }
 
 type towerRun struct {
