@@ -76,7 +76,7 @@ var buildImage = sync.OnceValue(func() error {
 
 // team is a planner and a crew, each with a home folder of its own, on one daemon.
 type team struct {
-	t       *testing.T
+	t       testing.TB
 	daemon  *testdaemon.Daemon
 	program string
 	homes   string
@@ -86,7 +86,7 @@ type team struct {
 	env []string
 }
 
-func newTeam(t *testing.T) *team {
+func newTeam(t testing.TB) *team {
 	t.Helper()
 	if exec.Command("docker", "version").Run() != nil {
 		testbin.Missing(t, "a Docker engine")

@@ -84,7 +84,7 @@ func carry(listener net.Listener, session *yamux.Session, opening string) {
 	}
 }
 
-var checkout = git.Repo{Dir: Checkout}
+var checkout = git.Repo{Dir: Checkout, Config: []string{"checkout.workers=0"}}
 
 // runAll stops at the first git command that fails.
 func runAll(r *http.Request, commands ...[]string) error {
