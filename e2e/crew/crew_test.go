@@ -246,7 +246,7 @@ func (c *team) leftovers(kind string) []string {
 	return strings.Fields(string(out))
 }
 
-func contains(t *testing.T, text string, parts ...string) {
+func contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {

@@ -65,7 +65,7 @@ func TestATowerOfAVendorsAgentLoops(t *testing.T) {
 }
 
 // nextTurn plays the model. The prompt starts with the agent's role, and the tools' answers say how far it is.
-func nextTurn(t *testing.T, call testmodel.Call) testmodel.Reply {
+func nextTurn(t testing.TB, call testmodel.Call) testmodel.Reply {
 	type block struct {
 		Type, Text string
 		IsError    bool `json:"is_error"`
