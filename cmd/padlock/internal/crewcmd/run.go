@@ -52,7 +52,9 @@ At a terminal this shows the deck. Ctrl-C saves every agent's commits, and gives
 	return cmd
 }
 
-func atTerminal(cmd *cobra.Command) bool { return terminal.Is(cmd.InOrStdin()) && terminal.Is(cmd.OutOrStdout()) }
+func atTerminal(cmd *cobra.Command) bool {
+	return terminal.Is(cmd.InOrStdin()) && terminal.Is(cmd.OutOrStdout())
+}
 
 // runWithDeck shows the deck from when the runner is ready, and then prints the end of the runner's log.
 func runWithDeck(cmd *cobra.Command, options crew.Options) error {

@@ -226,6 +226,7 @@ func (m *model) status() string {
 }
 
 func (m *model) keys() string {
+	const allKeys = "↑↓ agents   Tab who needs you   Enter type   PgUp earlier   x stop   q quit"
 	switch {
 	case m.mode == typing:
 		return leaveKeys + " back to the deck"
@@ -242,8 +243,10 @@ func (m *model) keys() string {
 		return tui.Bold("Approve?  y yes   n no") + "   Tab next   ↑↓ agents   x stop   q quit"
 	case len(m.board.Agents) == 0:
 		return "q quit"
+	case m.window.columns < ansi.StringWidth(allKeys):
+		return "↑↓ agents  Enter type  x stop  q quit"
 	case hasEnded(m.selected):
 		return "↑↓ agents   Tab who needs you   PgUp earlier   q quit"
 	}
-	return "↑↓ agents   Tab who needs you   Enter type   PgUp earlier   x stop   q quit"
+	return allKeys
 }
