@@ -159,7 +159,7 @@ func (c *team) runTower(agent string, flags ...string) crew.Board {
 	if remote.Git("rev-parse", branch) != c.repo.Git("rev-parse", "HEAD") {
 		t.Error("the remote does not have the merged work")
 	}
-	contains(t, c.must("crew", "crew", "allow", "log"), "into "+branch, "pushed 3 commits", "is intact")
+	contains(t, c.must("crew", "crew", "allow", "log"), "fruit.apples", "into "+branch, "pushed 3 commits", "is intact")
 
 	board, outcomes := c.board(), ""
 	for _, agent := range board.Agents {

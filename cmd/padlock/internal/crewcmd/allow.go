@@ -156,7 +156,7 @@ func actionLogCommand() *cobra.Command {
 			headline, _, _ := strings.Cut(cmp.Or(r.Detail, r.Repo), "\n")
 			rows = append(rows, []string{
 				phrase.Time(r.Time.Unix()), string(r.Event), string(r.Kind), cmp.Or(r.Branch, "-"),
-				cmp.Or(r.Allowance, "-"), fmt.Sprintf("%.8s", cmp.Or(r.Task, "-")), headline,
+				cmp.Or(r.Allowance, "-"), cmp.Or(r.Task, "-"), headline,
 			})
 		}
 		if err := cli.PrintRows(cmd, rows); err != nil {
