@@ -41,6 +41,7 @@ var sections = []section{
 	{"append", true, (*bench).appendRows}, {"handoff", true, (*bench).handoffRows}, {"read", true, (*bench).readRows},
 	{"etcd", true, (*bench).etcdRows}, {"edge", false, (*bench).edgeRows}, {"commands", false, (*bench).commandRows},
 	{"scale", false, (*bench).scaleRows}, {"growth", false, (*bench).growthRows}, {"flood", false, (*bench).floodRows},
+	{"postgres", false, (*bench).postgresRows}, {"transfer", false, (*bench).transferRows},
 	{"tasks", true, (*bench).taskRows}, {"waits", true, (*bench).waitRows}, {"backlog", true, (*bench).backlogRows},
 	{"loop", false, (*bench).loopRows},
 }

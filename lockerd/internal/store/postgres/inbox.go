@@ -20,6 +20,7 @@ const (
 
 func (tx *transaction) Inbox() store.InboxReader {
 	return inboxsql.Reader{Locks: tx.writable, Each: func(query string, params, dest []any, visit func()) error {
+		tx.needLocks()
 		batch := tx.batch()
 		batch.Queue(query, params...).Query(func(rows pgx.Rows) error {
 			_, err := pgx.ForEachRow(rows, dest, func() error { visit(); return nil })

@@ -1,6 +1,6 @@
 // Package postgres keeps a store in PostgreSQL, where any number of daemons can
 // share it. Nothing is cached in a daemon: row locks order the writes to a pad,
-// and unique keys settle races to insert.
+// and unique keys settle races to insert. Writes that arrive together share a commit.
 package postgres
 
 import (
@@ -42,6 +42,7 @@ type Store struct {
 	// upkeep serves health checks, which must not queue behind a burst of requests.
 	upkeep *pgxpool.Pool
 	turns  turns
+	groups groups
 }
 
 var _ store.Store = (*Store)(nil)
@@ -72,6 +73,7 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 		s.pool.Close()
 		return nil, err
 	}
+	s.groups.pool = s.pool
 	err = pgx.BeginFunc(ctx, s.upkeep, func(tx pgx.Tx) error { return migrate(ctx, tx, options) })
 	if err != nil {
 		s.Close()

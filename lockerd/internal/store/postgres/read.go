@@ -13,8 +13,9 @@ import (
 const (
 	selectPads = `SELECT key, id, state, write_key, created_at, expires_at, sealed_at, max_blocks, max_bytes,
 		head, block_count, total_bytes, delete_at, member FROM pads `
-	selectBlocks  = `SELECT seq, prev_hash, hash, created_at, content_type, payload FROM `
-	selectTickets = `SELECT digest, type, created_at, lease_started_at, revoked_at FROM tickets `
+	selectBlocks   = `SELECT seq, prev_hash, hash, created_at, content_type, payload FROM `
+	selectTickets  = `SELECT digest, type, created_at, lease_started_at, revoked_at FROM tickets `
+	selectRequests = `SELECT key, fingerprint, pad_id FROM requests `
 )
 
 // Blocks are fetched a page at a time, since a result cannot be abandoned halfway.
@@ -58,14 +59,30 @@ func scanTicket(row pgx.CollectableRow) (t store.Ticket, err error) {
 	return t, err
 }
 
+func scanRequest(row pgx.CollectableRow) (r store.Request, err error) {
+	err = row.Scan(fixed(r.Key[:]), fixed(r.Fingerprint[:]), &r.PadID)
+	return r, err
+}
+
+// each makes the callback of a queued query, which visits every record.
+func each[Record any](scan pgx.RowToFunc[Record], visit func(Record)) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
+		for rows.Next() {
+			record, err := scan(rows)
+			if err != nil {
+				return err
+			}
+			visit(record)
+		}
+		return rows.Err()
+	}
+}
+
 func all[Record any](
 	tx *transaction, scan pgx.RowToFunc[Record], sql string, args ...any,
 ) (records []Record, err error) {
 	batch := tx.batch()
-	batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
-		records, err = pgx.AppendRows(records, rows, scan)
-		return err
-	})
+	batch.Queue(sql, args...).Query(each(scan, func(record Record) { records = append(records, record) }))
 	err = tx.exchange(batch, exchangeTimeout)
 	return records, err
 }
@@ -85,15 +102,24 @@ func (tx *transaction) pads(condition string, args ...any) ([]store.Pad, error) 
 	if !tx.writable {
 		return all(tx, scanPad, selectPads+condition, args...)
 	}
+	tx.needLocks()
 	pads, err := all(tx, scanPad, selectPads+condition+` FOR NO KEY UPDATE`, args...)
 	tx.locked = append(tx.locked, pads...)
 	return pads, err
 }
 
 func (tx *transaction) Pad(id string) (store.Pad, error) {
-	// A transaction that has a connection may hold locks, so it must not wait for a turn.
-	if tx.turns != nil && tx.conn == nil && tx.failure == nil {
+	// A transaction that holds locks must not wait for a turn.
+	if tx.turns != nil && tx.untouched() {
 		tx.endTurn, tx.failure = tx.turns.take(tx.ctx, id)
+	}
+	if tx.mayJoin() {
+		tx.join(func(g *group) { g.padIDs = append(g.padIDs, id) })
+		if p, found := tx.group.pads[id]; found {
+			tx.locked = append(tx.locked, p)
+			return p, tx.failure
+		}
+		tx.leaveGroup() // The pad is missing, or it is locked and must be waited for.
 	}
 	return first(tx.pads(`WHERE id = $1`, id))
 }
@@ -118,6 +144,7 @@ func (tx *transaction) Upload(padID string) (store.Upload, error) {
 // forUpdate is the clause with which an Update locks the rows that it reads.
 func (tx *transaction) forUpdate() string {
 	if tx.writable {
+		tx.needLocks()
 		return ` FOR UPDATE`
 	}
 	return ""
@@ -172,10 +199,15 @@ func (tx *transaction) Usage(member int64) (pads, bytes int64, err error) {
 }
 
 func (tx *transaction) Request(key pad.Digest) (store.Request, error) {
-	return first(all(tx, func(row pgx.CollectableRow) (r store.Request, err error) {
-		err = row.Scan(fixed(r.Key[:]), fixed(r.Fingerprint[:]), &r.PadID)
-		return r, err
-	}, `SELECT key, fingerprint, pad_id FROM requests WHERE key = $1`, key[:]))
+	if !tx.mayJoin() {
+		return first(all(tx, scanRequest, selectRequests+`WHERE key = $1`, key[:]))
+	}
+	tx.join(func(g *group) { g.requestKeys = append(g.requestKeys, key[:]) })
+	request, found := tx.group.requests[key]
+	if tx.failure == nil && !found {
+		return request, store.ErrNotFound
+	}
+	return request, tx.failure
 }
 
 func (tx *transaction) Redemptions(txHash [32]byte) ([]store.Redemption, error) {

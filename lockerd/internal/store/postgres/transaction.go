@@ -46,6 +46,9 @@ type transaction struct {
 	turns   *turns
 	endTurn func()
 	locked  []store.Pad // as they were read
+	// groups is nil unless the Update may still join a group. While it is in one, it has no conn.
+	groups *groups
+	group  *group
 	// failure is the first failed exchange. Nothing is sent after it, even if the
 	// caller of a read ignored the error.
 	failure error
@@ -69,10 +72,14 @@ func (s *Store) ViewPad(ctx context.Context, _ string, read func(store.PadReader
 // Update implements [store.Store].
 func (s *Store) Update(ctx context.Context, decide func(store.Reader) (store.Change, error)) (err error) {
 	start := time.Now()
-	for range maxAttempts {
+	for attempt := range maxAttempts {
 		tx := &transaction{ctx: ctx, pool: s.pool, writable: true, turns: &s.turns}
+		if attempt == 0 {
+			tx.groups = &s.groups
+		}
 		err = tx.update(decide)
 		switch code := codeOf(tx.failure); {
+		case errors.Is(tx.failure, errAlone):
 		case code == lockNotAvailable && time.Since(start) < lockPatience:
 			time.Sleep(lockTurn + rand.N(2*lockTurn))
 		case code != uniqueViolation && code != deadlockDetected:
@@ -98,11 +105,16 @@ func codeOf(err error) string {
 	return ""
 }
 
+// untouched reports whether the transaction has read nothing, and so holds no lock.
+func (tx *transaction) untouched() bool {
+	return tx.conn == nil && tx.group == nil && tx.failure == nil
+}
+
 // batch starts the statements of the next exchange.
 func (tx *transaction) batch() *pgx.Batch {
 	batch := new(pgx.Batch)
 	switch {
-	case tx.conn != nil:
+	case tx.conn != nil || tx.group != nil:
 	case tx.writable:
 		batch.Queue("BEGIN")
 	default:
@@ -115,6 +127,10 @@ func (tx *transaction) batch() *pgx.Batch {
 func (tx *transaction) exchange(batch *pgx.Batch, timeout time.Duration) error {
 	if tx.failure == nil {
 		tx.failure = tx.ctx.Err()
+	}
+	if tx.failure == nil && tx.group != nil {
+		tx.failure = tx.group.read(batch, timeout)
+		return tx.failure
 	}
 	if tx.failure == nil && tx.conn == nil {
 		tx.conn, tx.failure = acquire(tx.ctx, tx.pool)
@@ -146,6 +162,7 @@ func acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn, error) {
 // nothing that will last, so its caller need not wait for the rollback.
 func (tx *transaction) end() {
 	const idle = 'I'
+	tx.leaveGroup()
 	if tx.endTurn != nil {
 		tx.endTurn()
 	}

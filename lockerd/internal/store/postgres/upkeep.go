@@ -42,6 +42,12 @@ const recordBytes = 200
 // not shrink after a purge.
 type totals struct{ pads, open, sealed, purged, bytes int64 }
 
+func (t totals) plus(more totals) totals {
+	return totals{
+		t.pads + more.pads, t.open + more.open, t.sealed + more.sealed, t.purged + more.purged, t.bytes + more.bytes,
+	}
+}
+
 // totalsOf is zero for the zero Pad.
 func totalsOf(p store.Pad) totals {
 	held := totals{pads: 1, bytes: recordBytes + p.Bytes + int64(p.Blocks)*recordBytes}
