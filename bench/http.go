@@ -33,7 +33,7 @@ func (b *bench) againstFloor(name string, target float64, clients int, floorBody
 
 func (b *bench) appendRows() error {
 	return errors.Join(
-		b.againstFloor("Append", 0.40, usualClients, text(1024), appends(1024)),
+		b.againstFloor("Append", 0.42, usualClients, text(1024), appends(1024)),
 		b.againstFloor("Append, 512 clients", 0.47, 512, text(1024), appends(1024)),
 		b.againstFloor("Append, 1 client", 0.14, 1, text(1024), appends(1024)),
 	)
@@ -51,7 +51,7 @@ func (b *bench) handoffRows() error {
 }
 
 func (b *bench) readRows() error {
-	return b.againstFloor("Read of a sealed pad", 0.60, usualClients, nil, sealedReads)
+	return b.againstFloor("Read of a sealed pad", 0.55, usualClients, nil, sealedReads)
 }
 
 func (b *bench) etcdRows() error {

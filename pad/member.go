@@ -24,11 +24,14 @@ func IsMemberToken(credential string) bool {
 // secretLength is that of what [NewSecret] returns.
 const secretLength = 43
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
+const maxNameLength = 64
+
+// namePattern leaves the length out, since a counted repeat is slow to compile and every program starts with this.
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
 
 // ParseName returns a member's name in lower case, the one spelling that is stored and compared.
 func ParseName(text string) (string, error) {
-	if !namePattern.MatchString(text) {
+	if len(text) > maxNameLength || !namePattern.MatchString(text) {
 		return "", fmt.Errorf("%.80q is not a name: use 1 to 64 letters, digits, '-' or '_', "+
 			"starting with a letter or a digit", text)
 	}

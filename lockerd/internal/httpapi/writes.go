@@ -65,6 +65,9 @@ func (a *api) create(x *exchange) error {
 	}
 	created, err := a.service.Create(x.r.Context(),
 		pad.CreateRequest{TTLSeconds: int64(ttl), MaxBlocks: maxBlocks}, order)
+	if err == nil { // The first append then needs no read to check its key.
+		a.knownWriters.Add(rules.WriteAccess{PadID: created.PadID, Key: pad.DigestOf(created.WriteKey)}, struct{}{})
+	}
 	return answer(x, http.StatusCreated, created, err)
 }
 

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -49,6 +50,8 @@ type staging struct {
 	pendingBytes int64
 	// staged says that the store may hold an upload for this deposit.
 	staged bool
+	// storing gives the outcome of the batch that is being stored. It is nil if there is none.
+	storing chan error
 	// cleared and repeated are set by [creation.clear]. The blocks of a repeat are only hashed.
 	cleared, repeated bool
 }
@@ -74,6 +77,7 @@ func (s *Service) Deposit(
 	}
 	c.declaredBytes = request.TotalBytes
 	err = c.receive(ctx, source)
+	err = cmp.Or(c.awaitStored(), err)
 	if err == nil {
 		made, err = c.make(ctx)
 	}
@@ -153,9 +157,13 @@ func (c *creation) checkSize() error {
 		"LOCKER_MAX_DEPOSIT_BYTES and LOCKER_MAX_PAD_BYTES", c.plan.maxBytes)
 }
 
-// stage adds the pending blocks to the deposit's upload, which it starts if need be.
+// stage starts to store the pending blocks, so that the next batch is received and hashed meanwhile.
+// It first takes the turn of a large write, so the whole daemon holds only one batch more.
 func (c *creation) stage(ctx context.Context) error {
 	defer func() { c.pending, c.pendingBytes = nil, 0 }()
+	if err := c.awaitStored(); err != nil {
+		return err
+	}
 	if err := c.clear(ctx); err != nil || c.repeated {
 		return err
 	}
@@ -166,18 +174,39 @@ func (c *creation) stage(ctx context.Context) error {
 	if disk := c.service.diskBytes.Load(); disk > 0 && c.service.usedBytes.Load()+coming+diskReserve > disk {
 		return errDiskFull
 	}
-	defer func() { c.staged = true }() // A write that fails may still have been kept.
-	return c.write(ctx, func(r store.Reader) (store.Change, error) {
-		upload, err := c.storedUpload(r)
-		if err != nil {
-			return store.Change{}, err
-		} else if upload == nil {
-			upload = &store.Upload{PadID: c.padID}
-		}
-		now := c.service.now()
-		upload.KeepUntil, upload.Bytes = now+int64(UploadHold.Seconds()), c.plan.chain.Bytes
-		return store.Change{Upload: upload, Blocks: c.pendingAt(now)}, c.admit(0)
-	})
+	if err := c.service.bulk.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	batch, outcome := *c, make(chan error, 1) // The copy stays as it is while more blocks arrive.
+	go func() {
+		defer batch.service.bulk.Release(1)
+		outcome <- batch.service.update(ctx, batch.extendUpload)
+	}()
+	c.storing, c.staged = outcome, true // A write that fails may still have been kept.
+	return nil
+}
+
+// awaitStored returns the outcome of the batch that [creation.stage] last started.
+func (c *creation) awaitStored() error {
+	if c.storing == nil {
+		return nil
+	}
+	err := <-c.storing
+	c.storing = nil
+	return err
+}
+
+// extendUpload adds the pending blocks to the deposit's upload, which it starts if need be.
+func (c *creation) extendUpload(r store.Reader) (store.Change, error) {
+	upload, err := c.storedUpload(r)
+	if err != nil {
+		return store.Change{}, err
+	} else if upload == nil {
+		upload = &store.Upload{PadID: c.padID}
+	}
+	now := c.service.now()
+	upload.KeepUntil, upload.Bytes = now+int64(UploadHold.Seconds()), c.plan.chain.Bytes
+	return store.Change{Upload: upload, Blocks: c.pendingAt(now)}, c.admit(0)
 }
 
 // storedUpload returns the deposit's upload, or nil if nothing was staged.
