@@ -48,8 +48,9 @@ func (b *bench) pgbench(url string, clients int, setUp, script string) func() (r
 		if output, err := exec.CommandContext(b.ctx, "psql", "-X", "-c", setUp, url).CombinedOutput(); err != nil {
 			return result{}, fmt.Errorf("psql: %w: %s", err, output)
 		}
+		seconds := 1 + max(1, int(b.length.Seconds())) // Connecting uses up some of pgbench's time.
 		cmd := exec.CommandContext(b.ctx, "pgbench", "--no-vacuum", "--protocol", "prepared", "--jobs", "2",
-			"--client", strconv.Itoa(clients), "--time", strconv.Itoa(max(1, int(b.length.Seconds()))),
+			"--client", strconv.Itoa(clients), "--time", strconv.Itoa(seconds),
 			"--file", "-", url)
 		cmd.Stdin = strings.NewReader(script)
 		output, err := cmd.CombinedOutput()
@@ -73,12 +74,18 @@ func (b *bench) postgresRows() error {
 		inserts := b.pgbench(url, usualClients,
 			`DROP TABLE IF EXISTS notes; CREATE TABLE notes (id bigserial PRIMARY KEY, body text NOT NULL)`,
 			`INSERT INTO notes (body) VALUES (repeat('x', 1024))`)
+		pair, err := joinAs(daemon, 2)
+		if err != nil {
+			return err
+		}
 		const against = "pgbench inserts"
 		return errors.Join(
 			b.compare(row{name: "Append on PostgreSQL", against: against, target: 0.6}, daemon,
 				inserts, b.load(daemon, usualClients, appends(1024))),
 			b.compare(row{name: "Deposit and export on PostgreSQL", against: against}, daemon,
 				inserts, b.load(daemon, usualClients, handoffByDeposit(2, 1024))),
+			b.compare(row{name: "A task on PostgreSQL", against: against}, daemon,
+				inserts, b.load(daemon, usualClients, tasksBetween(pair[0], pair[1]))),
 		)
 	})
 }
