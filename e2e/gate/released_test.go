@@ -3,7 +3,9 @@
 package gate
 
 import (
+	"archive/zip"
 	"bytes"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,15 +14,21 @@ import (
 	"testing"
 )
 
-// The folder testdata/released was written by the first release, whose console
-// was killed while a ticket waited. Its keys and its token guard nothing.
+// The folder in testdata/released.zip was written by the first release, whose console
+// was killed while a ticket waited. Its keys and its token guard nothing, and
+// are in an archive so that the source tree holds no file that looks like a secret.
 func TestAFolderOfTheFirstReleaseOpensWhole(t *testing.T) {
 	g := newGate(t)
+	released, err := zip.OpenReader("testdata/released.zip")
+	must(t, err)
+	defer released.Close()
 	for _, role := range []string{"console", "hub"} {
 		must(t, os.RemoveAll(filepath.Join(g.dir, role)))
-		must(t, os.CopyFS(filepath.Join(g.dir, role), os.DirFS(filepath.Join("testdata", "released", role))))
+		folder, err := fs.Sub(released, role)
+		must(t, err)
+		must(t, os.CopyFS(filepath.Join(g.dir, role), folder))
 	}
-	want, err := os.ReadFile("testdata/released/audit.json")
+	want, err := fs.ReadFile(released, "audit.json")
 	must(t, err)
 	if got, err := g.command("audit", "--json").Output(); err != nil || !bytes.Equal(got, want) {
 		t.Fatalf("the log reads differently (%v):\n%s", err, got)
