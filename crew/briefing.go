@@ -35,9 +35,10 @@ const (
 var presets = map[string]preset{
 	"claude": {
 		provider: model.Anthropic,
-		command: `exec claude -p --bare --verbose --output-format stream-json --mcp-config "$PADLOCK_MCP_CONFIG" ` +
+		command: `claude -p --bare --verbose --output-format stream-json --mcp-config "$PADLOCK_MCP_CONFIG" ` +
 			`--strict-mcp-config --permission-mode acceptEdits --allowedTools Bash,mcp__padlock ` +
-			`--disallowedTools WebSearch --permission-prompt-tool mcp__padlock__` + string(desk.Permission),
+			`--disallowedTools WebSearch --permission-prompt-tool mcp__padlock__` + string(desk.Permission) +
+			` | padlock crew narrate`,
 		env: []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
 	},
 	"codex": {

@@ -59,6 +59,11 @@ var buildImage = sync.OnceValue(func() error {
 			return err
 		}
 	}
+	for _, name := range []string{"claude", "codex", "gemini"} {
+		if err := add("testdata/vendor.sh", "/bin/"+name); err != nil {
+			return err
+		}
+	}
 	if err := archive.Close(); err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func TestAnAgentFindsNoSecretAndNoWayOut(t *testing.T) {
 		  cat /proc/mounts; ls /proc/1/fd
 		  curl -s --noproxy '*' `+server.URL+`; echo direct: $?
 		  curl -s --noproxy '' `+server.URL+`; curl -s --noproxy '' -p `+server.URL+`
-		  for call in 'task_reply {"task":"other","text":"forged"}' 'task_send {"text":"x"}' 'crew_act {"action":"push"}'
+		  for call in 'task_reply {"task":"other","text":"forged"}' 'task_send {"text":"x"}' 'crew_act {}'
 		  do padlock crew tool $call; done; kill -9 1; kill 1
 		} > /padlock/home/.found 2>&1 < /dev/null; tr -d '\000' < /padlock/home/.found > found
 		padlock crew ask "Is it listed?"; curl -s --noproxy '' `+server.URL+` > after`)

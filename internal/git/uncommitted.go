@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Uncommitted is how a checkout differs from its commit. Paths are slash-separated, from its top.
@@ -18,21 +20,24 @@ type Uncommitted struct {
 // Uncommitted compares a checkout and its submodules with HEAD, as thoroughly as [Repo.Edits] does.
 // Repo.Dir must be the top of the checkout.
 func (r Repo) Uncommitted(ctx context.Context) (Uncommitted, error) {
-	entries, err := r.Index(ctx)
-	if err != nil {
-		return Uncommitted{}, err
-	}
-	staged, err := r.List(ctx,
-		"diff-index", "--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", "HEAD", "--")
-	if err != nil {
-		return Uncommitted{}, err
-	}
-	edited, err := r.editsAmong(ctx, entries)
-	if err != nil {
-		return Uncommitted{}, err
-	}
-	untracked, err := r.untracked(ctx)
-	if err != nil {
+	var entries []Entry
+	var staged, edited, untracked []string
+	var looks errgroup.Group
+	looks.Go(func() (err error) {
+		if entries, err = r.Index(ctx); err == nil {
+			edited, err = r.editsAmong(ctx, entries)
+		}
+		return err
+	})
+	looks.Go(func() (err error) {
+		staged, err = r.List(ctx,
+			"diff-index", "--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", "HEAD", "--")
+		if err == nil {
+			untracked, err = r.untracked(ctx)
+		}
+		return err
+	})
+	if err := looks.Wait(); err != nil {
 		return Uncommitted{}, err
 	}
 	found := Uncommitted{Modified: append(staged, edited...), Untracked: untracked}

@@ -36,6 +36,9 @@ func insideCommands() []*cobra.Command {
 	return append(commands, &cobra.Command{
 		Use: "relay", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return crew.Relay() },
+	}, &cobra.Command{
+		Use: "narrate", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return crew.Narrate(cmd.InOrStdin(), cmd.OutOrStdout()) },
 	})
 }
 
