@@ -111,6 +111,10 @@ func (p *Parcel) addCode(ctx context.Context, dir, base string, atHead bool) err
 		})
 	}
 	if err := group.Wait(); err != nil {
+		if lacks, _ := repo.LacksFiles(context.WithoutCancel(ctx), base); lacks {
+			return fmt.Errorf("this partial clone lacks files of the commit %.12s; "+
+				"run 'git fetch --refetch --no-filter', or leave the code out", base)
+		}
 		return fmt.Errorf("the code: %w", err)
 	}
 	p.Items, p.Notes = append(slices.Clip(p.Items), pack), slices.Concat(p.Notes, uncommitted, gaps)

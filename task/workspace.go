@@ -54,6 +54,8 @@ type job struct {
 	pack *handoff.Item
 	// earlier, unless it is nil, is a result whose commits the checkout starts from.
 	earlier *handoff.Received
+	// baseless says that the task names no base, and that Base is only where its branch starts.
+	baseless bool
 	// isOver, unless it is nil, reports whether the claim of a checkout's last task has ended.
 	isOver func(context.Context, attest.Holding) bool
 }
@@ -83,12 +85,13 @@ func CheckOut(ctx context.Context, task *handoff.Received, folder string) (*Work
 }
 
 // CheckOut makes or updates the checkout of a task that was taken. If the thread has a result, the
-// checkout starts from its commits. It returns nil for a task that is about no commit that is at hand.
+// checkout starts from its commits. It returns nil for a task that is about no commit that is at hand,
+// unless the folder is an earlier task's checkout.
 func (m *Mailbox) CheckOut(ctx context.Context, taken *Taken, place Place) (*Workspace, error) {
 	j := jobOf(taken.Task)
 	j.Assignment, j.isOver = m.Assignment(taken), m.isOver
 	if j.Base == "" || !j.Pinned && !taken.baseAtHand(ctx, place) {
-		return nil, nil
+		return j.takeOver(ctx, place)
 	}
 	switch forwarded, err := m.openForwarded(ctx, taken.Task); {
 	case err != nil:
@@ -116,6 +119,25 @@ func (m *Mailbox) CheckOut(ctx context.Context, taken *Taken, place Place) (*Wor
 		result.Close()
 	}
 	defer j.earlier.Close()
+	return j.checkOut(ctx, place)
+}
+
+// takeOver gives an earlier task's checkout to a task that names no base, at the commit that it has.
+// Otherwise the next run that is attested there would replace the earlier task's result.
+func (j job) takeOver(ctx context.Context, place Place) (*Workspace, error) {
+	if place.Folder == "" || !isCheckout(place.Folder) {
+		return nil, nil
+	}
+	if earlier, err := recordFor(ctx, place.Folder); err != nil || earlier.TaskID == "" {
+		return nil, err
+	}
+	if j.Base == "" {
+		head, err := checkout.Checkout{Root: place.Folder}.Resolve(ctx, "HEAD")
+		if err != nil {
+			return nil, err
+		}
+		j.Base, j.baseless = head, true
+	}
 	return j.checkOut(ctx, place)
 }
 

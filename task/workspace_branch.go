@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/padlock-kit/padlock/filelock"
@@ -18,6 +20,9 @@ func (s *site) switchTo(ctx context.Context, start string) (record, error) {
 		return record{}, err
 	}
 	now := record{Assignment: s.Assignment}
+	if s.baseless {
+		now.Base = ""
+	}
 	if earlier.Head == s.Head {
 		if now.Branch, err = s.repo.Branch(ctx); err != nil {
 			return now, err
@@ -35,7 +40,7 @@ func (s *site) switchTo(ctx context.Context, start string) (record, error) {
 		_, branchErr := s.repo.Git().Output(ctx, "update-ref", "refs/heads/"+now.Branch, start)
 		return now, errors.Join(headErr, branchErr)
 	}
-	if err := errors.Join(s.nameWorker(ctx), s.clear(ctx, earlier)); err != nil {
+	if err := errors.Join(s.nameWorker(ctx), s.clear(ctx, earlier, start)); err != nil {
 		return now, err
 	}
 	moveTo := func(commit string) error {
@@ -72,13 +77,15 @@ func (s *site) nameWorker(ctx context.Context) error {
 }
 
 // clear makes sure that leaving the current branch loses no work.
-func (s *site) clear(ctx context.Context, earlier record) error {
+func (s *site) clear(ctx context.Context, earlier record, start string) error {
 	if s.fresh {
 		return nil
 	}
 	edited, untracked, err := s.repo.Status(ctx)
-	if isOurs(s.gitDir) {
-		edited = append(edited, untracked...) // They would make the next task's result dirty.
+	var ignored []string
+	if err == nil && isOurs(s.gitDir) {
+		ignored, err = s.ignoredInTheWay(ctx, start)
+		edited = slices.Concat(edited, untracked, ignored) // Untracked files would make the next result dirty.
 	}
 	switch {
 	case err != nil || len(edited) == 0:
@@ -92,8 +99,43 @@ func (s *site) clear(ctx context.Context, earlier record) error {
 	if _, err := s.repo.Git().Output(ctx, "add", "--all"); err != nil {
 		return err
 	}
-	_, err = s.repo.Git().Output(ctx, "stash", "push", "--quiet")
+	if len(ignored) > 0 {
+		_, err = s.repo.Git().Stream(ctx, strings.NewReader(strings.Join(ignored, "\x00")), nil,
+			"add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
+	}
+	if err == nil {
+		_, err = s.repo.Git().Output(ctx, "stash", "push", "--quiet")
+	}
 	return err
+}
+
+// ignoredInTheWay lists the ignored files that stand where the base or start has a file or a folder.
+// All other ignored files stay, since they spare the next task a build.
+func (s *site) ignoredInTheWay(ctx context.Context, start string) ([]string, error) {
+	ignored, err := s.repo.Git().List(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+	if err != nil || len(ignored) == 0 {
+		return nil, err
+	}
+	files, folders := map[string]bool{}, map[string]bool{}
+	for _, commit := range slices.Compact([]string{s.Base, start}) {
+		changed, err := s.repo.Changed(ctx, "HEAD", commit)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range changed {
+			files[name] = true
+			for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
+				folders[folder] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(ignored, func(name string) bool {
+		inTheWay := folders[name]
+		for ; name != "." && !inTheWay; name = path.Dir(name) {
+			inTheWay = files[name]
+		}
+		return !inTheWay
+	}), nil
 }
 
 var notInNames = regexp.MustCompile(`[^A-Za-z0-9_-]+`)

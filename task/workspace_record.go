@@ -79,6 +79,23 @@ func gitDirOf(ctx context.Context, dir string) (string, error) {
 	return gitDir, nil
 }
 
+// recordFor returns the record of the task that work in dir belongs to, or the zero record.
+func recordFor(ctx context.Context, dir string) (record, error) {
+	gitDir, err := gitDirOf(ctx, dir)
+	if err != nil {
+		return record{}, err
+	}
+	r, err := readRecord(gitDir)
+	if err != nil || r.TaskID == "" || isOurs(gitDir) {
+		return r, err
+	}
+	// In the worker's own clone, other branches hold other work, which must not go to this sender.
+	if branch, err := (checkout.Checkout{Root: dir}).Branch(ctx); err != nil || branch != r.Branch {
+		return record{}, err
+	}
+	return r, nil
+}
+
 // markAttested notes that the checkout's task has a result, if that is the task with this head.
 func markAttested(ctx context.Context, dir string, head pad.Hash) {
 	gitDir, err := gitDirOf(ctx, dir)
@@ -95,24 +112,11 @@ func markAttested(ctx context.Context, dir string, head pad.Hash) {
 // That is the one which the checkout was made for, unless name means another. Otherwise it is the
 // one, among those that the user holds, which has this name or which fits the checkout.
 func AssignmentIn(ctx context.Context, settings Settings, dir, name string) (Assignment, error) {
-	gitDir, err := gitDirOf(ctx, dir)
+	r, err := recordFor(ctx, dir)
 	if err != nil {
 		return Assignment{}, err
 	}
-	r, err := readRecord(gitDir)
-	if err != nil {
-		return Assignment{}, err
-	}
-	repo, applies := checkout.Checkout{Root: dir}, r.TaskID != "" && (name == "" || name == r.TaskID)
-	if applies && !isOurs(gitDir) {
-		// In the worker's own clone, other branches hold other work, which must not go to this sender.
-		branch, err := repo.Branch(ctx)
-		if err != nil {
-			return Assignment{}, err
-		}
-		applies = branch == r.Branch
-	}
-	if applies {
+	if r.TaskID != "" && (name == "" || name == r.TaskID) {
 		return r.Assignment, nil
 	}
 	mailbox, err := OpenMailbox(settings)
@@ -122,7 +126,7 @@ func AssignmentIn(ctx context.Context, settings Settings, dir, name string) (Ass
 		return Assignment{}, err
 	}
 	if name == "" {
-		return mailbox.onlyHeld(ctx, repo)
+		return mailbox.onlyHeld(ctx, checkout.Checkout{Root: dir})
 	}
 	thread, err := mailbox.FindThread(ctx, name, pad.AsWorker)
 	if err != nil {
