@@ -118,11 +118,11 @@ func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options
 	}
 	run.Attestation = attestation
 	run.Attestation.FromAgent, run.Attestation.ToAgent = options.From, options.To
-	artifacts, err := run.collect(ctx, options, limits)
-	defer artifacts.Close()
+	artifacts, badArtifact := run.collect(ctx, options, limits)
 	items, place := append(proof.all(), artifacts.Items...), unsentFolder(repo)
-	if err != nil || uncounted != nil {
-		cause := &UnsentError{BadArtifact: err != nil, Err: errors.Join(err, uncounted)}
+	defer artifacts.Close()
+	if badArtifact != nil || uncounted != nil {
+		cause := &UnsentError{BadArtifact: badArtifact != nil, Err: errors.Join(badArtifact, uncounted)}
 		return Attested{}, run.keep(out.State, place, items, cause)
 	}
 	attested, err := run.send(ctx, out, items, options)

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/padlock-kit/padlock/internal/phrase"
-
 	"github.com/padlock-kit/padlock/filelock"
+	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/internal/scope"
 )
 
@@ -31,8 +30,10 @@ func (r *reviewer) excuseLockState(
 	} else if err != nil {
 		return nil, err
 	}
-	oversteps := func(step filelock.Item) bool { return !allowed.Allows(step.FilePath) }
-	if len(report.Findings) > 0 || slices.ContainsFunc(report.Notices, oversteps) {
+	forbidden := func(name string) bool { return !allowed.Allows(name) }
+	oversteps := func(step filelock.Item) bool { return forbidden(step.FilePath) }
+	if len(report.Findings) > 0 || slices.ContainsFunc(report.Notices, oversteps) ||
+		slices.ContainsFunc(report.Altered, forbidden) {
 		return outside, nil
 	}
 	for _, step := range report.Notices {

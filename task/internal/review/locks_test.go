@@ -11,7 +11,7 @@ import (
 
 func TestLockStateMayRecordOnlyWorkInScope(t *testing.T) {
 	j := newJob(t)
-	j.Commit(files{"src/a.py": "a = 1\n", "ci/b.json": "{}\n"})
+	j.Commit(files{"src/a.py": "a = 1\n", "ci/b.json": "{}\n", "ci/c.json": "{}\n"})
 	project, err := filelock.Open(j.Dir)
 	j.must(err)
 	defer project.Close()
@@ -30,6 +30,12 @@ func TestLockStateMayRecordOnlyWorkInScope(t *testing.T) {
 	honest := unlock("src/a.py")
 	expectText(t, fmt.Sprint(j.expect(honest).Checks), "src/a.py (lifted)")
 	j.expect(unlock("ci/b.json"), review.CheckScope)
+	j.Git("reset", "--hard", honest)
+	// A file with no header does not change when it is locked.
+	_, err = project.Lock(ctx, user, filelock.Change{State: filelock.LockedContext, Context: "mine"},
+		j.Dir+"/ci/c.json")
+	j.must(err)
+	j.expect(j.Commit(nil), review.CheckScope)
 	j.Git("reset", "--hard", honest)
 	j.expect(j.Commit(files{filelock.StateFile: "not lock state"}), review.CheckScope)
 	j.Git("rm", "-r", ".reporepo")

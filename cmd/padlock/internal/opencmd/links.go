@@ -1,7 +1,6 @@
 package opencmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -31,7 +30,7 @@ func (r *openRun) readLinks(cmd *cobra.Command, texts []string) (*links, error) 
 		if i < len(texts)-1 {
 			demands.As, demands.MaxAge = "", 0 // As in a review, these two speak of the result.
 		}
-		received, err := r.read(cmd, text, demands)
+		received, err := connect.ReadTask(cmd, text, demands, handoff.OpenState(r.as.Writer.StateDir), task.Reader.Sent)
 		if err != nil {
 			return l, err
 		}
@@ -44,21 +43,6 @@ func (r *openRun) readLinks(cmd *cobra.Command, texts []string) (*links, error) 
 		return l, errors.New("the second link is no result of 'padlock attest'; give the task's link first")
 	}
 	return l, nil
-}
-
-// read follows a link. If the pad is the user's own, that does not start its reader's lease.
-func (r *openRun) read(cmd *cobra.Command, text string, demands handoff.ReaderSettings) (*handoff.Received, error) {
-	daemon, link, linkErr := connect.WithLink(cmd, text)
-	policy, policyErr := connect.Policy(cmd, demands)
-	if err := cmp.Or(linkErr, policyErr); err != nil {
-		return nil, err
-	}
-	meter := connect.NewMeter(cmd, "receiving")
-	defer meter.End()
-	reader := task.Reader{
-		Client: daemon, State: handoff.OpenState(r.as.Writer.StateDir), Policy: policy, Progress: meter.Update,
-	}
-	return reader.Sent(cmd.Context(), link)
 }
 
 // standingOf compares a pad's signer with the user's pins. It pins nothing, since anyone can write a link's pad.

@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -84,7 +83,7 @@ func (r *openRun) run(cmd *cobra.Command, args []string) error {
 
 // prepare gives the server what the arguments name, and returns the path of the first page.
 func (r *openRun) prepare(cmd *cobra.Command, s *server, args []string) (page string, err error) {
-	if len(args) == 2 || len(args) == 1 && (args[0] == "-" || args[0] == "" || strings.Contains(args[0], "://")) {
+	if connect.AreLinks(args) {
 		s.links, err = r.readLinks(cmd, args)
 		return "work/" + linksID, err
 	}

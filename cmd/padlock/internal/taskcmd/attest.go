@@ -2,14 +2,11 @@ package taskcmd
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/padlock-kit/padlock/internal/shell"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +14,7 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/setting"
+	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -142,7 +140,7 @@ func (a *attestRun) attest(cmd *cobra.Command, sender handoff.Sender) (task.Atte
 
 func (a *attestRun) findTask(cmd *cobra.Command, sender handoff.Sender) (assignment task.Assignment, err error) {
 	if a.replyTo != "" {
-		return readTask(cmd, a.replyTo, a.in, sender.State, task.Reader.Assignment)
+		return connect.ReadTask(cmd, a.replyTo, a.in.ReaderSettings, sender.State, task.Reader.Assignment)
 	}
 	if !a.noTask {
 		assignment, err = task.AssignmentIn(cmd.Context(), a.options.Member, "", a.taskID)
@@ -173,24 +171,6 @@ func (a *attestRun) sendSaved(cmd *cobra.Command, sender handoff.Sender) (task.A
 		err = fmt.Errorf("%w; give --sign and --recipient as you did before", err)
 	}
 	return attested, err
-}
-
-// readTask follows a task's link with one of task.Reader's methods.
-func readTask[Task any](
-	cmd *cobra.Command, linkText string, in connect.Receiver, state *handoff.State,
-	read func(task.Reader, context.Context, pad.Link) (Task, error),
-) (none Task, _ error) {
-	daemon, link, err := connect.WithLink(cmd, linkText)
-	if err != nil {
-		return none, err
-	}
-	policy, err := connect.Policy(cmd, in.ReaderSettings)
-	if err != nil {
-		return none, err
-	}
-	meter := connect.NewMeter(cmd, "receiving")
-	defer meter.End()
-	return read(task.Reader{Client: daemon, State: state, Policy: policy, Progress: meter.Update}, cmd.Context(), link)
 }
 
 // noteUnsent tells the user how to send a result that was saved.

@@ -7,9 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/padlock-kit/padlock/internal/shell"
-	"github.com/padlock-kit/padlock/pad"
-
 	"github.com/spf13/cobra"
 
 	shared "github.com/padlock-kit/padlock/cmd/internal/flags"
@@ -17,6 +14,8 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/setting"
+	"github.com/padlock-kit/padlock/internal/shell"
+	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
 
@@ -82,14 +81,10 @@ func (r *reviewRun) checkArguments(cmd *cobra.Command, args []string) error {
 		return errors.New("a command and --junit are used only with --rerun; add it")
 	case cmd.Flags().Changed("base") && r.options.Base == "":
 		return errors.New("--base is empty; name the commit that the work started from")
-	case cmd.Flags().Changed("wait") && r.byLink():
+	case cmd.Flags().Changed("wait") && connect.AreLinks(r.names):
 		return errors.New("--wait is for a delivered task, and takes its time after =, as in --wait=10m")
 	}
 	return nil
-}
-
-func (r *reviewRun) byLink() bool {
-	return len(r.names) == 2 || r.names[0] == "-" || r.names[0] == "" || strings.Contains(r.names[0], "://")
 }
 
 func (r *reviewRun) run(cmd *cobra.Command, _ []string) error {
@@ -98,7 +93,7 @@ func (r *reviewRun) run(cmd *cobra.Command, _ []string) error {
 		r.options.Rerun = &task.Command{Args: r.command, JUnit: r.junit, Output: cmd.ErrOrStderr()}
 	}
 	review := r.reviewTask
-	if r.byLink() {
+	if connect.AreLinks(r.names) {
 		review = r.reviewLinks
 	}
 	report, err := review(cmd)
@@ -167,9 +162,10 @@ func showNews(cmd *cobra.Command, mailbox *task.Mailbox, thread *task.Thread, ca
 func (r *reviewRun) reviewLinks(cmd *cobra.Command) (none task.ReviewReport, err error) {
 	var assigned *handoff.Received
 	if len(r.names) == 2 {
-		taskFlags := r.in
+		taskFlags := r.in.ReaderSettings
 		taskFlags.As, taskFlags.MaxAge = "", 0 // A task is addressed to the worker, and is older than its result.
-		if assigned, err = readTask(cmd, r.names[0], taskFlags, r.options.State, task.Reader.Sent); err != nil {
+		assigned, err = connect.ReadTask(cmd, r.names[0], taskFlags, r.options.State, task.Reader.Sent)
+		if err != nil {
 			return none, fmt.Errorf("the task: %w", err)
 		}
 		defer assigned.Close()
