@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/padlock-kit/padlock/internal/git"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
 )
 
@@ -153,10 +154,13 @@ func dirtyBefore(ctx context.Context, repo checkout.Checkout, options Options) (
 // dirtyAfter lists the tracked files that the command changed, even by
 // committing them. New untracked files are its own output.
 func dirtyAfter(ctx context.Context, repo checkout.Checkout, commit string) ([]string, error) {
-	found, err := repo.Git().Uncommitted(ctx)
-	if err != nil {
-		return nil, err
-	}
+	var found git.Uncommitted
+	var look errgroup.Group
+	look.Go(func() (err error) {
+		found, err = repo.Git().Uncommitted(ctx)
+		return err
+	})
 	committed, err := repo.Changed(ctx, commit, "HEAD")
+	err = cmp.Or(look.Wait(), err)
 	return append(found.Modified, committed...), err
 }
