@@ -46,7 +46,10 @@ func (c Checkout) PlanMerge(ctx context.Context, commit string, bases []string, 
 	if err != nil || slices.Contains(forks, commit) {
 		return plan, err
 	}
-	for _, base := range slices.DeleteFunc(slices.Clone(bases), func(b string) bool { return slices.Contains(forks, b) }) {
+	for _, base := range bases {
+		if slices.Contains(forks, base) {
+			continue
+		}
 		if holds, err := c.Holds(ctx, head, base); err != nil {
 			return plan, err
 		} else if !holds {
@@ -127,7 +130,7 @@ func (c Checkout) inTheWay(ctx context.Context, name string, deleted map[string]
 		place = path.Join(place, part)
 		info, err := onDisk(place)
 		if err != nil {
-			return "", nil //nolint:nilerr // Nothing is there.
+			return "", nil // Nothing is there.
 		} else if info.IsDir() {
 			continue
 		}
