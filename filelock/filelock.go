@@ -19,6 +19,20 @@
 // merge cleanly. When two branches change one lock, [Project.Repair] joins their histories.
 // A scope ([Project.SetScope]) belongs to one checkout, and is never committed.
 //
+// # The state
+//
+// The folder .reporepo/locker holds:
+//
+//	locker.json    the format's version, 2, and any entries from version 1 or Locker-MCP, which still count
+//	locks/         a file for each lock, named by a hash of its path, with one line for each event
+//	settings.json  whether headers are on
+//	local/         the writers' lock, and copies of damaged files that repair replaced; git ignores it
+//
+// Each lock's events form a hash chain. A content hash is the SHA-256 of the file, header
+// included, with CRLF read as LF unless the file has a NUL byte. The first change to older
+// state sets the version to 2 and moves nothing, so a branch that has not upgraded still
+// merges. A scope that was committed in locker.json holds until it is cleared.
+//
 // Everything is local. Any number of goroutines and processes may use one project at once.
 // Relative paths start at the project's root. State written by any earlier release, or by
 // Locker-MCP, opens as it is.

@@ -7,6 +7,14 @@
 // This package is the owner's side: it sets a gate up, runs it and answers its tickets.
 // The agent's side is package agent, which is apart so that an MCP server links no
 // database driver. docs/gate.md describes the whole.
+//
+// # Decisions
+//
+// The console signs each ticket and the hub signs each decision, with Ed25519 over a label
+// and RFC 8785 JSON. Setting a gate up pins each one's key for the other. A decision names
+// the ticket, a fresh nonce, the console's key and keyed hashes of the plan and the policy,
+// and lasts a minute. The console accepts it only if all of these match its own copy and
+// the policy has not changed since. It syncs the decision to the log before it runs the plan.
 package gate
 
 import (

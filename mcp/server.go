@@ -1,6 +1,3 @@
-// Package mcp serves Padlock's tools over the Model Context Protocol. It only
-// decodes arguments and words results: the work is done by the packages that
-// it calls.
 package mcp
 
 import (

@@ -1,6 +1,3 @@
-// Package postgres keeps a store in PostgreSQL, where any number of daemons can
-// share it. Nothing is cached in a daemon: row locks order the writes to a pad,
-// and unique keys settle races to insert. Writes that arrive together share a commit.
 package postgres
 
 import (
