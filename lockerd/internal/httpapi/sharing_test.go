@@ -60,6 +60,7 @@ func TestTheNewestWaiterIsServedFirst(t *testing.T) {
 		}
 		holder.release()
 		time.Sleep(2 * roomPatience) // The clock is simulated.
+		synctest.Wait()
 		if len(served) != 1 || <-served != 2 || len(b.waiters) != 0 {
 			t.Error("the room did not go to the newest waiter alone")
 		}
