@@ -10,7 +10,7 @@ linters:
     depguard:
       rules:
         markdown:
-          files: ["!${base-path}/cmd/padlock/internal/opencmd/**"]
+          files: ["!${base-path}/cmd/padlock/internal/opencmd/**", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/yuin/goldmark, desc: only padlock open renders Markdown}]
         formats:

@@ -26,12 +26,19 @@ func main() { os.Exit(run()) }
 
 func run() int {
 	root := &cobra.Command{Use: "padlock", Short: "Hand work between agents, and prove that it arrived unchanged"}
-	root.AddCommand(taskcmd.Commands()...)
-	root.AddCommand(opencmd.Command())
-	root.AddCommand(padcmd.Commands()...)
-	root.AddCommand(
-		crewcmd.Command(), filescmd.Command(), gatecmd.Command(), paycmd.Command(), mcpcmd.Command(),
-		probe.Command(), demo.Command(),
-	)
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("From a task to a merge:", taskcmd.Loop()...)
+	group("Follow your tasks:", append(taskcmd.Following(), opencmd.Command())...)
+	group("Handoffs by link:", append(padcmd.Commands(), paycmd.Command())...)
+	group("Run agents, and keep them in bounds:",
+		mcpcmd.Command(), crewcmd.Command(), filescmd.Command(), gatecmd.Command())
+	root.AddCommand(demo.Command(), probe.Command())
 	return cli.Run(root, show.Failure)
 }

@@ -21,12 +21,14 @@ import (
 	"github.com/padlock-kit/padlock/task"
 )
 
-// Commands returns the package's commands.
-func Commands() []*cobra.Command {
-	return []*cobra.Command{
-		joinCommand(), membersCommand(), sendCommand(), takeCommand(), replyCommand(), statusCommand(), inboxCommand(),
-		cancelCommand(), attestCommand(), reviewCommand(),
-	}
+// Loop returns the commands that take a task to a merge, in the order of their use.
+func Loop() []*cobra.Command {
+	return []*cobra.Command{joinCommand(), sendCommand(), takeCommand(), attestCommand(), reviewCommand()}
+}
+
+// Following returns the commands that follow and answer tasks.
+func Following() []*cobra.Command {
+	return []*cobra.Command{statusCommand(), inboxCommand(), replyCommand(), cancelCommand(), membersCommand()}
 }
 
 type sendRun struct {
