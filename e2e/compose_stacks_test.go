@@ -50,7 +50,8 @@ func TestStacksSideBySide(t *testing.T) {
 	})
 	t.Run("largest pad", func(t *testing.T) {
 		c := edge.client(t, "")
-		verify(t, c, deposit(t, c, make([]byte, pad.LargestMaxPadBytes-pad.MaxBlockBytes))) // The envelope takes a block.
+		// The envelope takes a block.
+		verify(t, c, deposit(t, c, make([]byte, pad.LargestMaxPadBytes-pad.MaxBlockBytes)))
 		own.checkConfined(t)
 	})
 	t.Run("handoff survives a restart", func(t *testing.T) {

@@ -3,6 +3,8 @@ package taskcmd
 import (
 	"fmt"
 
+	"github.com/padlock-kit/padlock/internal/shell"
+
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
@@ -127,4 +129,12 @@ func exportMember(cmd *cobra.Command, mailbox *task.Mailbox, _ []string) error {
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
 	return err
+}
+
+// naming returns the arguments by which a suggested command means this task, as the same member.
+func naming(cmd *cobra.Command, taskID string) string {
+	if as := cmd.Flags().Lookup("as"); as.Changed {
+		return shell.Quote(taskID, "--as", as.Value.String())
+	}
+	return shell.Quote(taskID)
 }

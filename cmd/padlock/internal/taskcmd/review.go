@@ -14,7 +14,6 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/setting"
-	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -134,7 +133,7 @@ func (r *reviewRun) reviewTask(cmd *cobra.Command) (none task.ReviewReport, _ er
 
 // showNews prints what the worker has written in place of a result, and returns cause with the next step.
 func showNews(cmd *cobra.Command, mailbox *task.Mailbox, thread *task.Thread, cause error) error {
-	id, last := shell.Quote(thread.ID()), len(thread.Messages)-1
+	id, last := naming(cmd, thread.ID()), len(thread.Messages)-1
 	switch {
 	case thread.Messages[last].Role != pad.AsWorker && !thread.Status.State.Ended():
 		return fmt.Errorf("%w; --wait waits for one", cause)

@@ -16,7 +16,6 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/setting"
-	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -215,7 +214,7 @@ func (s *sendRun) report(
 			next = "review"
 		}
 		cli.Note(cmd, "delivered to %s; 'padlock %s %s --wait' waits for an answer",
-			result.DeliveredTo, next, shell.Quote(result.TaskID))
+			result.DeliveredTo, next, naming(cmd, result.TaskID))
 	}
 	if cli.WantsJSON(cmd) {
 		return cli.PrintJSON(cmd, result)

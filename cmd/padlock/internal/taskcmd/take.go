@@ -14,7 +14,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/internal/setting"
-	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/task"
 )
 
@@ -110,12 +109,12 @@ func (t *takeRun) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	cli.Note(cmd, "you hold this task for %s after each reply; %s",
-		phrase.Span(time.Duration(taken.Claim.LeaseSeconds)*time.Second), nextForWorker(taken, workspace))
+		phrase.Span(time.Duration(taken.Claim.LeaseSeconds)*time.Second), nextForWorker(cmd, taken, workspace))
 	return nil
 }
 
-func nextForWorker(taken *task.Taken, workspace *task.Workspace) string {
-	id, assigned := shell.Quote(taken.ID()), task.AssignmentOf(taken.Task)
+func nextForWorker(cmd *cobra.Command, taken *task.Taken, workspace *task.Workspace) string {
+	id, assigned := naming(cmd, taken.ID()), task.AssignmentOf(taken.Task)
 	switch {
 	case task.IsReviewRequest(taken.Task) && workspace != nil:
 		return fmt.Sprintf("in the checkout run 'padlock review %s --diff', "+
