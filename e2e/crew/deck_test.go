@@ -46,11 +46,13 @@ func TestAPersonDrivesAgentsFromTheDeck(t *testing.T) {
 	deck.Press("n")
 	deck.Shows(`"behavior":"deny"`)
 
-	attached := testtmux.Start(t, team.command("crew", "crew", "attach", "chat"), 100, 30)
-	attached.Tmux("set-option", "-g", "remain-on-exit", "on")
+	// A shell reports the exit code, since tmux does not always report that of a pane's own program.
+	attach := team.command("crew", "crew", "attach", "chat")
+	attach.Args = append([]string{"sh", "-c", `"$@"; echo "attach exited with $?."; read _`, "sh"}, attach.Args...)
+	attached := testtmux.Start(t, attach, 100, 30)
 	attached.Shows("Hello, Quy.")
 	attached.Press("goodbye", "Enter")
-	attached.Shows("Pane is dead (status 0")
+	attached.Shows("attach exited with 0.")
 	contains(t, attached.Tmux("capture-pane", "-p", "-S", "-"), "You said goodbye.", "chat: done")
 
 	team.send("flood", `while :; do ls -l /bin; done`)
