@@ -82,6 +82,7 @@ func TestStackGate(t *testing.T) {
 		t.Fatal("the write did not wait")
 	}
 
+	term.shows("Approve?")
 	term.press("y")
 	_, text := call("gate_result", args{"ticket": ticket})
 	wantIn(t, text, `"status":"done"`)
