@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"github.com/padlock-kit/padlock/internal/pause"
 )
 
 const (
@@ -37,10 +39,10 @@ func (c *Client) do(ctx context.Context, r request) (reply, error) {
 		if deadline.IsZero() {
 			deadline = time.Now().Add(c.config.RetryFor)
 		}
-		pause, transient := c.pauseAfter(err)
-		pause += backoff/2 + rand.N(backoff/2)
-		if r.repeatable && transient && time.Until(deadline) > pause {
-			if sleep(ctx, pause) {
+		delay, transient := c.pauseAfter(err)
+		delay += backoff/2 + rand.N(backoff/2)
+		if r.repeatable && transient && time.Until(deadline) > delay {
+			if pause.For(ctx, delay) {
 				continue
 			}
 			if !errors.Is(err, ctx.Err()) {
@@ -63,7 +65,7 @@ func mayHaveStored(err error) bool {
 }
 
 // pauseAfter says whether a failure may pass, and how long the daemon asks us to wait.
-func (c *Client) pauseAfter(err error) (pause time.Duration, transient bool) {
+func (c *Client) pauseAfter(err error) (delay time.Duration, transient bool) {
 	if refusal, ok := errors.AsType[*APIError](err); ok {
 		return refusal.RetryAfter, refusal.transient()
 	}
@@ -74,15 +76,6 @@ func (c *Client) pauseAfter(err error) (pause time.Duration, transient bool) {
 	// A daemon that has answered before may be restarting. One that never has
 	// was probably not started, and the user should hear so at once, unless they asked to wait.
 	return 0, lost.Connected || c.answered.Load() || c.patient
-}
-
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // call is [Client.do] for a reply in JSON.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/padlock-kit/padlock/internal/pause"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -37,7 +38,7 @@ func (u *upload) Read(data []byte) (int, error) {
 	if u.pauses && u.sent >= bytesBeforePause {
 		u.pauses = false
 		u.mu.Unlock()
-		sleep(u.ctx, uploadPause)
+		pause.For(u.ctx, uploadPause)
 		u.mu.Lock()
 	}
 	if u.source == nil {

@@ -27,6 +27,7 @@ import (
 	"github.com/padlock-kit/padlock/crew/internal/model"
 	"github.com/padlock-kit/padlock/crew/internal/relay"
 	"github.com/padlock-kit/padlock/internal/desk"
+	"github.com/padlock-kit/padlock/internal/pause"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -202,14 +203,7 @@ func (r *runner) afterFailedTake(ctx context.Context, err error, stop context.Ca
 		r.logf("%v", err)
 	default:
 		r.logf("%v; trying again", err)
-		pause(ctx, 2*time.Second)
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
+		pause.For(ctx, 2*time.Second)
 	}
 }
 

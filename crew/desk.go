@@ -19,6 +19,7 @@ import (
 	"github.com/padlock-kit/padlock/crew/internal/relay"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/desk"
+	"github.com/padlock-kit/padlock/internal/pause"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -99,7 +100,7 @@ func (a *agent) watchThread() {
 		}
 		switch fault := task.Classify(err); {
 		case err != nil && (fault.MayPass() || a.ctx.Err() != nil):
-			pause(a.ctx, 2*time.Second)
+			pause.For(a.ctx, 2*time.Second)
 			continue
 		case err != nil:
 			a.stop(fmt.Errorf("%w: %w", errTaskGone, err))
@@ -116,7 +117,7 @@ func (a *agent) watchThread() {
 		}
 		known = thread
 		if a.mailbox.MarkSeen(a.ctx, thread) != nil {
-			pause(a.ctx, 2*time.Second)
+			pause.For(a.ctx, 2*time.Second)
 		}
 	}
 }

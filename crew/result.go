@@ -15,6 +15,7 @@ import (
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/code"
 	"github.com/padlock-kit/padlock/internal/desk"
+	"github.com/padlock-kit/padlock/internal/pause"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/internal/scope"
 	"github.com/padlock-kit/padlock/pad"
@@ -181,7 +182,7 @@ func (a *agent) conclude(succeeded bool, summary string, sendErr error, carried 
 
 // persist tries again while the daemon does not answer.
 func persist(ctx context.Context, send func() error) error {
-	for start := time.Now(); ; pause(ctx, 2*time.Second) {
+	for start := time.Now(); ; pause.For(ctx, 2*time.Second) {
 		if err := send(); err == nil || !task.Classify(err).MayPass() || ctx.Err() != nil ||
 			time.Since(start) > sendPatience {
 			return err

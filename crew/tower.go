@@ -11,6 +11,7 @@ import (
 
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/durable"
+	"github.com/padlock-kit/padlock/internal/pause"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
@@ -130,7 +131,7 @@ func (t *tower) watchTasks() {
 		stamp = list.Stamp
 		if err != nil {
 			stamp = ""
-			pause(t.ctx, 2*time.Second)
+			pause.For(t.ctx, 2*time.Second)
 		}
 	}
 }

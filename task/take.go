@@ -12,6 +12,7 @@ import (
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/internal/pause"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -220,7 +221,7 @@ func (m *Mailbox) KeepWhen(ctx context.Context, claim Claim, alive func(context.
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for sleep(ctx, time.Duration(max(claim.LeaseSeconds, 1))*time.Second/3) && alive(ctx) {
+		for pause.For(ctx, time.Duration(max(claim.LeaseSeconds, 1))*time.Second/3) && alive(ctx) {
 			if err := m.Renew(ctx, claim); err != nil && !mayPass(err) {
 				return
 			}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/padlock-kit/padlock/internal/pause"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -37,7 +38,7 @@ func await(ctx context.Context, wait time.Duration, ask func(hold time.Duration)
 		case time.Since(start) >= wait:
 			return ErrNothingYet
 		case err != nil || time.Since(asked) < hold/2:
-			sleep(ctx, min(restAfterEarlyReply, wait-time.Since(start)))
+			pause.For(ctx, min(restAfterEarlyReply, wait-time.Since(start)))
 		}
 		answered = true
 		hold = min(max(wait-time.Since(start), time.Millisecond), pad.MaxWaitMillis*time.Millisecond)
@@ -45,16 +46,6 @@ func await(ctx context.Context, wait time.Duration, ask func(hold time.Duration)
 }
 
 func mayPass(err error) bool { return Classify(err).MayPass() }
-
-// sleep reports whether the whole pause passed before ctx ended.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
 
 // Await returns a task's thread once the task has ended, or has news that this member has not
 // seen. While it waits, it renews the member's claim. If wait runs out, it returns the thread as
