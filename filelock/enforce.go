@@ -87,6 +87,15 @@ func (p *Project) Install(ctx context.Context, program string) (hooks []Installe
 	return hooks, err
 }
 
+// MissingHooks returns the hooks that [Project.Install] would add. It writes nothing.
+func (p *Project) MissingHooks(ctx context.Context) (hooks []Installed, err error) {
+	err = edit.View(p.edit.Folder, func(locks *state.State) (err error) {
+		hooks, err = install.Missing(ctx, p.edit.Folder, locks)
+		return err
+	})
+	return hooks, err
+}
+
 // Uninstall removes what [Project.Install] adds, and nothing else. The locks stay.
 func (p *Project) Uninstall(ctx context.Context) (hooks []Installed, err error) {
 	err = edit.View(p.edit.Folder, func(locks *state.State) (err error) {

@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/padlock-kit/padlock/mcp/internal/crew"
-
 	mcpgo "github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/padlock-kit/padlock/internal/release"
+	"github.com/padlock-kit/padlock/mcp/internal/crew"
 	"github.com/padlock-kit/padlock/mcp/internal/files"
 	"github.com/padlock-kit/padlock/mcp/internal/gate"
 	"github.com/padlock-kit/padlock/mcp/internal/pads"
@@ -34,6 +33,12 @@ var toolsets = map[string]func() tool.Set{
 
 // ToolsetNames lists the toolsets that [Serve] knows.
 func ToolsetNames() []string { return slices.Sorted(maps.Keys(toolsets)) }
+
+// CheckToolsets returns the error that [Serve] would for these names.
+func CheckToolsets(names []string) error {
+	_, err := choose(names)
+	return err
+}
 
 // Serve answers messages from in until that ends and every call has been
 // answered, or until ctx ends.

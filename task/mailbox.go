@@ -76,6 +76,23 @@ func OpenMailbox(settings Settings) (*Mailbox, error) {
 	return newMailbox(settings, members[0])
 }
 
+// OpenMailboxes is [OpenMailbox] for every membership that the settings leave open. There may be none.
+func OpenMailboxes(settings Settings) ([]*Mailbox, error) {
+	members, err := memberships(settings)
+	if err != nil {
+		return nil, err
+	}
+	var mailboxes []*Mailbox
+	for _, m := range members {
+		mailbox, err := newMailbox(settings, m)
+		if err != nil {
+			return nil, err
+		}
+		mailboxes = append(mailboxes, mailbox)
+	}
+	return mailboxes, nil
+}
+
 // memberships lists the user's memberships of the daemon that the settings name, or of any.
 func memberships(settings Settings) (members []*member.Member, err error) {
 	store := handoff.OpenState(settings.Writer.StateDir)
@@ -133,6 +150,16 @@ func (m *Mailbox) Client() *client.Client { return m.daemon }
 func (m *Mailbox) Export() (secret, keyFile string, err error) {
 	secret, err = m.me.Export()
 	return secret, m.me.SignKeyFile, err
+}
+
+// CheckKeys makes sure that the member's private keys can be used, are those that it joined with, and are
+// not open to the machine's other users.
+func (m *Mailbox) CheckKeys() error {
+	signer, err := m.signer()
+	if err != nil {
+		return err
+	}
+	return m.me.CheckKeys(signer)
 }
 
 // LinkClient returns the client for a handoff by link: the member's if the user has

@@ -16,9 +16,10 @@ import (
 
 func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "backup FILE",
-		Short: "Write a checked copy of the store to FILE, or to standard output for -",
-		Args:  onePath,
+		Use:     "backup FILE",
+		Short:   "Write a checked copy of the store to FILE, or to standard output for -",
+		Example: "  lockerd backup monday.db",
+		Args:    onePath,
 	}
 	config, force := storeCommand(cmd), cmd.Flags().Bool("force", false, "replace FILE if it is an earlier backup")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -55,9 +56,10 @@ func backUp(cmd *cobra.Command, config *lockerd.StoreConfig, path string, force 
 
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "restore FILE",
-		Short: "Make a backup the store, from FILE or from standard input for -; stop the daemon first",
-		Args:  onePath,
+		Use:     "restore FILE",
+		Short:   "Make a backup the store, from FILE or from standard input for -; stop the daemon first",
+		Example: "  lockerd restore monday.db --force",
+		Args:    onePath,
 	}
 	config := storeCommand(cmd)
 	var options lockerd.RestoreOptions

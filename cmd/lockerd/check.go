@@ -31,9 +31,10 @@ func onePath(cmd *cobra.Command, args []string) (err error) {
 
 func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check",
-		Short: "Recompute every chain, count and head; exit 1 if any is wrong",
-		Args:  cobra.NoArgs,
+		Use:     "check",
+		Short:   "Recompute every chain, count and head; exit 1 if any is wrong",
+		Example: "  lockerd check --db-path /var/lib/lockerd/locker.db",
+		Args:    cobra.NoArgs,
 	}
 	config, asJSON := storeCommand(cmd), cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

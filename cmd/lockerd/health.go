@@ -18,9 +18,10 @@ import (
 func healthCommand() *cobra.Command {
 	config := lockerd.DefaultConfig()
 	cmd := &cobra.Command{
-		Use:   "health",
-		Short: "Exit 0 if the daemon on this machine is healthy, and 1 if not",
-		Args:  cobra.NoArgs,
+		Use:     "health",
+		Short:   "Exit 0 if the daemon on this machine is healthy, and 1 if not",
+		Example: "  lockerd health --port 8001",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if net.ParseIP(config.Host).IsUnspecified() {
 				config.Host = "127.0.0.1"

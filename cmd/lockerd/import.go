@@ -11,9 +11,10 @@ import (
 
 func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "import OLD.db",
-		Short: "Copy in the Python package's store, or a SQLite store of ours; stop both daemons first",
-		Args:  onePath,
+		Use:     "import OLD.db",
+		Short:   "Copy in the Python package's store, or a SQLite store of ours; stop both daemons first",
+		Example: "  lockerd import old/locker.db",
+		Args:    onePath,
 	}
 	config, asJSON := storeCommand(cmd), cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

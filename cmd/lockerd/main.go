@@ -5,15 +5,19 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/lockerd"
 )
 
-func main() {
+func main() { os.Exit(cli.Run(rootCommand(), describe)) }
+
+func rootCommand() *cobra.Command {
 	root := serveCommand()
 	root.AddCommand(healthCommand(), checkCommand(), backupCommand(), restoreCommand(), importCommand(), purgeCommand(),
 		membersCommand())
-	os.Exit(cli.Run(root, describe))
+	return root
 }
 
 // describe makes a damaged store a finding, whichever command met it.

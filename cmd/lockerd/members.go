@@ -58,6 +58,7 @@ func inviteCommand() *cobra.Command {
 func listMembersCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List members and invitations, with what each has stored", Args: cobra.NoArgs,
+		Example: "  lockerd members list",
 	}
 	config, asJSON := storeCommand(cmd), cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -106,7 +107,8 @@ func quotaCommand() *cobra.Command {
 func removeMemberCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "remove NAME", Short: "End a member's access at once, or withdraw an invitation",
-		Args: cli.Arguments(1, 1),
+		Example: "  lockerd members remove worker",
+		Args:    cli.Arguments(1, 1),
 	}
 	config := storeCommand(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -19,9 +19,10 @@ import (
 func serveCommand() *cobra.Command {
 	config, logLevel := lockerd.DefaultConfig(), "info"
 	cmd := &cobra.Command{
-		Use:   "lockerd",
-		Short: "Keep hash-chained pads and serve them over HTTP",
-		Args:  cobra.NoArgs,
+		Use:     "lockerd",
+		Short:   "Keep hash-chained pads and serve them over HTTP",
+		Example: "  lockerd\n  lockerd --port 8001 --db-path team.db --retention 90d",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.Log, err = newLogger(logLevel); err != nil {
 				return err
@@ -41,7 +42,7 @@ func serveCommand() *cobra.Command {
 	}
 	daemonSettings(cmd.Flags(), &config)
 	define(cmd.Flags(), cmd.Flags().StringVar, &logLevel, "log-level", "LOCKER_LOG_LEVEL",
-		"debug (each request), info, warn or error")
+		"debug, info, warn or error; debug adds each request's route and status, never its URL")
 	return cmd
 }
 

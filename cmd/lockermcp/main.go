@@ -15,9 +15,10 @@ import (
 
 func main() {
 	root := &cobra.Command{
-		Use:   "lockermcp",
-		Short: "Serve Padlock's tools to an MCP host over stdio",
-		Args:  cobra.NoArgs,
+		Use:     "lockermcp",
+		Short:   "Serve Padlock's tools to an MCP host over stdio",
+		Example: "  lockermcp --tools pads,tasks --as worker --accept-from planner --checks 'go test ./...'",
+		Args:    cobra.NoArgs,
 	}
 	var toolsets []string
 	var settings mcp.Settings

@@ -1,15 +1,15 @@
-// Command padlock sends, receives and checks handoffs, and runs file locks and
+// Command padlock sends, takes and reviews tasks, and runs the crew, file locks and
 // the approval gate.
 package main
 
 import (
 	"os"
 
-	"github.com/padlock-kit/padlock/cmd/padlock/internal/crewcmd"
-
 	"github.com/spf13/cobra"
 
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/crewcmd"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/demo"
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/doctor"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/filescmd"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/gatecmd"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/mcpcmd"
@@ -24,7 +24,9 @@ import (
 
 func main() { os.Exit(run()) }
 
-func run() int {
+func run() int { return cli.Run(rootCommand(), show.Failure) }
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "padlock", Short: "Hand work between agents, and prove that it arrived unchanged"}
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
@@ -39,6 +41,6 @@ func run() int {
 	group("Handoffs by link:", append(padcmd.Commands(), paycmd.Command())...)
 	group("Run agents, and keep them in bounds:",
 		mcpcmd.Command(), crewcmd.Command(), filescmd.Command(), gatecmd.Command())
-	root.AddCommand(demo.Command(), probe.Command())
-	return cli.Run(root, show.Failure)
+	group("Try it, and check your set-up:", demo.Command(), doctor.Command(), probe.Command())
+	return root
 }

@@ -57,6 +57,7 @@ func runScripts(t *testing.T, folder string, setup func(*testscript.Env)) {
 			testbin.Missing(t, tool)
 		}
 	}
+	testbin.Path(t, "lockermcp")
 	programs := filepath.Dir(testbin.Path(t, "padlock"))
 	testscript.Run(t, testscript.Params{
 		Dir: folder,

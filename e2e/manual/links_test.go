@@ -1,9 +1,11 @@
 package manual_test
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -52,4 +54,32 @@ func glob(t *testing.T, pattern string) []string {
 		t.Fatalf("no file matches %s (%v)", pattern, err)
 	}
 	return names
+}
+
+// The tables of the settings page come from the flags. This finds a variable that has no flag.
+func TestTheManualNamesEveryVariable(t *testing.T) {
+	root := os.DirFS(testbin.Root())
+	var manual []byte
+	for _, name := range glob(t, "docs/*.md") {
+		text, _ := fs.ReadFile(root, name)
+		manual = append(manual, text...)
+	}
+	variable := regexp.MustCompile(`"((PADLOCK|LOCKER)_[A-Z_]+)"`)
+	err := fs.WalkDir(root, ".", func(name string, _ fs.DirEntry, err error) error {
+		if slices.Contains([]string{".git", "bin", "bench", "e2e"}, name) {
+			return fs.SkipDir
+		} else if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		source, err := fs.ReadFile(root, name)
+		for _, found := range variable.FindAllSubmatch(source, -1) {
+			if !bytes.Contains(manual, found[1]) {
+				t.Errorf("%s reads %s, which the manual does not name", name, found[1])
+			}
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -146,3 +146,19 @@ func (r Repo) List(ctx context.Context, args ...string) ([]string, error) {
 func IsCommitID(text string) bool {
 	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
 }
+
+// OldestVersion is the first git that has every command and option that Padlock uses. The
+// newest of those is "merge-tree --write-tree".
+const OldestVersion = "2.38"
+
+// Version returns git's version, such as "2.39.5", and whether that is at least [OldestVersion].
+func Version(ctx context.Context) (version string, recent bool, err error) {
+	line, err := Repo{}.Line(ctx, "version")
+	version = strings.TrimPrefix(line, "git version ")
+	numbers := func(text string) []int {
+		var major, minor int
+		_, _ = fmt.Sscanf(text, "%d.%d", &major, &minor) // Any other text counts as too old.
+		return []int{major, minor}
+	}
+	return version, slices.Compare(numbers(version), numbers(OldestVersion)) >= 0, err
+}

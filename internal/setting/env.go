@@ -33,12 +33,21 @@ func BindEnv(flags *pflag.FlagSet, name, variable string) {
 // Variable returns the environment variable that is bound to a flag, or "".
 func Variable(flag *pflag.Flag) string { return strings.Join(flag.Annotations[envAnnotation], "") }
 
+// Meaning returns a flag's help, without the name of its variable.
+func Meaning(flag *pflag.Flag) string {
+	_, usage := pflag.UnquoteUsage(flag)
+	return strings.TrimSuffix(usage, " [$"+Variable(flag)+"]")
+}
+
 // ApplyEnvironment sets each flag that was not given from its variable.
-func ApplyEnvironment(flags *pflag.FlagSet) error {
+func ApplyEnvironment(flags *pflag.FlagSet) error { return Apply(flags, os.Getenv) }
+
+// Apply is [ApplyEnvironment] for variables that lookUp supplies.
+func Apply(flags *pflag.FlagSet, lookUp func(variable string) string) error {
 	var failures []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := Variable(flag)
-		value := strings.TrimSpace(os.Getenv(variable))
+		value := strings.TrimSpace(lookUp(variable))
 		if flag.Changed || value == "" {
 			return
 		}

@@ -33,14 +33,15 @@ func BindServer(set *pflag.FlagSet, toolsets *[]string, s *mcp.Settings) {
 	setting.Define(set, setting.Duration(&s.Lease), "lease", "PADLOCK_LEASE",
 		"tasks: how long a claim outlasts the model's last call (default 1h)")
 	setting.Define(set, setting.Text(&s.From), "from", "PADLOCK_FROM",
-		"the `agent` that locker_send names as the writer if the call names none")
+		"the `agent` that a link names as its writer, unless the call names one")
 	setting.Define(set, (*linkHosts)(&s.AllowedHosts), "allowed-hosts", "LOCKER_ALLOWED_HOSTS",
 		"other daemons whose links may be followed, separated by commas")
 	setting.Define(set, setting.Path(&s.Workdir), "workdir", "LOCKER_WORKDIR",
 		"the only `folder` whose files may be sent, saved or locked (default: the host's project)")
-	setting.Define(set, setting.Path(&s.Project), "project", "PADLOCK_PROJECT", "files: a `folder` in the project")
+	setting.Define(set, setting.Path(&s.Project), "project", "PADLOCK_PROJECT",
+		"a `folder` in the project whose file locks are meant")
 	setting.Define(set, setting.Text(&s.Actor), "actor", "PADLOCK_ACTOR",
-		"files: the agent's `name` in the history (default: the host's name and this process's id)")
+		"the `name` in the history of file locks (default: the user's, or an MCP host's and its process id)")
 	setting.Define(set, setting.Path(&s.GateSocket), "gate-socket", agent.SocketVariable,
 		"the socket of the gate's console (default: the one in $"+agent.DirVariable+")")
 }

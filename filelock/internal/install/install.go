@@ -134,20 +134,7 @@ func Install(ctx context.Context, folder checkout.Folder, locks *state.State, pr
 	if err != nil {
 		return nil, err
 	}
-	if r.sharesHooks() {
-		return nil, fmt.Errorf("git's hooks are in %s, which other repositories may share, so nothing was installed; "+
-			"run 'git config core.hooksPath %s' and try again", r.hooksDir, shell.Quote(r.gitDir+"/hooks"))
-	}
-	plans, err := r.plan(locks, func(w *rewrite) (err error) {
-		start := w.before
-		if filepath.Dir(w.file) == r.hooksDir && !checkout.Within(w.file, ".husky") {
-			if start, w.setAside, err = prepareGitHook(w.file, w.before); err != nil {
-				return err
-			}
-		}
-		w.after, err = w.add(start, r.command)
-		return err
-	})
+	plans, err := r.planInstall(locks)
 	if err != nil {
 		return nil, fmt.Errorf("nothing was installed: %w", err)
 	}
@@ -159,6 +146,38 @@ func Install(ctx context.Context, folder checkout.Folder, locks *state.State, pr
 		}
 	}
 	return hooks, r.ignoreLocalSettings(ctx)
+}
+
+// Missing returns the hooks that [Install] would add, and changes nothing.
+func Missing(ctx context.Context, folder checkout.Folder, locks *state.State) (hooks []Hook, _ error) {
+	r, err := locate(ctx, folder, "padlock")
+	if err != nil {
+		return nil, err
+	}
+	plans, err := r.planInstall(locks)
+	for _, w := range plans {
+		if !bytes.Equal(w.before, w.after) {
+			hooks = append(hooks, Hook{Hook: w.hook, Path: w.file})
+		}
+	}
+	return hooks, err
+}
+
+func (r repository) planInstall(locks *state.State) ([]rewrite, error) {
+	if r.sharesHooks() {
+		return nil, fmt.Errorf("git's hooks are in %s, which other repositories may share; "+
+			"run 'git config core.hooksPath %s' and try again", r.hooksDir, shell.Quote(r.gitDir+"/hooks"))
+	}
+	return r.plan(locks, func(w *rewrite) (err error) {
+		start := w.before
+		if filepath.Dir(w.file) == r.hooksDir && !checkout.Within(w.file, ".husky") {
+			if start, w.setAside, err = prepareGitHook(w.file, w.before); err != nil {
+				return err
+			}
+		}
+		w.after, err = w.add(start, r.command)
+		return err
+	})
 }
 
 // Uninstall removes the hooks that [Install] adds, and returns those that it found.

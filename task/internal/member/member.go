@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -22,6 +23,7 @@ import (
 
 	"github.com/padlock-kit/padlock/internal/durable"
 	"github.com/padlock-kit/padlock/internal/keys"
+	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/internal/state"
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -219,3 +221,25 @@ func (m *Member) Signer(prompt keys.Prompt) (ssh.Signer, error) {
 
 // Identity returns the key that opens pads which are encrypted to the member.
 func (m *Member) Identity() (age.Identity, error) { return age.ParseX25519Identity(m.AgeIdentity) }
+
+// CheckKeys compares the private keys with the card, and looks at who can read them. signer is from [Member.Signer].
+func (m *Member) CheckKeys(signer ssh.Signer) error {
+	joined, err := Check(m.Card)
+	if err != nil {
+		return err
+	}
+	if now := keys.Fingerprint(signer.PublicKey()); now != joined.Fingerprint() {
+		return fmt.Errorf("the signing key is now %s, and %s joined with %s; put that key back, or join under "+
+			"another name", now, m.Name(), joined.Fingerprint())
+	}
+	if identity, err := age.ParseX25519Identity(m.AgeIdentity); err != nil ||
+		identity.Recipient().String() != m.Card.AgeKey {
+		return fmt.Errorf("the encryption key in %s is damaged; restore that file", m.Path(memberFile))
+	}
+	// Windows keeps rights elsewhere, and an imported member has no file.
+	if info, err := os.Stat(m.Path(memberFile)); err == nil && runtime.GOOS != "windows" && info.Mode()&0o077 != 0 {
+		return fmt.Errorf("other users may be able to read the keys; run: %s",
+			shell.Quote("chmod", "-R", "go-rwx", m.store.Dir()))
+	}
+	return nil
+}

@@ -68,7 +68,10 @@ func listAllowances(cmd *cobra.Command, dir string, _ []string) error {
 
 func grantCommand(kind crew.ActionKind, deed string) *cobra.Command {
 	grant := crew.Grant{Kind: kind}
-	cmd := &cobra.Command{Use: string(kind), Short: "Let the crew " + deed, Args: cli.Arguments(0, 0)}
+	cmd := &cobra.Command{
+		Use: string(kind), Short: "Let the crew " + deed, Args: cli.Arguments(0, 0),
+		Example: "  padlock crew allow " + string(kind) + " --for 2h",
+	}
 	flags := cmd.Flags()
 	flags.Var(setting.Path(&grant.Repo), "repo", "the `checkout` that it covers (default: the crew's)")
 	if kind != crew.ActionIssues {
@@ -118,7 +121,10 @@ func describeAllowance(a crew.Allowance) string {
 }
 
 func revokeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "off ID", Short: "End an allowance now", Args: cli.Arguments(1, 1)}
+	cmd := &cobra.Command{
+		Use: "off ID", Short: "End an allowance now", Args: cli.Arguments(1, 1),
+		Example: "  padlock crew allow off \"$ID\"",
+	}
 	cmd.RunE = withAllowances(cmd, func(cmd *cobra.Command, dir string, args []string) error {
 		ended, err := crew.OpenAllowances(dir).Revoke(args[0])
 		if errors.Is(err, crew.ErrNoAllowance) {
@@ -137,6 +143,7 @@ func revokeCommand() *cobra.Command {
 func actionLogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "log", Short: "Verify and print the log of allowances and actions", Args: cli.Arguments(0, 0),
+		Example: "  padlock crew allow log",
 	}
 	cmd.RunE = withAllowances(cmd, func(cmd *cobra.Command, dir string, _ []string) error {
 		history, err := crew.OpenAllowances(dir).History()

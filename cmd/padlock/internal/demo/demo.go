@@ -34,10 +34,11 @@ const (
 // Command returns "padlock demo".
 func Command() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Watch a task go to a worker and back to a merge, with nothing running",
-		Args:  cli.Arguments(0, 0),
-		RunE:  func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), cmd.OutOrStdout()) },
+		Use:     "demo",
+		Short:   "Watch a task go to a worker and back to a merge, with nothing running",
+		Example: "  padlock demo",
+		Args:    cli.Arguments(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), cmd.OutOrStdout()) },
 	}
 }
 

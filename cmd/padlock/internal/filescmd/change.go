@@ -66,6 +66,7 @@ func unlockCommand() *cobra.Command {
 func changeCommand(verb, short string, change *filelock.Change) *cobra.Command {
 	return withReason(&cobra.Command{
 		Use: verb + " FILE...", Short: short, Args: cobra.MinimumNArgs(1),
+		Example: "  padlock files " + verb + " auth/login.go --reason 'Agreed in review.'",
 		RunE: withProject(func(f filesRun) error {
 			paths, err := f.paths()
 			if err != nil {
@@ -86,6 +87,7 @@ func moveCommand() *cobra.Command {
 	var reason string
 	return withReason(&cobra.Command{
 		Use: "move FROM TO", Short: "Move a locked file or folder with its locks, or record a move already made",
+		Example: "  padlock files move auth/login.go session/login.go",
 		Aliases: []string{"mv"}, Args: cli.Arguments(2, 2),
 		RunE: withProject(func(f filesRun) error {
 			paths, err := f.paths()
@@ -106,6 +108,7 @@ func moveCommand() *cobra.Command {
 func headersCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "headers on|off", Short: "Choose whether this project's locked files get a LOCKED comment",
+		Example:   "  padlock files headers off",
 		ValidArgs: []string{"on", "off"}, Args: cobra.MatchAll(cli.Arguments(1, 1), cobra.OnlyValidArgs),
 		RunE: withProject(func(f filesRun) error {
 			rewritten, err := f.SetHeaders(f.cmd.Context(), f.actor(), f.args[0] == "on")
@@ -130,7 +133,8 @@ func requestEditCommand() *cobra.Command {
 	var confidence float64
 	cmd := &cobra.Command{
 		Use: "request-edit FILE --intent TEXT --confidence N", Short: "Ask to edit a locked-context file",
-		Args: cobra.ExactArgs(1),
+		Example: "  padlock files request-edit auth/login.go --intent 'Fix a typo.' --confidence 95",
+		Args:    cobra.ExactArgs(1),
 		RunE: withProject(func(f filesRun) error {
 			paths, err := f.paths()
 			if err != nil {
@@ -157,11 +161,13 @@ func scopeCommand() *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
 		Use: "scope", Short: "Show, set or clear the paths that may be changed", Args: cobra.NoArgs,
-		RunE: withProject(filesRun.printScope),
+		Example: "  padlock files scope",
+		RunE:    withProject(filesRun.printScope),
 	}
 	cmd.AddCommand(withReason(&cobra.Command{
 		Use: "set PATTERN...", Short: "Allow changes only to these globs or folders, from the project's root",
-		Args: cobra.MinimumNArgs(1),
+		Example: "  padlock files scope set docs 'src/**/*.go'",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: withProject(func(f filesRun) error {
 			if err := f.SetScope(f.cmd.Context(), f.actor(), reason, f.args); err != nil {
 				return err
@@ -170,6 +176,7 @@ func scopeCommand() *cobra.Command {
 		}),
 	}, &reason), withReason(&cobra.Command{
 		Use: "clear", Short: "End the scope, confirming at a terminal", Args: cobra.NoArgs,
+		Example: "  padlock files scope clear",
 		RunE: withProject(func(f filesRun) error {
 			if err := f.asPerson("clear it",
 				func(actor filelock.Actor) error { return f.ClearScope(f.cmd.Context(), actor, reason) }); err != nil {

@@ -22,6 +22,7 @@ const hookDeadline = 20 * time.Second
 func hookCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "hook", Short: "Answer a Claude Code PreToolUse event on standard input", Args: cobra.NoArgs,
+		Example: "  padlock files hook < event.json",
 		Long: "Answer a Claude Code PreToolUse event on standard input.\n\n" +
 			"Exits 0 in silence if it has no objection. Exits 2, which blocks the call, on an\n" +
 			"edit to a locked file, to the lock state or outside the scope, and on any failure.",
@@ -89,6 +90,7 @@ func repairCommand() *cobra.Command {
 	var base string
 	cmd := &cobra.Command{
 		Use: "repair", Short: "Put the locks right after a merge, rebase, cherry-pick, revert or move",
+		Example: "  git merge feature; padlock files repair",
 		Long: "Put the locks right after a merge, rebase, cherry-pick, revert or move.\n\n" +
 			"It joins the histories of both sides, restores lost ones, and stages the result. It never\n" +
 			"weakens a lock, and accepts changed content only if granted edits add up to it.\n" +
@@ -122,6 +124,7 @@ func repairCommand() *cobra.Command {
 func uninstallCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "uninstall", Short: "Remove the hooks that install added; the locks stay", Args: cobra.NoArgs,
+		Example: "  padlock files uninstall",
 		RunE: withProject(func(f filesRun) error {
 			hooks, err := f.Uninstall(f.cmd.Context())
 			if err != nil {
@@ -142,7 +145,8 @@ func uninstallCommand() *cobra.Command {
 func installCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "install", Short: "Add the Claude Code hook, and the check before each commit and merge",
-		Args: cobra.NoArgs,
+		Example: "  padlock files install",
+		Args:    cobra.NoArgs,
 		RunE: withProject(func(f filesRun) error {
 			program := "padlock"
 			if _, err := exec.LookPath(program); err != nil {

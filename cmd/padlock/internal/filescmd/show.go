@@ -13,20 +13,23 @@ import (
 func statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status [FILE...]", Short: "Show whether files are locked, and to what purpose",
-		RunE: withProject(filesRun.printStatus),
+		Example: "  padlock files status auth/login.go",
+		RunE:    withProject(filesRun.printStatus),
 	}
 }
 
 func listCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List every file that is or was locked", Args: cobra.NoArgs,
-		RunE: withProject(filesRun.printStatus),
+		Example: "  padlock files list",
+		RunE:    withProject(filesRun.printStatus),
 	}
 }
 
 func historyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "history FILE", Short: "Show who did what to a file's lock, when and why", Args: cobra.ExactArgs(1),
+		Example: "  padlock files history auth/login.go",
 		RunE: withProject(func(f filesRun) error {
 			records, err := f.records()
 			if err != nil {

@@ -75,6 +75,7 @@ Next:
 func (g *gateFlags) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "init", Short: "Make the gate's folder and keys", Args: cobra.NoArgs,
+		Example: "  padlock gate init",
 		RunE: g.withStore(func(cmd *cobra.Command, store gate.Gate, _ []string) error {
 			created, err := store.Init()
 			if err != nil {
@@ -93,6 +94,7 @@ func (g *gateFlags) initCommand() *cobra.Command {
 func (g *gateFlags) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "run", Short: "Run the hub: show each ticket and take yes or no", Args: cobra.NoArgs,
+		Example: "  padlock gate run\n  padlock gate run --headless --mode manual",
 		Long: "Run starts the hub and, unless one is running, a console. On its screen, y and n answer a\n" +
 			"ticket, and the last two lines list the other keys. With --headless there is no screen:\n" +
 			"'pending', 'approve' and 'deny' answer, with the secret in " + gate.TokenVariable + ".",
@@ -150,7 +152,10 @@ func consoleProcess(store gate.Gate) (*exec.Cmd, error) {
 func hubToken() string { return strings.TrimSpace(os.Getenv(gate.TokenVariable)) }
 
 func (g *gateFlags) consoleCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "console", Short: "Run the console apart from the hub", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "console", Short: "Run the console apart from the hub", Args: cobra.NoArgs,
+		Example: "  padlock gate console",
+	}
 	attached := cmd.Flags().Bool("attached", false, "run as the child of a hub")
 	cmd.Flag("attached").Hidden = true
 	cmd.RunE = g.withStore(func(cmd *cobra.Command, store gate.Gate, _ []string) error {

@@ -163,7 +163,10 @@ type profileRow struct {
 }
 
 func (g *gateFlags) listCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "Check the profiles and show the policy in force", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "list", Short: "Check the profiles and show the policy in force", Args: cobra.NoArgs,
+		Example: "  padlock gate list",
+	}
 	asJSON := cmd.Flags().Bool("json", false, "print an array of profiles")
 	cmd.RunE = g.withConsoleStore(func(cmd *cobra.Command, store gate.Gate, _ []string) error {
 		names, err := store.Names()
@@ -219,6 +222,7 @@ func printProfiles(cmd *cobra.Command, rows []profileRow) error {
 func (g *gateFlags) removeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Short: "Delete a profile and its credential", Args: cli.Arguments(1, 1),
+		Example: "  padlock gate remove shop",
 		RunE: g.withConsoleStore(func(cmd *cobra.Command, store gate.Gate, args []string) error {
 			if err := store.Remove(args[0]); err != nil {
 				return err

@@ -44,7 +44,10 @@ func adviseOnHub(err error) error {
 }
 
 func (g *gateFlags) pendingCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "pending", Short: "List the tickets that wait at a headless hub", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "pending", Short: "List the tickets that wait at a headless hub", Args: cobra.NoArgs,
+		Example: "  padlock gate pending",
+	}
 	asJSON := cmd.Flags().Bool("json", false, "print an array of tickets")
 	cmd.RunE = g.withHub(func(cmd *cobra.Command, remote gate.Remote, _ []string) error {
 		tickets, err := remote.Pending(cmd.Context())
@@ -80,7 +83,10 @@ func describeTicket(t gate.Ticket) string {
 }
 
 func (g *gateFlags) approveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "approve ID", Short: "Approve a ticket at a headless hub", Args: cli.Arguments(1, 1)}
+	cmd := &cobra.Command{
+		Use: "approve ID", Short: "Approve a ticket at a headless hub", Args: cli.Arguments(1, 1),
+		Example: "  padlock gate approve \"$ID\" --for 10m",
+	}
 	answer := gate.Answer{Approve: true}
 	cmd.Flags().StringVar(&answer.Confirm, "confirm", "", "the profile's name, which a write to production needs")
 	cmd.Flags().Var(setting.Duration(&answer.For), "for",
@@ -90,7 +96,10 @@ func (g *gateFlags) approveCommand() *cobra.Command {
 }
 
 func (g *gateFlags) denyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "deny ID", Short: "Deny a ticket at a headless hub", Args: cli.Arguments(1, 1)}
+	cmd := &cobra.Command{
+		Use: "deny ID", Short: "Deny a ticket at a headless hub", Args: cli.Arguments(1, 1),
+		Example: "  padlock gate deny \"$ID\" --reason 'Use the staging copy.'",
+	}
 	var answer gate.Answer
 	cmd.Flags().StringVar(&answer.Note, "reason", "", "tell the agent why")
 	cmd.RunE = g.sendAnswer("Denied", &answer)
@@ -114,6 +123,7 @@ func (g *gateFlags) sendAnswer(verdict string, answer *gate.Answer) func(*cobra.
 func (g *gateFlags) allowedCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "allowed", Short: "List the kinds of read that a headless hub allows for a while", Args: cobra.NoArgs,
+		Example: "  padlock gate allowed",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print an array of allowances")
 	cmd.RunE = g.withHub(func(cmd *cobra.Command, remote gate.Remote, _ []string) error {
@@ -138,6 +148,7 @@ func (g *gateFlags) allowedCommand() *cobra.Command {
 func (g *gateFlags) revokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke", Short: "End every allowance at a headless hub", Args: cobra.NoArgs,
+		Example: "  padlock gate revoke",
 		RunE: g.withHub(func(cmd *cobra.Command, remote gate.Remote, _ []string) error {
 			count, err := remote.Revoke(cmd.Context())
 			if err == nil {
@@ -151,6 +162,7 @@ func (g *gateFlags) revokeCommand() *cobra.Command {
 func (g *gateFlags) auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "audit", Short: "Verify and list the log of tickets, decisions and outcomes", Args: cobra.NoArgs,
+		Example: "  padlock gate audit",
 		Long: "Audit checks the log's hash chain, and that it passes through every head that the hub saw.\n" +
 			"It lists the entries only if all is well, and otherwise exits 1.",
 	}

@@ -29,13 +29,15 @@ type mcpHost struct {
 	reference string
 	// workdir names the open project, for hosts that start servers elsewhere.
 	workdir string
+	// otherFile is a second place where the host looks for servers.
+	otherFile string
 }
 
 var mcpHosts = []mcpHost{
-	{"claude-code", "Claude Code", ".mcp.json", "mcpServers", "${%s:-}", ""},
-	{"codex", "Codex", "~/.codex/config.toml", "", "", ""},
-	{"cursor", "Cursor", ".cursor/mcp.json", "mcpServers", "${env:%s}", "${workspaceFolder}"},
-	{"vscode", "VS Code", ".vscode/mcp.json", "servers", "${env:%s}", "${workspaceFolder}"},
+	{"claude-code", "Claude Code", ".mcp.json", "mcpServers", "${%s:-}", "", "~/.claude.json"},
+	{"codex", "Codex", "~/.codex/config.toml", "", "", "", ".codex/config.toml"},
+	{"cursor", "Cursor", ".cursor/mcp.json", "mcpServers", "${env:%s}", "${workspaceFolder}", "~/.cursor/mcp.json"},
+	{"vscode", "VS Code", ".vscode/mcp.json", "servers", "${env:%s}", "${workspaceFolder}", ""},
 }
 
 func configCommand() *cobra.Command {
@@ -45,6 +47,7 @@ func configCommand() *cobra.Command {
 		Short: "Print the set-up for Claude Code, Codex, Cursor and VS Code",
 		Long: "Print the set-up of lockermcp for each host. Given one host, print only the text for its file.\n" +
 			"It holds every setting that your variables and these flags give. Secrets are named, not printed.",
+		Example:   "  padlock mcp config claude-code --as worker --accept-from planner --checks 'go test ./...'",
 		ValidArgs: []string{"claude-code", "codex", "cursor", "vscode"},
 		Args:      cli.Arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -29,8 +29,9 @@ type inspectRun struct {
 func inspectCommand() *cobra.Command {
 	var i inspectRun
 	cmd := &cobra.Command{
-		Use:   "inspect LINK | inspect PAD --ticket TICKET",
-		Short: "Draw a pad's chain as a table, with a verdict",
+		Use:     "inspect LINK | inspect PAD --ticket TICKET",
+		Short:   "Draw a pad's chain as a table, with a verdict",
+		Example: "  padlock inspect \"$LINK\"",
 		Long: `Verify the pad that a link names, and draw its chain. Of an encrypted pad it draws the inner chain,
 if a key is at hand. Inspecting a pad that you sent does not start its reader's lease.
 

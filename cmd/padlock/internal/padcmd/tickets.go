@@ -30,7 +30,10 @@ func ticketsCommand() *cobra.Command {
 	revoke := define("revoke LINK|PAD [TICKET_ID]", "End a link's ticket, or the one with this id", 1, 2, t.revoke)
 	revoke.Flags().BoolVar(&t.all, "all", false, "end every ticket of the pad")
 	tickets := define("tickets [LINK|PAD]", "List, mint and revoke the tickets of pads that you sent", 0, 1, t.list)
-	tickets.AddCommand(define("list [LINK|PAD]", "List your pads, or one pad's tickets", 0, 1, t.list), mint, revoke)
+	list := define("list [LINK|PAD]", "List your pads, or one pad's tickets", 0, 1, t.list)
+	tickets.Example, list.Example = "  padlock tickets", `  padlock tickets list "$LINK"`
+	mint.Example, revoke.Example = `  padlock tickets mint "$LINK" --once`, `  padlock tickets revoke "$LINK"`
+	tickets.AddCommand(list, mint, revoke)
 	return tickets
 }
 
@@ -50,6 +53,7 @@ func deleteCommand() *cobra.Command {
 	cmd := t.command("delete LINK|PAD", "Delete a pad that you sent, for good", 1, 1, t.delete)
 	cmd.Long = `Have the daemon delete a pad that you sent. Every link to it stops working.
 Copies that readers have saved, and the daemon's backups, are not touched.`
+	cmd.Example = `  padlock delete "$LINK"`
 	return cmd
 }
 

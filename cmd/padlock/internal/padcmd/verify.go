@@ -25,8 +25,9 @@ type verifyRun struct {
 func verifyCommand() *cobra.Command {
 	var v verifyRun
 	cmd := &cobra.Command{
-		Use:   "verify FILE [LINK]",
-		Short: "Check an exported pad offline",
+		Use:     "verify FILE [LINK]",
+		Short:   "Check an exported pad offline",
+		Example: "  padlock verify task.pad \"$LINK\"",
 		Long: `Check an archive from 'padlock export', with no network. Give the link or --head: without one, a
 pad that was rewritten from start to end still looks consistent. With --out, also save its items.`,
 		Args: cli.Arguments(1, 2),
