@@ -17,13 +17,15 @@ type reader struct {
 	t   *testing.T
 	dir string
 	env []string
+	// adapt turns a block of a page into the script that is run.
+	adapt func(block string) string
 }
 
 func newReader(t *testing.T, daemon *testdaemon.Daemon, env ...string) *reader {
 	t.Helper()
 	testbin.Path(t, "lockermcp")
 	home, programs := t.TempDir(), filepath.Dir(testbin.Path(t, "padlock"))
-	return &reader{t: t, dir: home, env: append(env,
+	return &reader{t: t, dir: home, adapt: skipSetUp, env: append(env,
 		"HOME="+home, "PATH="+programs+string(os.PathListSeparator)+os.Getenv("PATH"),
 		"GIT_CONFIG_NOSYSTEM=1", "LOCKER_URL="+daemon.URL)}
 }
@@ -50,6 +52,8 @@ func (r *reader) run(script string) string {
 // The test has already built the programs and started a daemon, on a free port.
 var setUpLines = regexp.MustCompile(`(?m)^(go install .*|sudo apt install .*|lockerd *(#.*)?)$`)
 
+func skipSetUp(block string) string { return setUpLines.ReplaceAllString(block, "") }
+
 // follow runs a page's sh blocks in order. A text block is the output of the
 // sh block before it.
 func (r *reader) follow(p page) {
@@ -58,7 +62,7 @@ func (r *reader) follow(p page) {
 	for _, b := range p.blocks {
 		switch b.language {
 		case "sh":
-			output = r.run(setUpLines.ReplaceAllString(b.text, ""))
+			output = r.run(r.adapt(b.text))
 		case "text":
 			r.expect(output, b.text)
 		}
