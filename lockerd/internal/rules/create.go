@@ -6,11 +6,8 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
-
-	"github.com/google/uuid"
 
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
 	"github.com/padlock-kit/padlock/pad"
@@ -62,8 +59,7 @@ type creation struct {
 }
 
 func (s *Service) newCreation(plan blueprint, order Order) (*creation, error) {
-	id := uuid.New()
-	c := &creation{service: s, plan: plan, order: order, padID: hex.EncodeToString(id[:])}
+	c := &creation{service: s, plan: plan, order: order, padID: s.ids.next()}
 	return c, cmp.Or(plan.check(), checkIdempotencyKey(order.IdempotencyKey),
 		checkDelivery(plan.delivery, order.Member))
 }

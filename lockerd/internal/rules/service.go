@@ -53,6 +53,7 @@ type Service struct {
 	store    store.Store
 	steady   steadyClock
 	waiters  waiters
+	ids      padIDs
 	// knownMembers maps the digest of a token to a [knownMember].
 	knownMembers sync.Map
 	// bulk gives large writes their turns one at a time, so that a small write never waits

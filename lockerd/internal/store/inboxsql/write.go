@@ -68,8 +68,9 @@ func changingValues(t store.Task) []any {
 	}
 }
 
-// Charge keeps the usage of a pad's member up to date. before is the zero Pad for a new pad.
-func Charge(exec Exec, before, after store.Pad) {
+// Charge keeps the usage of a pad's member up to date, and returns what it added. before is the
+// zero Pad for a new pad.
+func Charge(exec Exec, before, after store.Pad) (pads, bytes int64) {
 	usage := func(p store.Pad) (pads, bytes int64) {
 		if p.Member == 0 || p.State == pad.Purged {
 			return 0, 0
@@ -77,9 +78,9 @@ func Charge(exec Exec, before, after store.Pad) {
 		return 1, p.Bytes
 	}
 	hadPads, hadBytes := usage(before)
-	pads, bytes := usage(after)
-	if pads != hadPads || bytes != hadBytes {
-		exec(`UPDATE members SET pads = pads + $2, bytes = bytes + $3 WHERE id = $1`,
-			after.Member, pads-hadPads, bytes-hadBytes)
+	pads, bytes = usage(after)
+	if pads, bytes = pads-hadPads, bytes-hadBytes; pads != 0 || bytes != 0 {
+		exec(`UPDATE members SET pads = pads + $2, bytes = bytes + $3 WHERE id = $1`, after.Member, pads, bytes)
 	}
+	return pads, bytes
 }

@@ -12,9 +12,10 @@ const maxCachedPads = 8192
 // batch is the writer's view of the file. Only the writing goroutine uses it.
 type batch struct {
 	*conn
-	// pads mirrors rows of the open transaction. It is dropped when dataVersion
+	// pads and members mirror rows of the open transaction. They are dropped when dataVersion
 	// changes, which means that another process has written or a transaction has failed.
 	pads        map[string]store.Pad
+	members     knownMembers
 	dataVersion int64
 	// commits mirrors totals.commits, on the same terms as pads.
 	commits int64
@@ -42,6 +43,8 @@ func (b *batch) begin() {
 	previous := b.dataVersion
 	if err := b.scan(`PRAGMA data_version`, nil, &b.dataVersion); err != nil || b.dataVersion != previous {
 		clear(b.pads)
+		b.members.InboxReader = b.conn.Inbox()
+		b.members.forget()
 		_ = b.note(b.scan(`SELECT commits FROM totals`, nil, &b.commits))
 	}
 }
@@ -109,6 +112,9 @@ func (b *batch) apply(change store.Change) {
 		b.exec(`UPDATE totals SET not_before = max(not_before, ?)`, args{change.NotBefore})
 	}
 	inboxsql.Apply(b.run, change.Inbox)
+	if change.Inbox.Member != nil {
+		b.members.forget()
+	}
 	if change.Inbox.Withdraws() {
 		b.withdraws = true
 		clear(b.pads)
@@ -136,7 +142,7 @@ func (b *batch) insertPad(p store.Pad, upload *store.Upload) (row int64) {
 		row = upload.Row
 		b.exec(`DELETE FROM hidden WHERE row = ?`, args{row})
 	}
-	inboxsql.Charge(b.run, store.Pad{}, p)
+	b.charge(store.Pad{}, p)
 	b.added.pads++
 	b.added.count(p.State, 1)
 	return b.insert(`INSERT INTO pads (row, id, state, write_key, created_at, expires_at, sealed_at, max_blocks,
@@ -160,7 +166,7 @@ func (b *batch) updatePad(p store.Pad) {
 	if b.note(err) != nil {
 		return
 	}
-	inboxsql.Charge(b.run, old, p)
+	b.charge(old, p)
 	if p.Chain != old.Chain {
 		b.exec(`UPDATE pads SET head = ?, block_count = ?, total_bytes = ? WHERE row = ?`,
 			args{p.Head[:], p.Blocks, p.Bytes, p.Row})
