@@ -26,7 +26,7 @@ func (r Repo) Edits(ctx context.Context, paths ...string) ([]string, error) {
 
 func (r Repo) editsAmong(ctx context.Context, entries []Entry) ([]string, error) {
 	files := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.LeftOut || e.Mode == Submodule })
-	if len(files) == 0 {
+	if files = r.dropUntouched(ctx, files); len(files) == 0 {
 		return nil, nil
 	}
 	differing, err := r.compareAfresh(ctx, files)
