@@ -87,7 +87,9 @@ func (r Repo) compareAfresh(ctx context.Context, files []Entry) (map[string]diff
 	for record := range slices.Chunk(records, 2) {
 		modes, path := strings.Fields(strings.TrimPrefix(record[0], ":")), record[1]
 		differing[path] = otherKind
-		if now := Mode(modes[1]); modes[0] == modes[1] && (now == PlainFile || now == ExecutableFile) {
+		// Git gives a pipe or a device the mode of a file, and would wait for ever to hash it.
+		if info, err := os.Lstat(r.locate(path)); err == nil && info.Mode().IsRegular() && modes[0] == modes[1] &&
+			Mode(modes[1]) != SymbolicLink {
 			differing[path] = otherContent
 		}
 	}

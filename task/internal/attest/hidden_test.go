@@ -30,7 +30,7 @@ func TestOnlyRealEditsMakeACheckoutDirty(t *testing.T) {
 		"ignoreStat":        {"git config core.ignoreStat true; echo 2 >a; git commit -qam 2; echo 3 >a", "a"},
 		"fileMode":          {"git config core.fileMode false; chmod +x a", "a"},
 		"no modes on disk":  {"git config core.fileMode false; chmod -R +x .", ""},
-		"a linked folder":   {"mv src ../copy; ln -s ../copy src; echo src >>.git/info/exclude", "src/b"},
+		"a linked folder":   {"mv src ../copy; ln -s ../copy src", "src src/b"},
 		"a linked file":     {"cp a ../copy; rm a; ln -s ../copy a", "a"},
 		"a pipe":            {"rm a; mkfifo a", "a"},
 		"a lost mode":       {"chmod +x a; git commit -qam x; chmod -x a", "a"},
