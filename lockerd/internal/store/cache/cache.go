@@ -1,5 +1,5 @@
 // Package cache wraps a store, and answers reads of small sealed pads from memory. A
-// handoff is usually read just after it was sent, so new pads are kept as well.
+// handoff is usually read just after it was sent, so pads are also kept as they are sealed.
 package cache
 
 import (
@@ -71,10 +71,13 @@ func (s *Store) Update(ctx context.Context, decide func(store.Reader) (store.Cha
 	epoch, _ := s.Epoch()
 	var made entry
 	err := s.Store.Update(ctx, func(r store.Reader) (store.Change, error) {
-		change, err := decide(r)
+		seen := auditRecorder{Reader: r}
+		change, err := decide(&seen)
 		made = entry{}
 		if change.Pad != nil && change.Pad.Row == 0 {
 			made = entry{*change.Pad, change.Blocks, change.Tickets}
+		} else if change.Pad != nil && change.Pad.Row == seen.row {
+			made = entry{pad: *change.Pad, blocks: seen.blocks}
 		}
 		return change, err
 	})
@@ -95,8 +98,8 @@ func (s *Store) get(epoch int64, id string) (entry, bool) {
 	return held, found && s.current(epoch)
 }
 
-func fits(p store.Pad) bool {
-	return p.State == pad.Sealed && p.Bytes <= pad.MaxSliceBytes && p.Blocks <= pad.DefaultMaxBlocks
+func isSmall(p store.Pad) bool {
+	return p.Bytes <= pad.MaxSliceBytes && p.Blocks <= pad.DefaultMaxBlocks
 }
 
 // leasePending reports whether a read will change the ticket, which moves no epoch.
@@ -104,7 +107,7 @@ func leasePending(t store.Ticket) bool { return t.Type == pad.ReadOnce && t.Leas
 
 // keep stores an entry if its pad is sealed, small and whole.
 func (s *Store) keep(epoch int64, e entry) {
-	if !fits(e.pad) || len(e.blocks) != e.pad.Blocks {
+	if e.pad.State != pad.Sealed || !isSmall(e.pad) || len(e.blocks) != e.pad.Blocks {
 		return
 	}
 	e.tickets = slices.DeleteFunc(slices.Clone(e.tickets), leasePending)
@@ -130,13 +133,18 @@ func (r *recorder) Pad(id string) (p store.Pad, err error) {
 }
 
 func (r *recorder) Blocks(p store.Pad, from, to int, visit func(store.Block) bool) error {
-	r.blocks = nil
-	return r.PadReader.Blocks(p, from, to, func(block store.Block) bool {
-		if fits(p) {
-			r.blocks = append(r.blocks, block)
+	return r.PadReader.Blocks(p, from, to, noting(&r.blocks, p, visit))
+}
+
+// noting returns a visitor that also puts the blocks of a small pad into seen, in place of any others.
+func noting(seen *[]store.Block, p store.Pad, visit func(store.Block) bool) func(store.Block) bool {
+	*seen = nil
+	return func(block store.Block) bool {
+		if isSmall(p) {
+			*seen = append(*seen, block)
 		}
 		return visit(block)
-	})
+	}
 }
 
 func (r *recorder) Ticket(p store.Pad, id string) (store.Ticket, error) {
@@ -145,6 +153,18 @@ func (r *recorder) Ticket(p store.Pad, id string) (store.Ticket, error) {
 		r.tickets = append(r.tickets, ticket)
 	}
 	return ticket, err
+}
+
+// auditRecorder notes the blocks that an Update reads, as sealing does.
+type auditRecorder struct {
+	store.Reader
+	row    int64
+	blocks []store.Block
+}
+
+func (r *auditRecorder) Blocks(p store.Pad, from, to int, visit func(store.Block) bool) error {
+	r.row = p.Row
+	return r.Reader.Blocks(p, from, to, noting(&r.blocks, p, visit))
 }
 
 // replayer reads from an entry, and asks the store only for a ticket that the entry lacks.

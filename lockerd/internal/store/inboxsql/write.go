@@ -16,8 +16,9 @@ const (
 )
 
 // Apply writes the part of a change that concerns members and tasks.
-func Apply(exec Exec, change store.InboxChange) {
+func (w *Writer) Apply(exec Exec, change store.InboxChange) {
 	if change.Member != nil {
+		clear(w.byID)
 		putMember(exec, *change.Member)
 	}
 	if i := change.Invitation; i != nil {
@@ -68,9 +69,8 @@ func changingValues(t store.Task) []any {
 	}
 }
 
-// Charge keeps the usage of a pad's member up to date, and returns what it added. before is the
-// zero Pad for a new pad.
-func Charge(exec Exec, before, after store.Pad) (pads, bytes int64) {
+// Charge keeps the usage of a pad's member up to date. before is the zero Pad for a new pad.
+func (w *Writer) Charge(exec Exec, before, after store.Pad) {
 	usage := func(p store.Pad) (pads, bytes int64) {
 		if p.Member == 0 || p.State == pad.Purged {
 			return 0, 0
@@ -78,9 +78,13 @@ func Charge(exec Exec, before, after store.Pad) (pads, bytes int64) {
 		return 1, p.Bytes
 	}
 	hadPads, hadBytes := usage(before)
-	pads, bytes = usage(after)
-	if pads, bytes = pads-hadPads, bytes-hadBytes; pads != 0 || bytes != 0 {
-		exec(`UPDATE members SET pads = pads + $2, bytes = bytes + $3 WHERE id = $1`, after.Member, pads, bytes)
+	pads, bytes := usage(after)
+	if pads, bytes = pads-hadPads, bytes-hadBytes; pads == 0 && bytes == 0 {
+		return
 	}
-	return pads, bytes
+	exec(`UPDATE members SET pads = pads + $2, bytes = bytes + $3 WHERE id = $1`, after.Member, pads, bytes)
+	if member, known := w.byID[after.Member]; known {
+		member.Pads, member.Bytes = member.Pads+pads, member.Bytes+bytes
+		w.byID[member.ID] = member
+	}
 }

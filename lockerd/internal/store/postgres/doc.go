@@ -14,9 +14,9 @@
 //   - One price is quoted and enforced, because it is kept in the database.
 //
 // Appends, seals and small deposits that reach a daemon together share one transaction, which is two
-// round trips and one sync. A write goes alone if its pad is locked, or if it involves a payment, a task
-// or a member's quota. Totals are spread over 256 rows, so writers to different pads rarely wait for
-// each other. To measure it, run
+// round trips and one sync. So do the deposits, takes and replies of one member, which run one after
+// another in theirs. A write goes alone if it meets a lock, spends a payment or appends to a member's pad.
+// Totals are spread over 256 rows, so writers to different pads rarely wait for each other. To measure it, run
 //
 //	go test ./e2e/cluster -run '^$' -bench Cluster
 //

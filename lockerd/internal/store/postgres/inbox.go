@@ -19,24 +19,36 @@ const (
 )
 
 func (tx *transaction) Inbox() store.InboxReader {
-	return inboxsql.Reader{Locks: tx.writable, Each: func(query string, params, dest []any, visit func()) error {
-		tx.needLocks()
-		batch := tx.batch()
-		batch.Queue(query, params...).Query(func(rows pgx.Rows) error {
-			_, err := pgx.ForEachRow(rows, dest, func() error { visit(); return nil })
-			return err
-		})
-		return tx.exchange(batch, exchangeTimeout)
-	}}
+	if tx.mayJoin() {
+		return sorter{tx.inboxWriter(), tx}
+	}
+	return tx.inboxWriter()
 }
 
-func queueInbox(batch *pgx.Batch, before store.Pad, change store.Change) {
-	queue := func(statement string, params ...any) { batch.Queue(statement, params...) }
-	if change.Pad != nil {
-		inboxsql.Charge(queue, before, *change.Pad)
+func (tx *transaction) inboxWriter() *inboxsql.Writer {
+	if tx.inbox == nil {
+		tx.inbox = inboxsql.NewWriter(inboxsql.Reader{Locks: tx.writable, Each: tx.eachInInbox})
 	}
-	inboxsql.Apply(queue, change.Inbox)
-	for _, notice := range change.Inbox.Notices {
+	return tx.inbox
+}
+
+func (tx *transaction) eachInInbox(query string, params, dest []any, visit func()) error {
+	tx.needLocks()
+	batch := tx.batch()
+	batch.Queue(query, params...).Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, dest, func() error { visit(); return nil })
+		return err
+	})
+	return tx.exchange(batch, exchangeTimeout)
+}
+
+func queueInbox(batch *pgx.Batch, inbox *inboxsql.Writer, w write) {
+	queue := func(statement string, params ...any) { batch.Queue(statement, params...) }
+	if w.Pad != nil {
+		inbox.Charge(queue, w.before, *w.Pad)
+	}
+	inbox.Apply(queue, w.Inbox)
+	for _, notice := range w.Inbox.Notices {
 		batch.Queue(notify, notice)
 	}
 }

@@ -40,6 +40,7 @@ type Store struct {
 	upkeep *pgxpool.Pool
 	turns  turns
 	groups groups
+	lines  lines
 }
 
 var _ store.Store = (*Store)(nil)
@@ -70,7 +71,7 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 		s.pool.Close()
 		return nil, err
 	}
-	s.groups.pool = s.pool
+	s.groups.pool, s.lines.pool, s.lines.waiting = s.pool, s.pool, map[caller][]*inLine{}
 	err = pgx.BeginFunc(ctx, s.upkeep, func(tx pgx.Tx) error { return migrate(ctx, tx, options) })
 	if err != nil {
 		s.Close()

@@ -74,18 +74,20 @@ func TestStore(t *testing.T) {
 		storetest.Run(t, func(t *testing.T) store.Store { return open(t, server.Schema(t)+"&pool_max_conns=6") })
 	})
 	for name, test := range map[string]func(*testing.T, string){
-		"daemons start together":          daemonsStartTogether,
-		"a newer schema is refused":       newerSchemaIsRefused,
-		"blocks come back across pages":   blocksCrossPages,
-		"a view is one snapshot":          viewIsOneSnapshot,
-		"a failed read stops the write":   failedReadStopsWrite,
-		"locked pads hold up no other":    lockedPadsHoldUpNoOther,
-		"writes share commits":            writesShareCommits,
-		"a bad write fails no other":      badWriteFailsNoOther,
-		"a slow write holds up no other":  slowWriteHoldsUpNoOther,
-		"format 1 is migrated":            formatOneIsMigrated,
-		"purging frees quota":             purgingFreesQuota,
-		"racing expiry counts a pad once": racingExpiry,
+		"daemons start together":            daemonsStartTogether,
+		"a newer schema is refused":         newerSchemaIsRefused,
+		"blocks come back across pages":     blocksCrossPages,
+		"a view is one snapshot":            viewIsOneSnapshot,
+		"a failed read stops the write":     failedReadStopsWrite,
+		"locked pads hold up no other":      lockedPadsHoldUpNoOther,
+		"writes share commits":              writesShareCommits,
+		"a member's writes share commits":   membersWritesShareCommits,
+		"a locked member holds up no other": lockedMemberHoldsUpNoOther,
+		"a bad write fails no other":        badWriteFailsNoOther,
+		"a slow write holds up no other":    slowWriteHoldsUpNoOther,
+		"format 1 is migrated":              formatOneIsMigrated,
+		"purging frees quota":               purgingFreesQuota,
+		"racing expiry counts a pad once":   racingExpiry,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server.Schema(t)) })
 	}

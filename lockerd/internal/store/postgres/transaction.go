@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/lockerd/internal/store/inboxsql"
 )
 
 const (
@@ -49,6 +50,12 @@ type transaction struct {
 	// groups is nil unless the Update may still join a group. While it is in one, it has no conn.
 	groups *groups
 	group  *group
+	// caller is set along with errInLine.
+	caller caller
+	// inbox is nil until it is needed.
+	inbox *inboxsql.Writer
+	// unsent, unless it is nil, holds statements that go before those of the next exchange.
+	unsent *pgx.Batch
 	// failure is the first failed exchange. Nothing is sent after it, even if the
 	// caller of a read ignored the error.
 	failure error
@@ -78,6 +85,12 @@ func (s *Store) Update(ctx context.Context, decide func(store.Reader) (store.Cha
 			tx.groups = &s.groups
 		}
 		err = tx.update(decide)
+		if errors.Is(tx.failure, errInLine) {
+			if err = s.lines.update(ctx, tx.caller, decide); !errors.Is(err, errAlone) {
+				return err
+			}
+			continue
+		}
 		switch code := codeOf(tx.failure); {
 		case errors.Is(tx.failure, errAlone):
 		case code == lockNotAvailable && time.Since(start) < lockPatience:
@@ -112,6 +125,10 @@ func (tx *transaction) untouched() bool {
 
 // batch starts the statements of the next exchange.
 func (tx *transaction) batch() *pgx.Batch {
+	if batch := tx.unsent; batch != nil {
+		tx.unsent = nil
+		return batch
+	}
 	batch := new(pgx.Batch)
 	switch {
 	case tx.conn != nil || tx.group != nil:

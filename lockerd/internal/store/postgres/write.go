@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/padlock-kit/padlock/lockerd/internal/store"
+	"github.com/padlock-kit/padlock/lockerd/internal/store/inboxsql"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -62,7 +63,7 @@ type write struct {
 // shareable reports whether the write touches only its pad and that pad's records.
 func (w write) shareable() bool {
 	var inbox pgx.Batch
-	queueInbox(&inbox, w.before, w.Change)
+	queueInbox(&inbox, new(inboxsql.Writer), w)
 	return w.Pad != nil && w.Upload == nil && inbox.Len()+len(w.Redemptions)+len(w.Prices) == 0 && w.NotBefore == 0
 }
 
@@ -92,8 +93,17 @@ func (tx *transaction) commit(change store.Change) error {
 func (tx *transaction) write(writes ...write) error {
 	batch := tx.batch()
 	preamble := batch.Len()
+	growth := tx.queue(batch, writes...)
+	if batch.Len() == preamble {
+		return tx.failure // What a commit shows to others is durable already.
+	}
+	tx.needLocks()
+	return tx.finish(batch, growth)
+}
+
+// queue adds changes to different pads to a batch, and returns what they add to the totals.
+func (tx *transaction) queue(batch *pgx.Batch, writes ...write) (growth totals) {
 	queueStoredPads(batch, writes)
-	var growth totals
 	for _, w := range writes {
 		if w.Pad != nil {
 			queuePad(batch, w.Change)
@@ -101,14 +111,10 @@ func (tx *transaction) write(writes ...write) error {
 			queueUpload(batch, *w.Upload, w.Blocks)
 		}
 		queueRecords(batch, w.Change)
-		queueInbox(batch, w.before, w.Change)
+		queueInbox(batch, tx.inboxWriter(), w)
 		growth = growth.plus(growthOf(w.before, w.Change))
 	}
-	if batch.Len() == preamble {
-		return tx.failure // What a commit shows to others is durable already.
-	}
-	tx.needLocks()
-	return tx.finish(batch, growth)
+	return growth
 }
 
 // finish sends the last statements of a transaction, and commits it.

@@ -12,10 +12,10 @@ const maxCachedPads = 8192
 // batch is the writer's view of the file. Only the writing goroutine uses it.
 type batch struct {
 	*conn
-	// pads and members mirror rows of the open transaction. They are dropped when dataVersion
+	// pads and inbox mirror rows of the open transaction. They are dropped when dataVersion
 	// changes, which means that another process has written or a transaction has failed.
 	pads        map[string]store.Pad
-	members     knownMembers
+	inbox       *inboxsql.Writer
 	dataVersion int64
 	// commits mirrors totals.commits, on the same terms as pads.
 	commits int64
@@ -43,8 +43,7 @@ func (b *batch) begin() {
 	previous := b.dataVersion
 	if err := b.scan(`PRAGMA data_version`, nil, &b.dataVersion); err != nil || b.dataVersion != previous {
 		clear(b.pads)
-		b.members.InboxReader = b.conn.Inbox()
-		b.members.forget()
+		b.inbox = inboxsql.NewWriter(b.conn.Inbox())
 		_ = b.note(b.scan(`SELECT commits FROM totals`, nil, &b.commits))
 	}
 }
@@ -69,6 +68,8 @@ func (b *batch) Pad(id string) (store.Pad, error) {
 	}
 	return p, err
 }
+
+func (b *batch) Inbox() store.InboxReader { return b.inbox }
 
 func (b *batch) remember(p store.Pad) {
 	if len(b.pads) >= maxCachedPads {
@@ -111,10 +112,7 @@ func (b *batch) apply(change store.Change) {
 	if change.NotBefore != 0 {
 		b.exec(`UPDATE totals SET not_before = max(not_before, ?)`, args{change.NotBefore})
 	}
-	inboxsql.Apply(b.run, change.Inbox)
-	if change.Inbox.Member != nil {
-		b.members.forget()
-	}
+	b.inbox.Apply(b.run, change.Inbox)
 	if change.Inbox.Withdraws() {
 		b.withdraws = true
 		clear(b.pads)
@@ -142,7 +140,7 @@ func (b *batch) insertPad(p store.Pad, upload *store.Upload) (row int64) {
 		row = upload.Row
 		b.exec(`DELETE FROM hidden WHERE row = ?`, args{row})
 	}
-	b.charge(store.Pad{}, p)
+	b.inbox.Charge(b.run, store.Pad{}, p)
 	b.added.pads++
 	b.added.count(p.State, 1)
 	return b.insert(`INSERT INTO pads (row, id, state, write_key, created_at, expires_at, sealed_at, max_blocks,
@@ -166,7 +164,7 @@ func (b *batch) updatePad(p store.Pad) {
 	if b.note(err) != nil {
 		return
 	}
-	b.charge(old, p)
+	b.inbox.Charge(b.run, old, p)
 	if p.Chain != old.Chain {
 		b.exec(`UPDATE pads SET head = ?, block_count = ?, total_bytes = ? WHERE row = ?`,
 			args{p.Head[:], p.Blocks, p.Bytes, p.Row})
