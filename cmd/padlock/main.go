@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +23,13 @@ import (
 	"github.com/padlock-kit/padlock/internal/cli"
 )
 
-func main() { os.Exit(run()) }
+func main() {
+	if os.Getenv("GOGC") == "" {
+		// A short command then ends before the first collection, which would take a tenth of its time.
+		debug.SetGCPercent(200)
+	}
+	os.Exit(run())
+}
 
 func run() int { return cli.Run(rootCommand(), show.Failure) }
 
