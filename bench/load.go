@@ -42,6 +42,11 @@ func drive(url string, clients int, length time.Duration, work workload) (result
 			return result{}, err
 		}
 	}
+	return race(operations, length)
+}
+
+// race repeats each operation in a goroutine of its own.
+func race(operations []func() error, length time.Duration) (result, error) {
 	start := time.Now().Add(length / 6)
 	end := start.Add(length)
 	var group errgroup.Group

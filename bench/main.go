@@ -43,7 +43,7 @@ var sections = []section{
 	{"scale", false, (*bench).scaleRows}, {"growth", false, (*bench).growthRows}, {"flood", false, (*bench).floodRows},
 	{"postgres", false, (*bench).postgresRows}, {"transfer", false, (*bench).transferRows},
 	{"tasks", true, (*bench).taskRows}, {"waits", true, (*bench).waitRows}, {"backlog", true, (*bench).backlogRows},
-	{"loop", false, (*bench).loopRows},
+	{"loop", false, (*bench).loopRows}, {"agent", false, (*bench).agentRows}, {"gate", false, (*bench).gateRows},
 }
 
 func main() {
@@ -118,7 +118,7 @@ func (b *bench) runSection(s section) (err error) {
 		return err
 	}
 	defer func() {
-		for _, s := range b.running {
+		for _, s := range slices.Backward(b.running) {
 			s.stop()
 		}
 		b.running, err = nil, errors.Join(err, os.RemoveAll(b.dir))

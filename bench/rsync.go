@@ -3,13 +3,10 @@ package main
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 )
 
 const sshd = "/usr/sbin/sshd"
@@ -60,17 +57,8 @@ func (b *bench) startSSH() (ssh string, err error) {
 		"-o", "AuthorizedKeysFile="+key+".pub", "-o", "AuthenticationMethods=publickey", "-o", "StrictModes=no",
 		"-o", "PidFile=none", "-o", "LogLevel=FATAL")
 	cmd.Stderr = os.Stderr
-	if err := cmd.Start(); err != nil {
-		return "", err
-	}
-	b.running = append(b.running, &server{process: cmd})
-	for began := time.Now(); time.Since(began) < 5*time.Second; time.Sleep(10 * time.Millisecond) {
-		if socket, err := net.Dial("tcp", address); err == nil {
-			return "ssh -F none -i key -o IdentitiesOnly=yes -o BatchMode=yes -o UserKnownHostsFile=known_hosts " +
-				"-o StrictHostKeyChecking=accept-new -p " + portOf(address), socket.Close()
-		}
-	}
-	return "", errors.New("sshd did not start")
+	return "ssh -F none -i key -o IdentitiesOnly=yes -o BatchMode=yes -o UserKnownHostsFile=known_hosts " +
+		"-o StrictHostKeyChecking=accept-new -p " + portOf(address), b.listen(address, cmd)
 }
 
 // rsyncAndBack times a synced copy of a file to the sshd, and a copy of that one back.

@@ -77,6 +77,20 @@ func (b *bench) serve(address string, cmd *exec.Cmd) (*server, error) {
 	return nil, fmt.Errorf("%s did not become healthy: %s", cmd.Path, log.String())
 }
 
+// listen starts a server that does not speak HTTP, and waits until it accepts connections.
+func (b *bench) listen(address string, cmd *exec.Cmd) error {
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	b.running = append(b.running, &server{process: cmd})
+	for began := time.Now(); time.Since(began) < time.Minute; time.Sleep(10 * time.Millisecond) {
+		if socket, err := net.Dial("tcp", address); err == nil {
+			return socket.Close()
+		}
+	}
+	return fmt.Errorf("%s did not start", cmd.Path)
+}
+
 func (s *server) stop() {
 	if s.process != nil && s.process.ProcessState == nil {
 		_, _ = s.process.Process.Signal(syscall.SIGTERM), s.process.Wait() // its exit code means nothing here

@@ -16,11 +16,17 @@ func (b *bench) taskRows() error {
 	tasks := b.load(daemon, usualClients, tasksBetween(pair[0], pair[1]))
 	err = b.compare(row{name: name, against: "floor", target: 0.09}, daemon,
 		b.load(floor, usualClients, plain(200, "POST /", text(1024))), tasks)
-	return errors.Join(err, b.withPostgres(func(url string) error {
+	err = errors.Join(err, b.withPostgres(func(url string) error {
 		const clients = 16 // The queue is fastest with this many.
 		return b.compare(row{name: name + ", against PostgreSQL", against: "`SKIP LOCKED`", target: 1}, daemon,
 			b.pgbench(url, clients, queueTables, queueScript), tasks)
 	}))
+	queued, brokerErr := b.quorumQueue()
+	if queued == nil {
+		return errors.Join(err, brokerErr)
+	}
+	return errors.Join(err, b.compare(row{name: name + ", against RabbitMQ", against: "quorum queue"}, daemon,
+		queued, tasks))
 }
 
 // These are the usual queue in PostgreSQL: three commits, which put, claim and delete a job of 1 KiB.
