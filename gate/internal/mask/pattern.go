@@ -16,7 +16,8 @@ import (
 // the lines without it need not be masked at all.
 type Pattern struct {
 	expression *regexp.Regexp
-	needles    []needle // a match holds one of them; nil if that is not known
+	needles    []needle // a match holds one of them outside any pseudonym; nil if that is not known
+	anywhere   []needle // a match holds one of them, and they are far quicker to find than it is
 	quiet      *Masker  // remembers nothing, since a line that is only tried is not given out
 	of         *Masker
 }
@@ -36,13 +37,16 @@ func Compile(expression string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pattern{expression: compiled, needles: needlesOf(tree)}, nil
+	return &Pattern{
+		expression: compiled, needles: needlesOf(tree, mayComeFromMasking),
+		anywhere: needlesOf(tree, func(string) bool { return false }),
+	}, nil
 }
 
 // Matches reports whether the masked line matches. A word that a pseudonym's
 // random letters spell by chance is no match.
 func (p *Pattern) Matches(line *Line) bool {
-	if p.needles != nil && len(line.text) <= MaxText && !p.foundIn(line.text) {
+	if p.needles != nil && len(line.text) <= MaxText && !foundIn(line.text, p.needles) {
 		return false
 	}
 	if p.of != line.masker {
@@ -51,11 +55,14 @@ func (p *Pattern) Matches(line *Line) bool {
 		p.of, p.quiet = line.masker, &quiet
 	}
 	masked := line.maskedBy(p.quiet)
-	return (p.needles == nil || p.foundOutsidePseudonyms(masked)) && p.expression.MatchString(masked)
+	if p.needles != nil && !p.foundOutsidePseudonyms(masked) || p.anywhere != nil && !foundIn(masked, p.anywhere) {
+		return false
+	}
+	return p.expression.MatchString(masked)
 }
 
-func (p *Pattern) foundIn(text string) bool {
-	for _, n := range p.needles {
+func foundIn(text string, needles []needle) bool {
+	for _, n := range needles {
 		if n.anyCase && containsFold(text, n.text) || !n.anyCase && strings.Contains(text, n.text) {
 			return true
 		}
@@ -66,12 +73,12 @@ func (p *Pattern) foundIn(text string) bool {
 func (p *Pattern) foundOutsidePseudonyms(masked string) bool {
 	done := 0
 	for at, pseudonym := range Pseudonyms(masked) {
-		if p.foundIn(masked[done:at]) {
+		if foundIn(masked[done:at], p.needles) {
 			return true
 		}
 		done = at + len(pseudonym)
 	}
-	return p.foundIn(masked[done:])
+	return foundIn(masked[done:], p.needles)
 }
 
 // containsFold also allows for the two letters beyond ASCII that fold into it.
@@ -86,24 +93,24 @@ func containsFold(text, lower string) bool {
 	return strings.Contains(text, "\u017F") || strings.Contains(text, "\u212A")
 }
 
-// needlesOf returns texts of which every match holds one, or nil.
-func needlesOf(tree *syntax.Regexp) []needle {
+// needlesOf returns texts of which every match holds one, or nil. It passes over texts that are unfit.
+func needlesOf(tree *syntax.Regexp, unfit func(string) bool) []needle {
 	switch tree.Op {
 	case syntax.OpLiteral:
 		n := needle{string(tree.Rune), tree.Flags&syntax.FoldCase != 0}
 		if n.anyCase {
 			n.text = strings.ToLower(n.text)
 		}
-		if n.anyCase && len(n.text) != len(tree.Rune) || mayComeFromMasking(n.text) {
+		if n.anyCase && len(n.text) != len(tree.Rune) || unfit(n.text) {
 			return nil
 		}
 		return []needle{n}
 	case syntax.OpCapture, syntax.OpPlus:
-		return needlesOf(tree.Sub[0])
+		return needlesOf(tree.Sub[0], unfit)
 	case syntax.OpAlternate:
 		var all []needle
 		for _, sub := range tree.Sub {
-			some := needlesOf(sub)
+			some := needlesOf(sub, unfit)
 			if some == nil {
 				return nil
 			}
@@ -111,16 +118,16 @@ func needlesOf(tree *syntax.Regexp) []needle {
 		}
 		return all
 	case syntax.OpConcat:
-		return needlesOfSequence(tree.Sub)
+		return needlesOfSequence(tree.Sub, unfit)
 	}
 	return nil
 }
 
 // needlesOfSequence picks the part whose shortest needle is longest.
-func needlesOfSequence(parts []*syntax.Regexp) (best []needle) {
+func needlesOfSequence(parts []*syntax.Regexp, unfit func(string) bool) (best []needle) {
 	longest := 0
 	for _, part := range parts {
-		some := needlesOf(part)
+		some := needlesOf(part, unfit)
 		if some == nil {
 			continue
 		}
