@@ -90,7 +90,28 @@ func (b *bench) commandRows() error {
 			b.runs(5, "padlock", nil, "verify", "large.pad", "--head", chain.Head.String())),
 		b.compare(row{name: "padlock send and receive of 60 MiB", against: "synced copy and back", target: 1.0 / 8},
 			daemon, b.copyAndBack("large.bin"), b.transfer(daemon, "large.bin")),
+		b.compareFolder(daemon),
 	)
+}
+
+func (b *bench) compareFolder(daemon *server) error {
+	sh, err := exec.LookPath("sh")
+	if err == nil {
+		_, err = b.output(sh, nil, "-ec", manyFiles(100))
+	}
+	copies := func() (result, error) {
+		defer os.RemoveAll(filepath.Join(b.dir, "there"))
+		defer os.RemoveAll(filepath.Join(b.dir, "back"))
+		return b.runs(1, sh, nil, "-ec", "cp -R files there; cp -R there back")()
+	}
+	return cmp.Or(err, b.compare(row{name: "padlock send and receive of 10,000 files", against: "copy and back"},
+		daemon, copies, b.transfer(daemon, "files")))
+}
+
+// manyFiles is a line of shell that fills the folder "files" with so many folders of 100 small files.
+func manyFiles(folders int) string {
+	return fmt.Sprintf(
+		`for d in $(seq %d); do mkdir -p files/$d; seq ${d}00000 ${d}19999 | split -l 200 - files/$d/; done`, folders)
 }
 
 // transfer times one send of a file, and its receipt into a new folder.

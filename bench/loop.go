@@ -132,9 +132,9 @@ func (b *bench) loopRows() error {
 	}
 	l := &loop{bench: b, shell: sh, daemon: daemon.url}
 	madeUp := func(folders int) string {
-		return fmt.Sprintf(`rm -rf project; git init -q project; cd project; mkdir docs; seq 99 > docs/review.md
-			seq 9 > docs/api.md; for d in $(seq %d); do mkdir $d; seq ${d}00000 ${d}19999 | split -l 200 - $d/; done
-			git add .; git -c gc.auto=0 commit -qm start; git repack -qad`, folders)
+		return `rm -rf project; git init -q project; cd project; mkdir docs; seq 99 > docs/review.md
+			seq 9 > docs/api.md; ` + manyFiles(folders) + `
+			git add .; git -c gc.auto=0 commit -qm start; git repack -qad`
 	}
 	return cmp.Or(
 		l.compare("this repository", "git clone -q --no-local --single-branch "+shell.Quote(b.root)+" project", 0.5),

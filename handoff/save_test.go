@@ -135,6 +135,26 @@ func TestSaveUndoesHalfFinishedWork(t *testing.T) {
 	tree{"first": "old", "last": "old", "raced": "theirs"}.expectIn(t, root)
 }
 
+func TestSaveSharesANewFolderWithAnotherProgram(t *testing.T) {
+	items := []Item{file("a/b/c", "new"), file("a/d", "new"), file("last", "new")}
+	for theirs, want := range map[string]tree{
+		"a/other": {"a/b/c": "new", "a/d": "new", "a/other": "theirs", "last": "new"},
+		"a/d":     {"a/d": "theirs"}, // The folder b has moved by then, and is taken out again.
+	} {
+		root := tree{}.root(t)
+		_, err := Save(t.Context(), root, ".", items, SaveOptions{MayCreate: func(location string) error {
+			if filepath.Base(location) != "last" {
+				return nil
+			}
+			return errors.Join(root.Mkdir("a", 0o755), root.WriteFile(theirs, []byte("theirs"), 0o600))
+		}})
+		if (err == nil) != (len(want) > 1) {
+			t.Errorf("beside %s: Save() = %v", theirs, err)
+		}
+		want.expectIn(t, root)
+	}
+}
+
 func TestInterruptedSaveLeavesNothing(t *testing.T) {
 	root := tree{}.root(t)
 	ctx, cancel := context.WithCancel(t.Context())
