@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/padlock-kit/padlock/crew/internal/engine"
-
 	"github.com/padlock-kit/padlock/crew/internal/model"
 	"github.com/padlock-kit/padlock/crew/internal/relay"
 	"github.com/padlock-kit/padlock/internal/desk"
@@ -85,7 +84,8 @@ func (r *runner) work(ctx context.Context, taken *task.Taken) error {
 		},
 	}
 	a.view = Agent{
-		ID: fmt.Sprintf("%.8s-%d", taken.Claim.PadID, taken.Claim.Number), Task: taken.ID(), PadID: taken.Claim.PadID,
+		ID:   fmt.Sprintf("%s-%d", pad.ShortID(taken.Claim.PadID), taken.Claim.Number),
+		Task: taken.ID(), PadID: taken.Claim.PadID,
 		From: taken.Status.From, Role: a.role, State: Working, StartedAt: time.Now(),
 	}
 	// A task can come back while the agent of its last round is still being cleared away.

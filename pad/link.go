@@ -106,3 +106,7 @@ func IsID(text string) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_'
 	})
 }
+
+// ShortID is the start of a pad's id, by which people and models name it. Pads that are made
+// together may share their first four digits, so it has eight more.
+func ShortID(id string) string { return id[:min(len(id), 12)] }

@@ -176,8 +176,8 @@ func (m *Mailbox) Find(ctx context.Context, name string, role pad.Role) (Summary
 	}
 	choices := make([]string, len(found))
 	for i, s := range found {
-		choices[i] = fmt.Sprintf("%.8s (%s to %s, %s, sent %s)",
-			s.PadID, s.From, s.To, s.State, phrase.Time(s.CreatedAt))
+		choices[i] = fmt.Sprintf("%s (%s to %s, %s, sent %s)",
+			pad.ShortID(s.PadID), s.From, s.To, s.State, phrase.Time(s.CreatedAt))
 	}
 	return Summary{}, fmt.Errorf("%w %.80q; name one by its pad: %s", ErrAmbiguous, name, phrase.List(choices))
 }

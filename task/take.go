@@ -187,7 +187,7 @@ func (m *Mailbox) TurnDown(ctx context.Context, claim Claim, err error) error {
 	if m.giveUp(ctx, claim, action) != nil {
 		outcome = "it waits again once its lease lapses"
 	}
-	return fmt.Errorf("task %.8s was not taken, and %s: %w", claim.PadID, outcome, err)
+	return fmt.Errorf("task %s was not taken, and %s: %w", pad.ShortID(claim.PadID), outcome, err)
 }
 
 // Release gives a task back to the front of the inbox, as when it could not be saved.

@@ -55,7 +55,7 @@ class Row {
   /** @param {Summary} task */
   update(task) {
     this.task = task;
-    const title = element("b", visible(task.task_id || task.pad_id.slice(0, 8)));
+    const title = element("b", visible(task.task_id || task.pad_id.slice(0, 12)));
     const route = task.role === "sender" ? ["to ", named(task.to)] : ["from ", named(task.from)];
     fill(this.node, stateBadge(task),
       element("span.what", title, task.unread && element("span.tag.news", "new"), element("span.muted", ...route),

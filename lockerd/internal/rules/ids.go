@@ -18,7 +18,7 @@ const (
 //
 // An id is a version 4 UUID, except that pads which are made in a quick run share their first four digits.
 // Several indexes are sorted by id, and a commit then changes one page of each, not one for every pad.
-// Whoever knows one id of a run still lacks 106 random bits of any other.
+// Whoever knows one id of a run still lacks 106 random bits of any other, and [pad.ShortID] tells them apart.
 type padIDs struct {
 	mu    sync.Mutex
 	start [2]byte

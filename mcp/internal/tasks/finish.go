@@ -151,7 +151,7 @@ func describeRun(
 ) finishResult {
 	a := attested.Attestation
 	sent := receipt{
-		State: pad.TaskDone, Task: assigned.TaskID, Pad: shortPad(assigned.Held.PadID), To: assigned.From,
+		State: pad.TaskDone, Task: assigned.TaskID, Pad: pad.ShortID(assigned.Held.PadID), To: assigned.From,
 		Notes: omissions(attested.Omitted),
 	}
 	run := &attestedRun{

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
@@ -55,8 +54,6 @@ type receipt struct {
 	Next  string   `json:"next,omitempty"`
 }
 
-func shortPad(padID string) string { return fmt.Sprintf("%.8s", padID) }
-
 func (t *Toolset) send(ctx context.Context, mailbox *task.Mailbox, args sendArguments) (receipt, error) {
 	spec, err := t.spec(mailbox, args)
 	if err != nil {
@@ -77,7 +74,7 @@ func (t *Toolset) send(ctx context.Context, mailbox *task.Mailbox, args sendArgu
 	defer parcel.Close()
 	delivered, err := mailbox.Send(ctx, parcel, handoff.SendOptions{})
 	sent := receipt{
-		State: pad.TaskWaiting, Task: delivered.Message.TaskID, Pad: shortPad(delivered.Message.PadID),
+		State: pad.TaskWaiting, Task: delivered.Message.TaskID, Pad: pad.ShortID(delivered.Message.PadID),
 		To: delivered.Message.To, Notes: append(parcel.Notes, omissions(files.Omitted)...),
 		Next: "Wait for the answer with task_status.",
 	}
@@ -189,7 +186,7 @@ func post(
 		pad.KindDone: pad.TaskDone, pad.KindFailed: pad.TaskFailed,
 	}
 	return receipt{
-		State: states[kind], Task: thread.ID(), Pad: shortPad(thread.Status.PadID), To: delivered.Message.To,
+		State: states[kind], Task: thread.ID(), Pad: pad.ShortID(thread.Status.PadID), To: delivered.Message.To,
 		Notes: omissions(files.Omitted),
 	}, err
 }
@@ -213,5 +210,5 @@ func cancel(ctx context.Context, mailbox *task.Mailbox, name string, reason []ha
 		}
 	}
 	status, err := mailbox.Cancel(ctx, found.PadID)
-	return receipt{State: status.State, Task: found.TaskID, Pad: shortPad(found.PadID), To: found.To}, err
+	return receipt{State: status.State, Task: found.TaskID, Pad: pad.ShortID(found.PadID), To: found.To}, err
 }

@@ -45,7 +45,7 @@ type summary struct {
 
 func summaryOf(s task.Summary) summary {
 	return summary{
-		State: s.State, Ending: s.Ending, Task: s.TaskID, Pad: shortPad(s.PadID), From: s.From, To: s.To,
+		State: s.State, Ending: s.Ending, Task: s.TaskID, Pad: pad.ShortID(s.PadID), From: s.From, To: s.To,
 		News: s.Unread, Problem: s.Problem,
 	}
 }

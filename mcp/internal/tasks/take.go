@@ -101,7 +101,7 @@ func (t *Toolset) present(
 	ctx context.Context, mailbox *task.Mailbox, taken *task.Taken, folder string,
 ) (_ takeResult, err error) {
 	held := &heldTask{
-		Task: taken.ID(), Pad: shortPad(taken.Status.PadID), From: taken.Status.From, Round: taken.Round(),
+		Task: taken.ID(), Pad: pad.ShortID(taken.Status.PadID), From: taken.Status.From, Round: taken.Round(),
 		Encrypted: taken.Task.Encrypted, Notice: tool.UntrustedNote,
 	}
 	if held.Untrusted, err = contentOf(ctx, mailbox, taken); err != nil {

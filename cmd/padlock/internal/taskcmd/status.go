@@ -139,7 +139,7 @@ func printList(cmd *cobra.Command, list task.List) error {
 	for _, t := range list.Tasks {
 		age := phrase.Span(time.Since(time.Unix(t.CreatedAt, 0)))
 		rows = append(rows, []string{
-			cmp.Or(t.TaskID, "-"), fmt.Sprintf("%.8s", t.PadID), t.From, t.To, string(t.State), age, remarks(t),
+			cmp.Or(t.TaskID, "-"), pad.ShortID(t.PadID), t.From, t.To, string(t.State), age, remarks(t),
 		})
 	}
 	return cli.PrintRows(cmd, rows)
