@@ -21,7 +21,7 @@ func TestComposePassesEveryDaemonSetting(t *testing.T) {
 	if len(variables) <= len(fixedByTheImage) {
 		t.Fatalf("no settings in:\n%s", help)
 	}
-	for _, file := range []string{"docker-compose.yml", ".env.example"} {
+	for _, file := range []string{"deploy/services.yml", ".env.example"} {
 		text, err := os.ReadFile(filepath.Join(testbin.Root(), file))
 		must(t, err)
 		for _, match := range variables {

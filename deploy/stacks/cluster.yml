@@ -1,12 +1,11 @@
 # The services of deploy/cluster.yml. Paths count from the top of the checkout.
 
 x-daemon: &daemon
-  extends: {file: docker-compose.yml, service: lockerd}
+  extends: {file: deploy/services.yml, service: configured-lockerd}
   environment:
     LOCKER_DATABASE_URL: postgres://padlock@postgres/padlock?sslmode=disable
     # Outside the URL, a password needs no escaping.
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?set it to a long random value}
-  volumes: !reset []
   networks: [default, database]
   depends_on:
     postgres: {condition: service_healthy}
