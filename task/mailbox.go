@@ -2,11 +2,8 @@ package task
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,7 +12,6 @@ import (
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
-	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task/internal/member"
 )
 
@@ -55,65 +51,73 @@ type Mailbox struct {
 // OpenMailbox finds the membership that the settings name. It sends no request.
 func OpenMailbox(settings Settings) (*Mailbox, error) {
 	members, err := memberships(settings)
-	if err != nil {
-		return nil, err
-	}
-	if len(members) == 0 && settings.Client.URL != "" {
-		return nil, fmt.Errorf("%w the daemon at %s", ErrNotJoined, settings.Client.URL)
-	} else if len(members) == 0 {
-		return nil, fmt.Errorf("%w a daemon", ErrNotJoined)
+	chosen := named(members, settings.Reader.As)
+	// A membership that cannot be read matters unless the user has named another.
+	if len(chosen) == 1 && (err == nil || settings.Reader.As != "") {
+		return newMailbox(settings, chosen[0])
 	}
 	var joined []string
 	for _, m := range members {
 		joined = append(joined, m.Name()+" at "+m.Daemon)
 	}
-	if as := settings.Reader.As; as != "" {
-		members = slices.DeleteFunc(members, func(m *member.Member) bool { return !strings.EqualFold(m.Name(), as) })
+	switch {
+	case err != nil:
+		return nil, err
+	case len(members) == 0 && settings.Client.URL != "":
+		return nil, fmt.Errorf("%w the daemon at %s", ErrNotJoined, settings.Client.URL)
+	case len(members) == 0:
+		return nil, fmt.Errorf("%w a daemon", ErrNotJoined)
+	case len(chosen) == 0:
+		return nil, fmt.Errorf("%w: you have not joined as %.64q, only as %s", ErrWhichName, settings.Reader.As,
+			strings.Join(joined, " and as "))
 	}
-	if len(members) != 1 {
-		return nil, fmt.Errorf("%w: you have joined as %s", ErrWhichName, strings.Join(joined, " and as "))
-	}
-	return newMailbox(settings, members[0])
+	return nil, fmt.Errorf("%w: you have joined as %s", ErrWhichName, strings.Join(joined, " and as "))
+}
+
+// named returns the memberships with this name or, if it is empty, all of them.
+func named(members []*member.Member, name string) []*member.Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m *member.Member) bool {
+		return name != "" && !strings.EqualFold(m.Name(), name)
+	})
 }
 
 // OpenMailboxes is [OpenMailbox] for every membership that the settings leave open. There may be none.
-func OpenMailboxes(settings Settings) ([]*Mailbox, error) {
-	members, err := memberships(settings)
-	if err != nil {
-		return nil, err
-	}
-	var mailboxes []*Mailbox
-	for _, m := range members {
+// If some cannot be read, it returns the others with the error.
+func OpenMailboxes(settings Settings) (mailboxes []*Mailbox, _ error) {
+	members, unreadable := memberships(settings)
+	for _, m := range named(members, settings.Reader.As) {
 		mailbox, err := newMailbox(settings, m)
 		if err != nil {
 			return nil, err
 		}
 		mailboxes = append(mailboxes, mailbox)
 	}
-	return mailboxes, nil
+	return mailboxes, unreadable
 }
 
 // memberships lists the user's memberships of the daemon that the settings name, or of any.
-func memberships(settings Settings) (members []*member.Member, err error) {
+// If some cannot be read, it returns the others with the error.
+func memberships(settings Settings) (members []*member.Member, unreadable error) {
 	store := handoff.OpenState(settings.Writer.StateDir)
 	if settings.Exported == "" {
-		members, err = member.All(store)
+		members, unreadable = member.All(store)
+	} else if imported, err := member.Import(store, settings.Exported); err != nil {
+		return nil, err
 	} else {
-		members = make([]*member.Member, 1)
-		members[0], err = member.Import(store, settings.Exported)
+		members = []*member.Member{imported}
 	}
-	if err != nil || settings.Client.URL == "" {
-		return members, err
+	if settings.Client.URL == "" {
+		return members, unreadable
 	}
-	named, err := client.New(settings.Client)
+	daemon, err := client.New(settings.Client)
 	if err != nil {
 		return nil, err
 	}
 	// A token goes only to the daemon that it was made for.
 	return slices.DeleteFunc(members, func(m *member.Member) bool {
 		joined, err := client.New(client.Config{URL: m.Daemon, PublicURL: m.PublicURL})
-		return err != nil || !joined.Serves(named.URL())
-	}), nil
+		return err != nil || !joined.Serves(daemon.URL())
+	}), unreadable
 }
 
 func newMailbox(settings Settings, me *member.Member) (*Mailbox, error) {
@@ -140,6 +144,9 @@ func (m *Mailbox) Refresh() (*Mailbox, error) {
 
 // Name returns the member's name.
 func (m *Mailbox) Name() string { return m.me.Name() }
+
+// Folder returns where the membership is kept.
+func (m *Mailbox) Folder() string { return m.me.Path() }
 
 // Client returns the client that carries the member's token. A pad that it makes needs no
 // create token and no payment, and counts toward the member's quota.
@@ -192,69 +199,4 @@ func LinkPolicy(settings Settings) (handoff.Policy, error) {
 		policy.Identities = append(policy.Identities, identity)
 	}
 	return policy, err
-}
-
-// Join makes the user a member under a name, or with an invitation. keyFile names an SSH
-// key to sign with, or is empty to have one made. Joining again under the same name
-// changes nothing.
-func Join(ctx context.Context, settings Settings, nameOrInvitation, keyFile string) (*Mailbox, error) {
-	invitation, err := invitationOf(nameOrInvitation)
-	if err != nil {
-		return nil, err
-	}
-	if invitation.Daemon != "" && settings.Client.URL == "" {
-		settings.Client.URL = invitation.Daemon
-	}
-	daemon, err := client.New(settings.Client)
-	if err != nil {
-		return nil, err
-	}
-	if invitation.Daemon != "" && !daemon.Serves(invitation.Daemon) {
-		return nil, fmt.Errorf("the invitation is for the daemon at %.200q, and the settings name %s; "+
-			"unset LOCKER_URL, or set LOCKER_PUBLIC_URL if they are one daemon", invitation.Daemon, daemon.URL())
-	}
-	settings.Client.URL, settings.Reader.As, settings.Exported = daemon.URL(), invitation.Name, ""
-	if joined, err := OpenMailbox(settings); err == nil {
-		// The daemon may have removed the member since, or have lost its store.
-		if _, err := joined.daemon.Member(ctx, joined.Name()); client.ReasonOf(err) != pad.BadMemberToken {
-			return joined, err
-		}
-	}
-	return register(ctx, settings, daemon, invitation, keyFile)
-}
-
-func invitationOf(text string) (invitation pad.Invitation, err error) {
-	if pad.IsInvitation(text) {
-		return pad.ParseInvitation(text)
-	}
-	invitation.Name, err = pad.ParseName(strings.TrimSpace(text))
-	return invitation, err
-}
-
-func register(
-	ctx context.Context, settings Settings, daemon *client.Client, invitation pad.Invitation, keyFile string,
-) (*Mailbox, error) {
-	// "agent" and a fingerprint name a key in ssh-agent. A file must be found from any folder.
-	if info, err := os.Stat(keyFile); err == nil && !info.IsDir() {
-		if keyFile, err = filepath.Abs(keyFile); err != nil {
-			return nil, err
-		}
-	}
-	store := handoff.OpenState(settings.Writer.StateDir)
-	me, err := member.Prepare(store, daemon.URL(), daemon.PublicURL(), invitation.Name, keyFile, settings.Prompt)
-	if err != nil {
-		return nil, err
-	}
-	mailbox, err := newMailbox(settings, me)
-	if err != nil {
-		return nil, err
-	}
-	_, err = mailbox.daemon.Join(ctx, pad.JoinRequest{Card: me.Card, Invitation: invitation.Secret})
-	if refusal, ok := errors.AsType[*client.APIError](err); ok && refusal.Reason == pad.NameTaken {
-		me.Abandon()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return mailbox, me.Confirm()
 }

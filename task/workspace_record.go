@@ -96,6 +96,12 @@ func recordFor(ctx context.Context, dir string) (record, error) {
 	return r, nil
 }
 
+// InTaskCheckout reports whether dir lies in a checkout that was made ready for a task.
+func InTaskCheckout(ctx context.Context, dir string) bool {
+	r, _ := recordFor(ctx, dir) // Outside a repository there is no record.
+	return r.TaskID != ""
+}
+
 // markAttested notes that the checkout's task has a result, if that is the task with this head.
 func markAttested(ctx context.Context, dir string, head pad.Hash) {
 	gitDir, err := gitDirOf(ctx, dir)

@@ -292,3 +292,31 @@ func TestMCPConfigParses(t *testing.T) {
 		}
 	}
 }
+
+// lockerd keeps its store in the folder where it starts, so a restart elsewhere meets an empty one.
+func TestJoiningAgainGoesBackToTheMembershipThatTheDaemonKnows(t *testing.T) {
+	t.Parallel()
+	daemon, home := testdaemon.Start(t), t.TempDir()
+	padlock := func(args ...string) (string, error) {
+		cmd := exec.Command(testbin.Path(t, "padlock"), args...)
+		cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "LOCKER_URL=" + daemon.URL, "PATH=" + os.Getenv("PATH")}
+		output, err := cmd.CombinedOutput()
+		return string(output), err
+	}
+	var joined []string
+	for _, store := range []string{daemon.DBPath, filepath.Join(home, "elsewhere.db"), daemon.DBPath} {
+		daemon.Stop()
+		daemon.Restart("LOCKER_DB_PATH=" + store)
+		if report, _ := padlock("doctor"); strings.Contains(report, "beside its old locker.db") != (joined != nil) {
+			t.Errorf("on %s, the doctor says:\n%s", store, report)
+		}
+		output, err := padlock("join", "worker")
+		if _, listErr := padlock("members"); err != nil || listErr != nil {
+			t.Fatalf("on %s: %v, %v: %s", store, err, listErr, output)
+		}
+		joined = append(joined, output)
+	}
+	if joined[0] != joined[2] || joined[0] == joined[1] {
+		t.Errorf("want the first key again at the end, and another in between: %q", joined)
+	}
+}

@@ -34,7 +34,10 @@ func main() {
 func run() int { return cli.Run(rootCommand(), show.Failure) }
 
 func rootCommand() *cobra.Command {
-	root := &cobra.Command{Use: "padlock", Short: "Hand work between agents, and prove that it arrived unchanged"}
+	root := &cobra.Command{Use: "padlock", Long: `Hand work between agents, and prove that it arrived unchanged.
+
+A pad is one parcel of files and text, stored as a chain of blocks. A task is a pad in an agent's
+inbox. A link gives anyone a pad, through the secret ticket in it. New here? Run 'padlock demo'.`}
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})

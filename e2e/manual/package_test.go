@@ -32,7 +32,7 @@ func TestPackage(t *testing.T) {
 	r.expect(r.run("basename $PWD; git branch --show-current; sh greet.sh you"), "greeter\nmain\nHello, you")
 
 	r.expect(r.run(`padlock mcp config claude-code --as worker > .mcp.json 2>/dev/null; padlock doctor`),
-		"ok    daemon  http://127.0.0.1:8000 answers…\nok    host    Claude Code, in …, acts as worker")
+		"ok    daemon  http://127.0.0.1:8000 answers…\nok    mcp     Claude Code, in …, acts as worker")
 	r.run(`padlock receive "$(padlock send --as planner --link-only --task t --to you greet.sh)" --out ../copy
 		cmp greet.sh ../copy/greet.sh`)
 	r.expect(r.run(`bash -c '. /usr/share/bash-completion/completions/padlock; complete -p padlock'

@@ -21,8 +21,9 @@ var byCause = map[string]string{
 	"no_crew":           "run 'padlock crew init --from NAME --image IMAGE --agent AGENT'",
 	"crew_not_running":  "start it with 'padlock crew run'",
 	"not_joined":        "run 'padlock join NAME' once, with a name such as planner or worker",
-	"which_name":        "choose one with PADLOCK_AS, and a daemon with LOCKER_URL",
-	"bad_member_token":  "the member was removed, or the daemon has lost its store; run 'padlock join' again",
+	"which_name":        "choose one with --as or PADLOCK_AS, and a daemon with LOCKER_URL",
+	"bad_member_token": "if lockerd was started in another folder, start it again beside its old locker.db; " +
+		"otherwise run 'padlock join NAME' again",
 	"invitation_needed": "its operator prints one with 'lockerd members invite NAME' (in a Compose stack: " +
 		"'docker compose exec lockerd lockerd members invite NAME'); then run 'padlock join INVITATION'",
 	"no_workdir": "ask the user to set LOCKER_WORKDIR to the project's folder",

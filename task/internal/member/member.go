@@ -5,25 +5,18 @@
 package member
 
 import (
-	"crypto/ed25519"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 
-	"filippo.io/age"
-	"golang.org/x/crypto/ssh"
-
 	"github.com/padlock-kit/padlock/internal/durable"
 	"github.com/padlock-kit/padlock/internal/keys"
-	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/internal/state"
 	"github.com/padlock-kit/padlock/pad"
 )
@@ -33,8 +26,9 @@ const (
 	membersFolder = "members"
 	memberFile    = "member.json"
 	// joiningFile holds the secrets of a join that has not been answered yet.
-	joiningFile  = "joining.json"
-	exportPrefix = "padlock-member."
+	joiningFile    = "joining.json"
+	replacedPrefix = "replaced-"
+	exportPrefix   = "padlock-member."
 )
 
 // Member is one name on one daemon, with its secrets.
@@ -87,48 +81,25 @@ func Prepare(store *state.Store, daemon, publicURL, name, keyFile string, prompt
 	if err := m.makeKeys(prompt); err != nil {
 		return nil, err
 	}
+	return m, m.save(joiningFile)
+}
+
+func (m *Member) save(name string) error {
 	if err := m.MakeFolder(); err != nil {
-		return nil, err
+		return err
 	}
 	text, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
-		return nil, err
-	}
-	return m, durable.WriteFile(m.Path(joiningFile), text)
-}
-
-func (m *Member) makeKeys(prompt keys.Prompt) error {
-	if m.SignKeyFile == "" {
-		_, private, err := ed25519.GenerateKey(nil)
-		if err != nil {
-			return err
-		}
-		block, err := ssh.MarshalPrivateKey(private, m.Name())
-		if err != nil {
-			return err
-		}
-		m.SignKey = string(pem.EncodeToMemory(block))
-	}
-	identity, err := age.GenerateX25519Identity()
-	if err != nil {
 		return err
 	}
-	signer, err := m.Signer(prompt)
-	if err != nil {
-		return err
-	}
-	m.AgeIdentity, m.Card.AgeKey = identity.String(), identity.Recipient().String()
-	m.Card.SignKey = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
-	signature, err := keys.Sign(signer, m.Card.Statement())
-	m.Card.Signature = string(signature)
-	return err
+	return durable.WriteFile(m.Path(name), text)
 }
 
 // Confirm makes a prepared member the one in force. The keys of a membership that it
 // replaces are kept under another name, since pads may still be encrypted to them.
 func (m *Member) Confirm() error {
 	if old, err := read(m.store, m.Path(memberFile)); err == nil {
-		kept := fmt.Sprintf("replaced-%.4x.json", pad.DigestOf(old.Token))
+		kept := fmt.Sprintf(replacedPrefix+"%.4x.json", pad.DigestOf(old.Token))
 		if err := os.Rename(m.Path(memberFile), m.Path(kept)); err != nil {
 			return err
 		}
@@ -138,13 +109,34 @@ func (m *Member) Confirm() error {
 	return errors.Join(err, durable.SyncFolder(members), durable.SyncFolder(filepath.Dir(members)))
 }
 
+// Replaced returns the earlier memberships of this name and daemon that can still be read.
+func (m *Member) Replaced() (earlier []*Member) {
+	entries, _ := os.ReadDir(m.Path()) // With no folder there are none.
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), replacedPrefix) {
+			if old, err := read(m.store, m.Path(entry.Name())); err == nil {
+				earlier = append(earlier, old)
+			}
+		}
+	}
+	return earlier
+}
+
+// Restore puts a membership from [Member.Replaced] in force again.
+func (m *Member) Restore() error {
+	if err := m.save(joiningFile); err != nil {
+		return err
+	}
+	return m.Confirm()
+}
+
 // Abandon forgets a prepared member that the daemon has refused.
 func (m *Member) Abandon() {
 	_ = os.Remove(m.Path(joiningFile)) // A leftover is used again by the next join.
 	_ = os.Remove(m.Path())            // This fails, rightly, if the folder holds anything else.
 }
 
-// All returns the memberships in a state folder, by name.
+// All returns the memberships in a state folder, by name. If some cannot be read, it returns the others with the error.
 func All(store *state.Store) ([]*Member, error) {
 	if store.Dir() == "" {
 		return nil, nil
@@ -154,6 +146,7 @@ func All(store *state.Store) ([]*Member, error) {
 		return nil, err
 	}
 	var members []*Member
+	var unreadable error
 	for _, entry := range entries {
 		if !entry.IsDir() {
 			continue
@@ -162,10 +155,10 @@ func All(store *state.Store) ([]*Member, error) {
 		if err == nil {
 			members = append(members, m)
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			unreadable = errors.Join(unreadable, err)
 		}
 	}
-	return members, nil
+	return members, unreadable
 }
 
 func read(store *state.Store, path string) (*Member, error) {
@@ -175,7 +168,8 @@ func read(store *state.Store, path string) (*Member, error) {
 	}
 	m, sound := decode(store, text)
 	if !sound {
-		return nil, fmt.Errorf("%s is damaged or from a later Padlock; restore it, or upgrade", path)
+		return nil, fmt.Errorf("%s is damaged or from a later Padlock; restore it or upgrade, or else delete its "+
+			"folder, have the daemon's operator remove that name, and join again", path)
 	}
 	return m, nil
 }
@@ -209,37 +203,4 @@ func Import(store *state.Store, secret string) (*Member, error) {
 		return m, nil
 	}
 	return nil, errors.New("the exported membership is cut short or damaged; export it again")
-}
-
-// Signer loads the member's signing key. prompt may be nil.
-func (m *Member) Signer(prompt keys.Prompt) (ssh.Signer, error) {
-	if m.SignKeyFile != "" {
-		return keys.LoadSigner(m.SignKeyFile, prompt)
-	}
-	return ssh.ParsePrivateKey([]byte(m.SignKey))
-}
-
-// Identity returns the key that opens pads which are encrypted to the member.
-func (m *Member) Identity() (age.Identity, error) { return age.ParseX25519Identity(m.AgeIdentity) }
-
-// CheckKeys compares the private keys with the card, and looks at who can read them. signer is from [Member.Signer].
-func (m *Member) CheckKeys(signer ssh.Signer) error {
-	joined, err := Check(m.Card)
-	if err != nil {
-		return err
-	}
-	if now := keys.Fingerprint(signer.PublicKey()); now != joined.Fingerprint() {
-		return fmt.Errorf("the signing key is now %s, and %s joined with %s; put that key back, or join under "+
-			"another name", now, m.Name(), joined.Fingerprint())
-	}
-	if identity, err := age.ParseX25519Identity(m.AgeIdentity); err != nil ||
-		identity.Recipient().String() != m.Card.AgeKey {
-		return fmt.Errorf("the encryption key in %s is damaged; restore that file", m.Path(memberFile))
-	}
-	// Windows keeps rights elsewhere, and an imported member has no file.
-	if info, err := os.Stat(m.Path(memberFile)); err == nil && runtime.GOOS != "windows" && info.Mode()&0o077 != 0 {
-		return fmt.Errorf("other users may be able to read the keys; run: %s",
-			shell.Quote("chmod", "-R", "go-rwx", m.store.Dir()))
-	}
-	return nil
 }

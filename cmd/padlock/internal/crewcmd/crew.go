@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/padlock-kit/padlock/task"
-
 	"github.com/spf13/cobra"
 
 	shared "github.com/padlock-kit/padlock/cmd/internal/flags"
@@ -15,6 +13,7 @@ import (
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/setting"
 	"github.com/padlock-kit/padlock/internal/terminal"
+	"github.com/padlock-kit/padlock/task"
 )
 
 // Command returns "padlock crew".
@@ -40,7 +39,7 @@ func initCommand() *cobra.Command {
 	var timeout time.Duration
 	s := crew.Settings{}
 	cmd := &cobra.Command{
-		Use:   "init --from NAME... --image IMAGE --agent claude|codex|gemini|COMMAND [--repo DIR]",
+		Use:   "init [--from NAME...] --image IMAGE --agent claude|codex|gemini|COMMAND [--repo DIR]",
 		Short: "Say whose tasks the crew runs, in which image, and with which agent",
 		Long: `Write the crew's settings, and pin the keys of the members whose tasks it runs. The crew works as the
 name that you have joined under, and always runs that name's own tasks.

@@ -105,7 +105,7 @@ func towerCommand() *cobra.Command {
 		Use:   "tower REQUEST",
 		Short: "Have a lead agent split a request into tasks, and wait for its report",
 		Long: `Give a request to a lead agent. It may only read, delegate and report: it sends tasks to other agents
-of the crew, has their results reviewed, and asks the host to merge or push. It cannot widen the
+of the crew, has their results reviewed, and asks you to let it merge or push. It cannot widen the
 request's scope or budget. "-" reads the request from standard input.`,
 		Example: `  padlock crew tower --allow-path doc --check 'go test ./doc' --budget 5 "Document the flags"`,
 		Args:    cobra.MinimumNArgs(1),

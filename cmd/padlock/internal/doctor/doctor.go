@@ -31,7 +31,7 @@ const (
 	keysTopic   topic = "keys"
 	gitTopic    topic = "git"
 	hooksTopic  topic = "hooks"
-	hostTopic   topic = "host"
+	mcpTopic    topic = "mcp"
 )
 
 // check is one line of a report. Unless all is fine, its detail ends with what to do.
@@ -44,6 +44,10 @@ type check struct {
 type report struct {
 	Problems int     `json:"problems"`
 	Checks   []check `json:"checks"`
+
+	joined bool
+	// colleagues holds the names on the user's daemons. It is nil if none has answered.
+	colleagues map[string]bool
 }
 
 func (r *report) add(name topic, ending outcome, format string, values ...any) {
@@ -69,15 +73,18 @@ A note is about something that you have not set up, and may not need. A problem 
 				return err
 			}
 			var r report
-			joined := r.checkMembers(cmd.Context(), settings)
+			r.checkMembers(cmd.Context(), settings)
 			r.checkKeySettings(settings)
-			r.checkProject(cmd.Context(), joined)
+			r.checkProject(cmd.Context())
 			return r.print(cmd)
 		},
 	}
 	shared.BindDaemon(cmd.Flags())
 	shared.BindWriter(cmd.Flags(), &as.Writer)
 	shared.BindReader(cmd.Flags(), &as.Reader)
+	for _, name := range []string{"encrypt", "max-age", "retry-seconds", "ticket-transport"} {
+		cmd.Flag(name).Hidden = true // They are bound only so that their variables are checked.
+	}
 	cmd.Flags().Bool("json", false, "print the report as JSON")
 	return cmd
 }

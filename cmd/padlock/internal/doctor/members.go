@@ -2,12 +2,14 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/show"
+	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
@@ -21,23 +23,18 @@ func (r *report) fail(name topic, subject string, err error) {
 	r.add(name, broken, "%s%s", subject, show.Failure(err).Detail)
 }
 
-// checkMembers checks each membership that the settings leave open, and its daemon. It reports whether there is one.
-func (r *report) checkMembers(ctx context.Context, settings task.Settings) (joined bool) {
+// checkMembers checks each membership that the settings leave open, and its daemon.
+func (r *report) checkMembers(ctx context.Context, settings task.Settings) {
 	settings.Client.RetryFor, settings.Client.Timeout = -1, patience
-	mailboxes, err := task.OpenMailboxes(settings)
+	daemon, err := client.New(settings.Client)
 	if err != nil {
-		r.fail(memberTopic, "", err)
-		return false
+		r.fail(daemonTopic, "", err)
+		return
 	}
-	if len(mailboxes) == 0 {
-		if daemon, err := client.New(settings.Client); err != nil {
-			r.fail(daemonTopic, "", err)
-		} else {
-			r.checkDaemon(ctx, daemon)
-		}
-		_, err := task.OpenMailbox(settings)
-		r.add(memberTopic, absent, "%s", show.Failure(err).Detail)
-		return false
+	mailboxes, unreadable := task.OpenMailboxes(settings)
+	r.joined = len(mailboxes) > 0
+	if !r.joined {
+		r.checkDaemon(ctx, daemon)
 	}
 	answers := map[string]bool{}
 	for _, mailbox := range mailboxes {
@@ -49,18 +46,29 @@ func (r *report) checkMembers(ctx context.Context, settings task.Settings) (join
 	for _, mailbox := range mailboxes {
 		r.checkMember(ctx, mailbox, answers[mailbox.Client().URL()])
 	}
-	if _, err := task.OpenMailbox(settings); err != nil && settings.Reader.As != "" {
-		r.fail(memberTopic, "as "+settings.Reader.As+", ", err)
-	} else if err != nil {
+	switch _, err := task.OpenMailbox(settings); {
+	case unreadable != nil:
+		r.fail(memberTopic, "", unreadable)
+	case handoff.OpenState(settings.Writer.StateDir).Dir() == "":
+		r.add(memberTopic, broken, "there is no home folder to keep keys in; set HOME or PADLOCK_STATE_DIR")
+	case errors.Is(err, task.ErrNotJoined):
+		r.add(memberTopic, absent, "%s", show.Failure(err).Detail)
+	case err != nil && settings.Reader.As != "":
+		r.fail(memberTopic, "", err)
+	case err != nil:
 		r.add(memberTopic, absent, "you have several names, so give each command --as NAME, or set PADLOCK_AS")
 	}
-	return true
 }
 
 // checkDaemon reports whether the daemon can be asked about its members.
 func (r *report) checkDaemon(ctx context.Context, daemon *client.Client) bool {
 	health, err := daemon.Health(ctx)
-	switch {
+	switch fault := task.Classify(err); {
+	case fault.Kind == task.Unanswered && r.joined:
+		r.add(daemonTopic, broken, "%v; start lockerd again, in the folder that holds its locker.db", err)
+	case fault.Kind == task.Answered && !fault.MayPass():
+		r.add(daemonTopic, broken, "%s is no daemon's address (%v); set LOCKER_URL to one, with no path",
+			daemon.URL(), err)
 	case err != nil:
 		r.fail(daemonTopic, "", err)
 	case !health.Database.Writable:
@@ -93,16 +101,25 @@ func (r *report) checkMember(ctx context.Context, mailbox *task.Mailbox, daemonA
 func (r *report) checkColleagues(ctx context.Context, mailbox *task.Mailbox) {
 	name := mailbox.Name()
 	colleagues, err := mailbox.Members(ctx)
-	if err != nil {
+	if client.ReasonOf(err) == pad.BadMemberToken {
+		r.add(memberTopic, broken, "the daemon does not know %s. If lockerd was started in another folder, start it "+
+			"again beside its old locker.db. Otherwise run 'padlock join %[1]s', or drop the name by deleting %s",
+			name, mailbox.Folder())
+		return
+	} else if err != nil {
 		r.fail(memberTopic, name+": ", err)
 		return
 	}
-	r.add(memberTopic, fine, "%s is one of %s at %s", name, phrase.Count(len(colleagues), "member"),
-		mailbox.Client().URL())
+	r.add(memberTopic, fine, "%s has joined %s, which has %s", name, mailbox.Client().URL(),
+		phrase.Count(len(colleagues), "member"))
+	if r.colleagues == nil {
+		r.colleagues = map[string]bool{}
+	}
 	for _, other := range colleagues {
+		r.colleagues[other.Name] = true
 		if other.Standing == task.KeyChanged {
 			r.add(keysTopic, broken, "the key of %s is now %s, and %s pinned %s; if its owner confirms the new one, "+
-				"run 'padlock members trust %[1]s --as %[3]s'", other.Name, other.Fingerprint, name,
+				"run 'padlock members trust %[1]s %[2]s --as %[3]s'", other.Name, other.Fingerprint, name,
 				other.PinnedFingerprint)
 		}
 	}

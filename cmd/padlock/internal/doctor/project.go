@@ -5,15 +5,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/mcpcmd"
 	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/internal/git"
 	"github.com/padlock-kit/padlock/internal/phrase"
+	"github.com/padlock-kit/padlock/task"
 )
 
 // checkProject checks git, and the project that holds the working directory.
-func (r *report) checkProject(ctx context.Context, joined bool) {
+func (r *report) checkProject(ctx context.Context) {
 	hasGit := r.checkGit(ctx)
 	project, err := filelock.Open(".")
 	if err != nil {
@@ -24,7 +26,7 @@ func (r *report) checkProject(ctx context.Context, joined bool) {
 	if hasGit {
 		r.checkHooks(ctx, project)
 	}
-	r.checkHosts(project.Dir(), joined)
+	r.checkHosts(project.Dir())
 }
 
 // checkGit reports whether git can be used.
@@ -52,7 +54,13 @@ func (r *report) checkHooks(ctx context.Context, project *filelock.Project) {
 		r.add(hooksTopic, broken, "%v; 'padlock files check' names each damaged lock", err)
 		return
 	}
-	if !slices.ContainsFunc(records, func(l filelock.Record) bool { return l.State != filelock.Unlocked }) {
+	scope, _ := project.Scope() // 'padlock files check' reports a scope that cannot be read.
+	locked := slices.ContainsFunc(records, func(l filelock.Record) bool { return l.State != filelock.Unlocked })
+	if task.InTaskCheckout(ctx, project.Dir()) {
+		r.add(hooksTopic, fine, "this is a task's checkout, which needs none: 'padlock files check' and the "+
+			"sender's review find a change that breaks its scope or a lock")
+		return
+	} else if !locked && !scope.InForce() {
 		r.add(hooksTopic, fine, "no file is locked here, so none is needed")
 		return
 	}
@@ -67,32 +75,41 @@ func (r *report) checkHooks(ctx context.Context, project *filelock.Project) {
 	case err != nil:
 		r.fail(hooksTopic, "", err)
 	case len(missing) > 0:
-		r.add(hooksTopic, broken, "files are locked, but the hook is missing from %s; run 'padlock files install'",
+		r.add(hooksTopic, broken,
+			"the hook that guards locks and scopes is missing from %s; run 'padlock files install'",
 			phrase.List(files))
 	case notOnPath != nil:
-		r.add(hooksTopic, absent, "they are installed, but one that runs plain 'padlock' would block every edit; "+
-			"put padlock on your PATH")
+		r.add(hooksTopic, absent, "they are installed, but padlock is not on your PATH; add it, or a hook that "+
+			"does not give its full path will block every edit")
 	default:
 		r.add(hooksTopic, fine, "edits, commits and merges are checked against the file locks")
 	}
 }
 
-func (r *report) checkHosts(project string, joined bool) {
-	setUps := mcpcmd.SetUps(project)
+func (r *report) checkHosts(project string) {
+	here, _ := filepath.Abs(".") // The project was found from it.
+	setUps := mcpcmd.SetUps(project, here)
 	if len(setUps) == 0 {
-		r.add(hostTopic, absent, "no agent host starts lockermcp here; 'padlock mcp config' prints the set-up")
+		r.add(mcpTopic, absent, "no agent starts lockermcp here; 'padlock mcp config' prints the set-up")
 	}
 	for _, s := range setUps {
-		place, remedy := s.Host+", in "+s.File, "'padlock mcp config "+s.HostID+"' prints"
+		place := s.Host + ", in " + s.File
+		strangers := slices.DeleteFunc(s.AcceptFrom, func(name string) bool {
+			return r.colleagues == nil || r.colleagues[strings.ToLower(strings.TrimSpace(name))]
+		})
 		switch {
 		case s.Fault != nil:
-			r.add(hostTopic, broken, "%s: %v; %s a set-up that works", place, s.Fault, remedy)
+			r.fail(mcpTopic, place+": ", s.Fault)
+		case len(strangers) > 0:
+			r.add(mcpTopic, absent, "%s, accepts tasks from %s, but nobody has joined under that name; "+
+				"correct it, or have them join", place, phrase.List(strangers))
 		case s.Member != "":
-			r.add(hostTopic, fine, "%s, acts as %s", place, s.Member)
-		case joined:
-			r.add(hostTopic, absent, "%s, has no tools for tasks; %s a set-up that has", place, remedy)
+			r.add(mcpTopic, fine, "%s, acts as %s", place, s.Member)
+		case r.joined:
+			r.add(mcpTopic, absent,
+				"%s, has no tools for tasks; to add them, set LOCKER_TOOLS to pads,tasks in its env", place)
 		default:
-			r.add(hostTopic, fine, "%s, starts lockermcp", place)
+			r.add(mcpTopic, fine, "%s, starts lockermcp", place)
 		}
 	}
 }

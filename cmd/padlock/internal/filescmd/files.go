@@ -18,7 +18,7 @@ import (
 
 // Command returns "padlock files".
 func Command() *cobra.Command {
-	group := cli.Group("files", "Lock finished files, and keep work inside a handoff's scope",
+	group := cli.Group("files", "Lock finished files, and keep work inside a task's scope",
 		lockCommand(), updateCommand(), finalizeCommand(), unlockCommand(), requestEditCommand(), moveCommand(),
 		statusCommand(), listCommand(), historyCommand(), scopeCommand(), headersCommand(),
 		checkCommand(), repairCommand(), hookCommand(), installCommand(), uninstallCommand())

@@ -86,16 +86,14 @@ func chooseHosts(args []string) ([]mcpHost, error) {
 }
 
 // findLockermcp gives a full path, since hosts started from a desktop have a short PATH.
-func findLockermcp(cmd *cobra.Command) string {
+func findLockermcp() (command string, installed bool) {
 	self, _ := os.Executable()
 	for _, candidate := range []string{filepath.Join(filepath.Dir(self), "lockermcp"), "lockermcp"} {
 		if path, err := exec.LookPath(candidate); err == nil {
-			return path
+			return path, true
 		}
 	}
-	cli.Note(cmd, "lockermcp is not installed; in a clone, "+
-		"run 'go install ./cmd/lockermcp' and then this command again")
-	return "lockermcp"
+	return "lockermcp", false
 }
 
 func (h mcpHost) render(server mcpServer) string {

@@ -61,11 +61,16 @@ func describeServer(cmd *cobra.Command, settings mcp.Settings) (mcpServer, error
 		daemon = mailbox.Client()
 		offerTasks(cmd, settings)
 	case errors.Is(err, task.ErrWhichName):
-		return mcpServer{}, fmt.Errorf("%w; a server acts under one, so choose it with --as", err)
+		return mcpServer{}, fmt.Errorf("%w; a server acts under one", err)
 	case !errors.Is(err, task.ErrNotJoined):
 		return mcpServer{}, err
 	}
-	server := mcpServer{Type: "stdio", Command: findLockermcp(cmd), Args: []string{}, Env: map[string]string{}}
+	command, installed := findLockermcp()
+	if !installed {
+		cli.Note(cmd, "lockermcp is not installed; in a clone, "+
+			"run 'go install ./cmd/lockermcp' and then this command again")
+	}
+	server := mcpServer{Type: "stdio", Command: command, Args: []string{}, Env: map[string]string{}}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		name := setting.Variable(flag)
 		switch {

@@ -2,6 +2,7 @@ package mcpcmd
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/pflag"
@@ -26,35 +28,62 @@ import (
 
 // SetUp is a host's entry for lockermcp, or a file of the host's that cannot be read.
 type SetUp struct {
-	// Host is the host's name, and HostID is the argument that "padlock mcp config" takes for it.
-	Host, HostID, File string
+	Host, File string
 	// Member is the name under which the server's task tools act. It is empty if the server has none.
 	Member string
-	// Fault says why the server would not work.
+	// AcceptFrom lists the names whose tasks it takes.
+	AcceptFrom []string
+	// Fault says why the server would not work, and what to change.
 	Fault error
 }
 
-// SetUps finds and checks the entries for lockermcp that apply to a project. A project's files may
-// be anyone's, so it runs no command and reaches no address that they name.
-func SetUps(project string) (found []SetUp) {
+// SetUps finds and checks the entries for lockermcp that apply to a host started in any of these folders. A
+// project's files may be anyone's, so it runs no command and reaches no address that they name.
+func SetUps(folders ...string) (found []SetUp) {
+	read := map[string]bool{}
 	for _, host := range mcpHosts {
 		for _, name := range []string{host.file, host.otherFile} {
-			file, err := setting.ExpandPath(name)
-			if err != nil {
-				continue // The host has no second file, or the user has no home.
-			} else if !filepath.IsAbs(file) {
-				file = filepath.Join(project, file)
+			for _, folder := range folders {
+				file, err := setting.ExpandPath(name)
+				if !filepath.IsAbs(file) {
+					file = filepath.Join(folder, file)
+				}
+				if err == nil && !read[file] { // The host may have no second file, and the user no home.
+					found, read[file] = append(found, host.setUpsIn(file, folder)...), true
+				}
 			}
-			if slices.ContainsFunc(found, func(s SetUp) bool { return s.File == file }) {
-				continue // The project is the home folder.
-			}
-			servers, err := host.serversIn(file, project)
-			setUp := SetUp{Host: host.name, HostID: host.id, File: file, Fault: err}
-			if err != nil {
-				found = append(found, setUp)
-			}
-			for _, server := range slices.DeleteFunc(servers, func(s mcpServer) bool { return !s.isOurs() }) {
-				setUp.Member, setUp.Fault = server.check(project)
+		}
+	}
+	return found
+}
+
+func (h mcpHost) setUpsIn(file, project string) (found []SetUp) {
+	document, err := h.read(file)
+	if err != nil {
+		return []SetUp{{Host: h.name, File: file, Fault: fmt.Errorf("the file cannot be read (%w); correct it", err)}}
+	}
+	// Claude Code keeps a project's private servers in the user's file.
+	projects, _ := document["projects"].(map[string]any)
+	private, _ := projects[project].(map[string]any)
+	ownKey := cmp.Or(h.key, codexKey)
+	for _, holder := range []map[string]any{document, private} {
+		for _, key := range []string{"mcpServers", "servers", codexKey} {
+			entries, _ := holder[key].(map[string]any)
+			for _, name := range slices.Sorted(maps.Keys(entries)) {
+				var server mcpServer
+				entry, _ := json.Marshal(entries[name]) // A value that cannot be encoded is no entry of ours.
+				misshapen := json.Unmarshal(entry, &server)
+				setUp := SetUp{Host: h.name, File: file}
+				switch {
+				case !server.isOurs():
+					continue
+				case key != ownKey:
+					setUp.Fault = fmt.Errorf("the entry is under %q; rename that to %q", key, ownKey)
+				case misshapen != nil:
+					setUp.Fault = errors.New("write its args as a list of strings, and each value in env as a string")
+				default:
+					setUp.Fault = server.check(project, &setUp)
+				}
 				found = append(found, setUp)
 			}
 		}
@@ -62,39 +91,27 @@ func SetUps(project string) (found []SetUp) {
 	return found
 }
 
-// serversIn reads one of the host's files, which need not exist. It passes over entries of any other shape.
-func (h mcpHost) serversIn(file, project string) (servers []mcpServer, _ error) {
+const codexKey = "mcp_servers"
+
+// read parses one of the host's files, which need not exist.
+func (h mcpHost) read(file string) (document map[string]any, _ error) {
 	text, err := os.ReadFile(file)
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
 		return nil, nil
-	}
-	var document map[string]any
-	key := h.key
-	if err == nil && key == "" {
-		key, err = "mcp_servers", toml.Unmarshal(text, &document)
-	} else if err == nil {
-		if text, err = hujson.Standardize(append(text, '\n')); err == nil { // VS Code allows comments.
-			err = json.Unmarshal(text, &document)
+	case err != nil || len(text) == 0:
+		return nil, err
+	case h.key == "":
+		err = toml.Unmarshal(text, &document)
+		return document, err
+	case h.workdir != "": // These hosts are editors, whose settings may hold comments.
+		if text, err = hujson.Standardize(append(text, '\n')); err != nil {
+			return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("the file cannot be read (%w)", err)
-	}
-	// Claude Code keeps a project's private servers in the user's file.
-	projects, _ := document["projects"].(map[string]any)
-	private, _ := projects[project].(map[string]any)
-	for _, holder := range []map[string]any{document, private} {
-		entries, _ := holder[key].(map[string]any)
-		for _, name := range slices.Sorted(maps.Keys(entries)) {
-			var server mcpServer
-			entry, _ := json.Marshal(entries[name]) // A value that cannot be encoded is no entry of ours.
-			if json.Unmarshal(entry, &server) == nil || server.isOurs() {
-				servers = append(servers, server)
-			}
-		}
-	}
-	return servers, nil
+	err = json.Unmarshal(text, &document)
+	return document, err
 }
 
 func isLockermcp(command string) bool {
@@ -106,42 +123,67 @@ func (s mcpServer) isOurs() bool {
 	return isLockermcp(s.Command) || slices.ContainsFunc(s.Args, isLockermcp)
 }
 
-// check reads the entry's settings as the server would, and returns the name under which it takes tasks.
-func (s mcpServer) check(project string) (member string, _ error) {
-	if !isLockermcp(s.Command) {
-		return "", fmt.Errorf("it starts lockermcp through %.40q, which may be the Python package", s.Command)
-	}
-	command := s.Command
-	if filepath.Base(command) != command && !filepath.IsAbs(command) {
-		command = filepath.Join(project, command)
-	}
-	if _, err := exec.LookPath(command); err != nil && !isReference(command) {
-		return "", fmt.Errorf("it starts %.200q, which is not installed", s.Command)
-	}
-	if slices.ContainsFunc(s.Args, isReference) {
-		return "", nil
+// check reads the entry's settings as the server would, and fills in what they say about tasks.
+func (s mcpServer) check(project string, setUp *SetUp) error {
+	if err := s.checkCommand(project); err != nil || slices.ContainsFunc(s.Args, isReference) {
+		return err
 	}
 	var toolsets []string
 	var settings mcp.Settings
 	flags := pflag.NewFlagSet("lockermcp", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	shared.BindServer(flags, &toolsets, &settings)
-	if err := errors.Join(flags.Parse(s.Args), setting.Apply(flags, s.lookUp)); err != nil {
-		return "", err
+	err := cmp.Or(flags.Parse(s.Args), setting.Apply(flags, s.lookUp), s.checkVariables(flags))
+	if err := cmp.Or(err, mcp.CheckToolsets(toolsets)); err != nil {
+		return err
 	}
-	if err := mcp.CheckToolsets(toolsets); err != nil {
-		return "", err
+	if filepath.IsAbs(settings.Workdir) {
+		if _, err := task.ProjectDir(settings.Workdir); err != nil {
+			return fmt.Errorf("%w; correct LOCKER_WORKDIR in its env", err)
+		}
 	}
 	acting, err := shared.Member(flags, settings.Member())
 	isTasks := func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), "tasks") }
 	if err != nil || !slices.ContainsFunc(toolsets, isTasks) {
-		return "", err
+		return err
 	}
 	mailbox, err := task.OpenMailbox(acting)
-	if err != nil {
-		return "", err
+	if errors.Is(err, task.ErrWhichName) {
+		return fmt.Errorf("%s; set PADLOCK_AS in its env", err.Error())
+	} else if err == nil {
+		setUp.Member, setUp.AcceptFrom = mailbox.Name(), settings.AcceptFrom
 	}
-	return mailbox.Name(), nil
+	return err
+}
+
+func (s mcpServer) checkCommand(project string) error {
+	installed, _ := findLockermcp()
+	if !isLockermcp(s.Command) {
+		return fmt.Errorf("it starts lockermcp through %.40q, which may run the Python package; "+
+			"set its command to %q, and remove its args", s.Command, installed)
+	}
+	command := s.Command
+	if filepath.Base(command) != command && !filepath.IsAbs(command) {
+		command = filepath.Join(project, command)
+	}
+	if _, err := exec.LookPath(command); err != nil && !isReference(command) {
+		return fmt.Errorf("it starts %.200q, which is not installed; set its command to %q", s.Command, installed)
+	}
+	return nil
+}
+
+// checkVariables finds a misspelt variable, which would leave its setting off without a word.
+func (s mcpServer) checkVariables(flags *pflag.FlagSet) error {
+	known := append([]string{shared.MemberVariable}, pathVariables...)
+	flags.VisitAll(func(flag *pflag.Flag) { known = append(known, setting.Variable(flag)) })
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		upper := strings.ToUpper(name)
+		if ours := strings.HasPrefix(upper, "PADLOCK_") || strings.HasPrefix(upper, "LOCKER_"); ours &&
+			!slices.Contains(known, name) {
+			return fmt.Errorf("lockermcp has no setting %.64q; 'lockermcp --help' lists them", name)
+		}
+	}
+	return nil
 }
 
 // lookUp gives a variable as the entry sets it, or else as a host that was started from here would pass it on.

@@ -52,7 +52,7 @@ by link without its code, give --reply-to. With no task, the run is attested by 
 
 A result that cannot be sent is saved. 'padlock attest --resend' sends it without another run.`,
 		Example: `  padlock attest --note "Renamed the flag." -- go test ./...
-  padlock attest --reply-to "$TASK" --sign ~/.ssh/id_ed25519 --junit report.xml -- pytest --junitxml=report.xml`,
+  padlock attest --reply-to "$LINK" --sign ~/.ssh/id_ed25519 --junit report.xml -- pytest --junitxml=report.xml`,
 		Args: a.checkArguments,
 		RunE: a.run,
 	}

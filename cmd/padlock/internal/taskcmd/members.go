@@ -3,14 +3,13 @@ package taskcmd
 import (
 	"fmt"
 
-	"github.com/padlock-kit/padlock/internal/shell"
-
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/internal/setting"
+	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/task"
 )
 
@@ -23,7 +22,7 @@ func joinCommand() *cobra.Command {
 		Long: `Make a signing key and an encryption key, register them under a name, and save the membership in your
 state folder. Any number of processes may then work as that name. A daemon that is public, has a
 create token or charges needs an invitation from its operator: 'lockerd members invite NAME'.`,
-		Example: "  padlock join planner\n  padlock join worker --url https://pads.example --key ~/.ssh/id_ed25519",
+		Example: "  padlock join planner\n  padlock join \"$INVITATION\" --key ~/.ssh/id_ed25519",
 		Args:    cli.Arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			settings, err := as.Settings(cmd)
@@ -78,7 +77,7 @@ host's, and a changed key is then refused. To be sure of a key, compare its fing
 	}, listMembers)
 	members.AddCommand(asMember(&cobra.Command{
 		Use: "trust NAME [FINGERPRINT]", Short: "Accept a member's new key", Args: cli.Arguments(1, 2),
-		Example: "  padlock members trust worker",
+		Example: "  padlock members trust worker \"$FINGERPRINT\"",
 	}, trustMember), asMember(&cobra.Command{
 		Use: "export", Short: "Print your membership as one secret, for PADLOCK_MEMBER in CI", Args: cobra.NoArgs,
 		Example: "  padlock members export | gh secret set PADLOCK_MEMBER",

@@ -49,7 +49,7 @@ after --, on the worker's code, in a scratch worktree that is no sandbox. --merg
 commit that passed. With links, --allowed-signers applies to both pads; --as and --max-age to the result.`,
 		Example: `  padlock review fix --wait --rerun --merge
   padlock review fix --diff
-  padlock review "$TASK" "$RESULT" --allowed-signers team_keys --rerun -- go test ./...`,
+  padlock review "$TASK_LINK" "$RESULT_LINK" --allowed-signers team_keys --rerun -- go test ./...`,
 		Args: r.checkArguments,
 		RunE: r.run,
 	}

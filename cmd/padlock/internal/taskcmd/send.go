@@ -56,13 +56,13 @@ type sendResult struct {
 func sendCommand() *cobra.Command {
 	var s sendRun
 	cmd := &cobra.Command{
-		Use:   "send --to NAME [--task ID] [flags] PATH...",
+		Use:   "send --to NAME [--task ID] [flags] [PATH...]",
 		Short: "Send a task, with files, folders or standard input",
 		Long: `Deposit files, folders or standard input ("-") as one sealed pad, and print its link. If you
 have joined, the pad is also signed and delivered to its addressee's inbox.
 
 Paths inside the working directory keep their relative path; others arrive under their last name.
-Inside a folder, links, special files, .git and whatever git ignores are left out and listed.`,
+Inside a folder, symbolic links, special files, .git and whatever git ignores are left out and listed.`,
 		Example: `  padlock send --to worker --task fix --code --allow-path doc --check 'go test ./doc' task.md
   padlock send --to worker -m "Summarise these notes." notes/
   git diff | padlock send --link-only --task fix-login --to reviewer --name fix.diff --encrypt`,

@@ -44,8 +44,8 @@ func takeCommand() *cobra.Command {
 save it. Exits 3 if there is none. The claim has a lease, which each reply or wait renews. If the lease
 lapses, the task waits for another worker.
 
-For a task about code, --out makes a checkout on a branch for the task, held to its scope. The folder may
-be new, an earlier task's checkout, or your own clone. TASK names a task that you hold, to get it again.`,
+For a task about code, --out makes a checkout on a branch for the task, and records its scope. The folder
+may be new, an earlier task's checkout, or your own clone. TASK names a task that you hold, to get it again.`,
 		Example: "  padlock take --wait --out work\n  padlock take --from planner --lease 10m --json",
 		Args:    cli.Arguments(0, 1),
 		RunE:    t.run,
