@@ -136,9 +136,8 @@ func (t *tower) review(ctx context.Context, call reviewCall) (reviewAnswer, erro
 	for _, change := range report.Changes[:min(len(report.Changes), mostChanges)] {
 		answer.Changes = append(answer.Changes, change.String())
 	}
-	patch, written := io.Pipe()
+	patch := report.OpenDiff(ctx)
 	defer patch.Close()
-	go func() { written.CloseWithError(report.WriteDiff(ctx, written)) }()
 	diff, _ := io.ReadAll(io.LimitReader(patch, maxShownBytes)) // Work that could not be measured has no diff.
 	answer.Diff = string(diff)
 	if len(diff) == maxShownBytes {

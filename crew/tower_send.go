@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/padlock-kit/padlock/client"
-
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/desk"
 	"github.com/padlock-kit/padlock/internal/scope"
@@ -27,31 +26,12 @@ func AskTower(
 	}
 	spec.To, spec.Dir, spec.Code = mailbox.Name(), s.Repo, true
 	spec.Extra = map[string]json.RawMessage{roleKey: quoted(string(desk.Tower))}
-	return deliver(ctx, mailbox, spec, items)
+	return mailbox.Deliver(ctx, spec, items)
 }
 
 func quoted(text string) json.RawMessage {
 	encoded, _ := json.Marshal(text) // A string always encodes.
 	return encoded
-}
-
-func deliver(
-	ctx context.Context, mailbox *task.Mailbox, spec task.Spec, items []handoff.Item,
-) (_ task.Delivered, notes []string, err error) {
-	if spec.Brief, err = mailbox.Address(spec.Brief); err != nil {
-		return task.Delivered{}, nil, err
-	}
-	brief, err := spec.Resolve(ctx)
-	if err != nil {
-		return task.Delivered{}, nil, err
-	}
-	parcel, err := spec.Pack(ctx, brief, items)
-	if err != nil {
-		return task.Delivered{}, nil, err
-	}
-	defer parcel.Close()
-	delivered, err := mailbox.Send(ctx, parcel, handoff.SendOptions{})
-	return delivered, parcel.Notes, err
 }
 
 type sendCall struct {
@@ -91,7 +71,7 @@ func (t *tower) send(ctx context.Context, call sendCall) (answer sendAnswer, err
 		delivered, sent.Judges, err = t.forward(ctx, call.Review, spec, items)
 	} else {
 		t.repo.Lock()
-		delivered, answer.Notes, err = deliver(ctx, t.sender, spec, items)
+		delivered, answer.Notes, err = t.sender.Deliver(ctx, spec, items)
 		t.repo.Unlock()
 	}
 	if err != nil {

@@ -62,6 +62,26 @@ type Delivered struct {
 	Message Message
 }
 
+// Deliver addresses, packs and sends a task in one step. It also returns the [Parcel.Notes].
+func (m *Mailbox) Deliver(
+	ctx context.Context, spec Spec, items []handoff.Item,
+) (_ Delivered, notes []string, err error) {
+	if spec.Brief, err = m.Address(spec.Brief); err != nil {
+		return Delivered{}, nil, err
+	}
+	brief, err := spec.Resolve(ctx)
+	if err != nil {
+		return Delivered{}, nil, err
+	}
+	parcel, err := spec.Pack(ctx, brief, items)
+	if err != nil {
+		return Delivered{}, nil, err
+	}
+	defer parcel.Close()
+	delivered, err := m.Send(ctx, parcel, handoff.SendOptions{})
+	return delivered, parcel.Notes, err
+}
+
 // Send signs a task, and deposits and delivers it in one commit.
 func (m *Mailbox) Send(ctx context.Context, parcel *Parcel, options handoff.SendOptions) (Delivered, error) {
 	brief, err := m.Address(parcel.Brief)

@@ -42,7 +42,7 @@ func TestStackGate(t *testing.T) {
 		"--sensitive", "name"))
 	g.expect(0, compose("up", "--detach", "--no-build"))
 	term := newTerminal(t, compose("attach", "hub"))
-	term.shows("mode: auto")
+	term.Shows("mode: auto")
 
 	container := project + "-mcp"
 	client := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil)
@@ -61,7 +61,7 @@ func TestStackGate(t *testing.T) {
 		return ticket, text
 	}
 	ticket, _ := call("sql_execute", args{"profile": "app", "sql": "UPDATE users SET plan = 'team'", "wait_seconds": 0})
-	term.shows(ticket)
+	term.Shows(ticket)
 
 	inAgent := func(arguments ...string) *exec.Cmd {
 		return command("docker",
@@ -82,8 +82,8 @@ func TestStackGate(t *testing.T) {
 		t.Fatal("the write did not wait")
 	}
 
-	term.shows("Approve?")
-	term.press("y")
+	term.Shows("Approve?")
+	term.Press("y")
 	_, text := call("gate_result", args{"ticket": ticket})
 	wantIn(t, text, `"status":"done"`)
 	_, text = call("sql_query", args{"profile": "app", "sql": "SELECT * FROM users"})

@@ -15,59 +15,21 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/padlock-kit/padlock/internal/test/testbin"
+	"github.com/padlock-kit/padlock/internal/test/testtmux"
 )
 
-// terminal is a program in a tmux server of its own.
-type terminal struct {
-	*testing.T
-	socket string
-}
+// terminal is the gate's screen.
+type terminal struct{ testtmux.Terminal }
 
 func newTerminal(t *testing.T, program *exec.Cmd) terminal {
-	if _, err := exec.LookPath("tmux"); err != nil {
-		testbin.Missing(t, "tmux")
-	}
-	term := terminal{t, filepath.Join(t.TempDir(), "tmux")}
-	cmd := exec.Command("tmux",
-		append([]string{"-u", "-f", os.DevNull, "-S", term.socket, "new-session", "-d", "-x", "100", "-y", "30"},
-			program.Args...)...)
-	cmd.Env, cmd.Dir = program.Env, program.Dir
-	must(t, cmd.Run())
-	t.Cleanup(func() { _, _ = term.tmux("kill-server") })
-	return term
-}
-
-func (term terminal) tmux(arguments ...string) ([]byte, error) {
-	return exec.Command("tmux", append([]string{"-u", "-S", term.socket}, arguments...)...).Output()
-}
-
-func (term terminal) press(keys ...string) {
-	_, err := term.tmux(append([]string{"send-keys"}, keys...)...)
-	must(term, err)
+	return terminal{testtmux.Start(t, program, 100, 30)}
 }
 
 // answer presses keys once the screen shows a ticket and takes an answer to it.
 func (term terminal) answer(ticket string, keys ...string) {
-	term.Helper()
-	term.shows(ticket + ", from agent")
-	term.shows("Approve?")
-	term.press(keys...)
-}
-
-func (term terminal) shows(text string) string {
-	term.Helper()
-	var screen []byte
-	defer func() {
-		if term.Failed() {
-			term.Logf("the screen:\n%s", screen)
-		}
-	}()
-	eventually(term, text, func() bool {
-		screen, _ = term.tmux("capture-pane", "-p")
-		return bytes.Contains(screen, []byte(text))
-	})
-	return string(screen)
+	term.Shows(ticket + ", from agent")
+	term.Shows("Approve?")
+	term.Press(keys...)
 }
 
 func TestScreen(t *testing.T) {
@@ -75,13 +37,13 @@ func TestScreen(t *testing.T) {
 	db := g.addSQLite()
 	wantIn(t, g.expect(2, g.command("run")), "needs a terminal")
 	term := newTerminal(t, g.command("run"))
-	term.shows("mode: auto")
+	term.Shows("mode: auto")
 	a := g.connect()
 
 	write := a.ask("sql_execute", args{
 		"profile": "app", "sql": "UPDATE users SET plan = 'team' WHERE contact = '" + email + "'",
 	})
-	g.seen.WriteString(term.shows("WHERE contact = '⟦email:"))
+	g.seen.WriteString(term.Shows("WHERE contact = '⟦email:"))
 	wantIn(t, g.expect(2, g.command("approve", write)), "takes answers only there")
 	if planOf(t, db) != "free" {
 		t.Fatal("the write did not wait")
@@ -94,16 +56,16 @@ func TestScreen(t *testing.T) {
 
 	read := args{"profile": "app", "sql": "SELECT count(*) FROM users"}
 	a.call("done", "sql_query", read)
-	term.press("BTab")
-	term.shows("mode: manual")
+	term.Press("BTab")
+	term.Shows("mode: manual")
 	ticket := a.ask("sql_query", read)
 	term.answer(ticket, "n")
 	a.collect("denied", ticket)
-	term.press("BTab")
-	term.shows("mode: auto")
+	term.Press("BTab")
+	term.Shows("mode: auto")
 
-	term.press("q")
-	eventually(t, "the gate to stop", func() bool { _, err := term.tmux("has-session"); return err != nil })
+	term.Press("q")
+	eventually(t, "the gate to stop", term.HasEnded)
 	wantIn(t, a.call("failed", "sql_query", read).Text, "not running")
 	wantIn(t, g.ok("audit"), "approved by screen", "denied by screen")
 }

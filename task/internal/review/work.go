@@ -73,6 +73,13 @@ func (r Report) WriteDiff(ctx context.Context, out io.Writer) error {
 	return r.repo.WriteDiff(ctx, r.forks[0], r.Attestation.CanonicalRef.CommitSHA, out)
 }
 
+// OpenDiff returns a reader of [Report.WriteDiff]'s patch. Closing it stops git, if the rest is not needed.
+func (r Report) OpenDiff(ctx context.Context) io.ReadCloser {
+	patch, written := io.Pipe()
+	go func() { written.CloseWithError(r.WriteDiff(ctx, written)) }()
+	return patch
+}
+
 // ErrHiddenChange means that a merge would keep a change in history which the task did not allow.
 var ErrHiddenChange = errors.New("a merge would keep changes outside allowed_paths in your history")
 

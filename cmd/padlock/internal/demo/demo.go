@@ -124,16 +124,7 @@ func (t *tour) makeProject(ctx context.Context) error {
 
 func (t *tour) deliver(ctx context.Context, spec task.Spec, text string) error {
 	spec.From, spec.To, spec.TaskID = plannerName, workerName, "fix"
-	brief, err := spec.Resolve(ctx)
-	if err != nil {
-		return err
-	}
-	parcel, err := spec.Pack(ctx, brief, []handoff.Item{{Data: []byte(text)}})
-	if err != nil {
-		return err
-	}
-	defer parcel.Close()
-	delivered, err := t.planner.Send(ctx, parcel, handoff.SendOptions{})
+	delivered, _, err := t.planner.Deliver(ctx, spec, []handoff.Item{{Data: []byte(text)}})
 	t.padID = delivered.Message.PadID
 	return err
 }

@@ -105,7 +105,7 @@ func (r *report) checkHosts(project string) {
 				"correct it, or have them join", place, phrase.List(strangers))
 		case s.Member != "":
 			r.add(mcpTopic, fine, "%s, acts as %s", place, s.Member)
-		case r.joined:
+		case r.joined && !s.Unchecked:
 			r.add(mcpTopic, absent,
 				"%s, has no tools for tasks; to add them, set LOCKER_TOOLS to pads,tasks in its env", place)
 		default:

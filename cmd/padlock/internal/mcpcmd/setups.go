@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -33,6 +34,8 @@ type SetUp struct {
 	Member string
 	// AcceptFrom lists the names whose tasks it takes.
 	AcceptFrom []string
+	// Unchecked says that only the command could be checked, and not its settings.
+	Unchecked bool
 	// Fault says why the server would not work, and what to change.
 	Fault error
 }
@@ -115,17 +118,23 @@ func (h mcpHost) read(file string) (document map[string]any, _ error) {
 }
 
 func isLockermcp(command string) bool {
-	return strings.TrimSuffix(strings.ToLower(filepath.Base(command)), ".exe") == "lockermcp"
+	return strings.HasPrefix(strings.ToLower(filepath.Base(command)), "lockermcp")
 }
 
-// isOurs also matches a launcher that is told to run lockermcp, as the Python package's users wrote it.
+// pythonLauncher matches the commands with which the Python package's users started it.
+var pythonLauncher = regexp.MustCompile(`^(uvx?|pipx|python[\d.]*)(\.exe)?$`)
+
+// isOurs also matches another program that is told to run lockermcp.
 func (s mcpServer) isOurs() bool {
 	return isLockermcp(s.Command) || slices.ContainsFunc(s.Args, isLockermcp)
 }
 
 // check reads the entry's settings as the server would, and fills in what they say about tasks.
 func (s mcpServer) check(project string, setUp *SetUp) error {
-	if err := s.checkCommand(project); err != nil || slices.ContainsFunc(s.Args, isReference) {
+	err := s.checkCommand(project)
+	// Settings that pass through another program, such as docker or ssh, or that the host fills in, cannot be judged.
+	setUp.Unchecked = !isLockermcp(s.Command) || slices.ContainsFunc(s.Args, isReference)
+	if err != nil || setUp.Unchecked {
 		return err
 	}
 	var toolsets []string
@@ -133,7 +142,7 @@ func (s mcpServer) check(project string, setUp *SetUp) error {
 	flags := pflag.NewFlagSet("lockermcp", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	shared.BindServer(flags, &toolsets, &settings)
-	err := cmp.Or(flags.Parse(s.Args), setting.Apply(flags, s.lookUp), s.checkVariables(flags))
+	err = cmp.Or(flags.Parse(s.Args), setting.Apply(flags, s.lookUp), s.checkVariables(flags))
 	if err := cmp.Or(err, mcp.CheckToolsets(toolsets)); err != nil {
 		return err
 	}
@@ -158,8 +167,8 @@ func (s mcpServer) check(project string, setUp *SetUp) error {
 
 func (s mcpServer) checkCommand(project string) error {
 	installed, _ := findLockermcp()
-	if !isLockermcp(s.Command) {
-		return fmt.Errorf("it starts lockermcp through %.40q, which may run the Python package; "+
+	if pythonLauncher.MatchString(filepath.Base(s.Command)) {
+		return fmt.Errorf("it starts lockermcp through %.40q, which runs the Python package; "+
 			"set its command to %q, and remove its args", s.Command, installed)
 	}
 	command := s.Command

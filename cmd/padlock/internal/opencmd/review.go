@@ -50,10 +50,9 @@ func (s *server) review(r *http.Request) (any, error) {
 }
 
 func shownDiff(ctx context.Context, report task.ReviewReport) (diff []byte, whole bool, err error) {
-	in, out := io.Pipe()
-	defer in.Close() // This stops git if the rest is not needed.
-	go func() { out.CloseWithError(report.WriteDiff(ctx, out)) }()
-	return fittingFiles(in)
+	patch := report.OpenDiff(ctx)
+	defer patch.Close()
+	return fittingFiles(patch)
 }
 
 // fittingFiles returns those files of git's patch that fit, each of them whole. No line of a file can

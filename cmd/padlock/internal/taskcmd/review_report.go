@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/padlock-kit/padlock/cmd/padlock/internal/show"
-
 	"github.com/spf13/cobra"
 
+	"github.com/padlock-kit/padlock/cmd/padlock/internal/show"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/terminal"
 	"github.com/padlock-kit/padlock/task"
@@ -115,9 +114,8 @@ func printDiff(cmd *cobra.Command, report task.ReviewReport) error {
 	if !terminal.Is(out) {
 		return report.WriteDiff(cmd.Context(), out)
 	}
-	patch, written := io.Pipe()
+	patch := report.OpenDiff(cmd.Context())
 	defer patch.Close()
-	go func() { written.CloseWithError(report.WriteDiff(cmd.Context(), written)) }()
 	inks := map[byte]terminal.Colour{'+': terminal.Green, '-': terminal.Red, '@': terminal.Yellow}
 	for lines := bufio.NewReader(patch); ; {
 		line, err := lines.ReadString('\n')
