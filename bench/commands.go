@@ -120,7 +120,7 @@ func (b *bench) transfer(daemon *server, file string, flags ...string) func() (r
 		out := "out" + pad.NewSecret()
 		defer os.RemoveAll(filepath.Join(b.dir, out))
 		return repeat(1, timed(func() error {
-			link, err := b.output("padlock", []string{"LOCKER_URL=" + daemon.url},
+			link, err := b.output("padlock", []string{"LOCKER_URL=" + daemon.url, "PATH=" + os.Getenv("PATH")},
 				append([]string{"send", "--task", "t", "--from", "a", "--to", "b", file}, flags...)...)
 			if err == nil {
 				_, err = b.output("padlock", nil, "receive", string(link), "--out="+out)
