@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -24,11 +25,15 @@ import (
 )
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		// A short command then ends before the first collection, which would take a tenth of its time.
-		debug.SetGCPercent(200)
-	}
+	delayFirstCollection()
 	os.Exit(run())
+}
+
+// delayFirstCollection lets a short command end with no garbage collection, which would take a tenth of its
+// time. The first one puts the usual pace back, so a long command needs no more memory.
+func delayFirstCollection() {
+	usual := debug.SetGCPercent(200)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 func run() int { return cli.Run(rootCommand(), show.Failure) }
