@@ -161,7 +161,12 @@ func (a *agent) outsideScope(ctx context.Context) []string {
 	}
 	changed, _ := a.run.repo().List(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames",
 		a.run.Base, "HEAD", "--")
-	return slices.DeleteFunc(changed, func(name string) bool { return allowed.Allows(name) || task.IsLockState(name) })
+	return slices.DeleteFunc(changed, func(name string) bool { return mayChange(allowed, name) })
+}
+
+// mayChange also admits the state of file locks, which a review judges apart from the scope.
+func mayChange(allowed scope.Scope, name string) bool {
+	return allowed.Allows(name) || task.IsLockState(name)
 }
 
 // conclude shows how the task ended. carried says that the result held all the work that there was.

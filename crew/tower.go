@@ -22,6 +22,8 @@ const (
 	maxDelegated = 64
 )
 
+var errNoCheckout = errors.New("the tower works on a checkout, and the crew was set up with none")
+
 func (a *agent) isDelegated() bool {
 	return a.taken.Status.From == a.mailbox.Name() && a.taken.Task.Envelope.Extra[parentKey] != nil
 }
@@ -59,7 +61,7 @@ type tower struct {
 
 func (a *agent) openTower() (t *tower, err error) {
 	if a.settings.Repo == "" {
-		return nil, unfit{errors.New("the tower works on a checkout, and the crew was set up with none")}
+		return nil, unfit{errNoCheckout}
 	}
 	t = &tower{
 		agent: a, log: durable.Log[delegated]{Path: filepath.Join(a.run.dir, delegatedFile)},

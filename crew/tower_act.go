@@ -173,7 +173,7 @@ func (t *tower) cleared(ctx context.Context, name string) (judged, error) {
 		return j, err
 	}
 	for _, changed := range j.report.Changed {
-		if !allowed.Allows(changed) && !task.IsLockState(changed) {
+		if !mayChange(allowed, changed) {
 			return j, fmt.Errorf("the result changes %.200q, which the request does not allow", changed)
 		}
 	}

@@ -22,7 +22,7 @@ func AskTower(
 	ctx context.Context, mailbox *task.Mailbox, s Settings, spec task.Spec, items []handoff.Item,
 ) (task.Delivered, []string, error) {
 	if s.Repo == "" {
-		return task.Delivered{}, nil, errors.New("the tower works on a checkout, and the crew was set up with none")
+		return task.Delivered{}, nil, errNoCheckout
 	}
 	spec.To, spec.Dir, spec.Code = mailbox.Name(), s.Repo, true
 	spec.Extra = map[string]json.RawMessage{roleKey: quoted(string(desk.Tower))}

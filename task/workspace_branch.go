@@ -64,10 +64,7 @@ func (s *site) switchTo(ctx context.Context, start string) (record, error) {
 
 // nameWorker lets a worker commit on a machine where git knows no user.
 func (s *site) nameWorker(ctx context.Context) error {
-	if !isOurs(s.gitDir) {
-		return nil
-	}
-	if _, err := s.repo.Git().Output(ctx, "var", "GIT_COMMITTER_IDENT"); err == nil {
+	if !isOurs(s.gitDir) || s.repo.Git().KnowsUser(ctx) {
 		return nil
 	}
 	name := plainWord(s.To)

@@ -26,7 +26,7 @@ import (
 
 func main() {
 	delayFirstCollection()
-	os.Exit(run())
+	os.Exit(cli.Run(rootCommand(), show.Failure))
 }
 
 // delayFirstCollection lets a short command end with no garbage collection, which would take a tenth of its
@@ -35,8 +35,6 @@ func delayFirstCollection() {
 	usual := debug.SetGCPercent(200)
 	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
-
-func run() int { return cli.Run(rootCommand(), show.Failure) }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "padlock", Long: `Hand work between agents, and prove that it arrived unchanged.

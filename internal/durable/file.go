@@ -1,5 +1,5 @@
 // Package durable writes files that a crash cannot leave half written: whole
-// files that are replaced in one step, and logs of JSON lines.
+// files that are replaced in one step, and logs of JSON lines. It also lets their writers take turns.
 package durable
 
 import (
@@ -12,6 +12,8 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+
+	"github.com/gofrs/flock"
 )
 
 // PartialPrefix starts the name of a file or folder that is still being written.
@@ -103,4 +105,18 @@ func SyncFolder(dir string) error {
 		return err
 	}
 	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// Exclusively runs change while no other process or goroutine holds the lock file. It makes that
+// file's folder, for the owner alone, if need be.
+func Exclusively(lockFile string, change func() error) error {
+	if err := os.MkdirAll(filepath.Dir(lockFile), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(lockFile)
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return change()
 }

@@ -112,11 +112,6 @@ func (r Repo) dropConverted(ctx context.Context, files []Entry) ([]Entry, error)
 	if len(files) == 0 {
 		return nil, nil
 	}
-	// A file that was committed before a rule was added has the very bytes of its blob.
-	asStored, err := r.hashFiles(ctx, files, "--no-filters")
-	if err != nil {
-		return nil, err
-	}
 	// A file that was checked out under a former core.autocrlf has CRLF, and git has seen no change since.
 	asLF, err := r.With("core.autocrlf=input", "core.safecrlf=false").hashFiles(ctx, files)
 	if err != nil {
@@ -125,9 +120,11 @@ func (r Repo) dropConverted(ctx context.Context, files []Entry) ([]Entry, error)
 	touched, err := r.List(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=all")
 	slices.Sort(touched)
 	var edited []Entry
+	buffer := make([]byte, hashBufferBytes)
 	for i, file := range files {
 		_, wasTouched := slices.BinarySearch(touched, file.Path)
-		if asStored[i] != file.ID && (asLF[i] != file.ID || wasTouched || file.Unwatched) {
+		// A file that was committed before a rule was added has the very bytes of its blob.
+		if (asLF[i] != file.ID || wasTouched || file.Unwatched) && !r.hasBytesOf(file, buffer) {
 			edited = append(edited, file)
 		}
 	}
@@ -135,13 +132,12 @@ func (r Repo) dropConverted(ctx context.Context, files []Entry) ([]Entry, error)
 }
 
 // hashFiles returns the id that each file would have as a blob.
-func (r Repo) hashFiles(ctx context.Context, files []Entry, options ...string) ([]string, error) {
+func (r Repo) hashFiles(ctx context.Context, files []Entry) ([]string, error) {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	var names, ids strings.Builder
 	for _, file := range files {
 		names.WriteString(`"` + escape.Replace(file.Path) + "\"\n")
 	}
-	args := append([]string{"hash-object", "--stdin-paths"}, options...)
-	_, err := r.Stream(ctx, strings.NewReader(names.String()), &ids, args...)
+	_, err := r.Stream(ctx, strings.NewReader(names.String()), &ids, "hash-object", "--stdin-paths")
 	return strings.Fields(ids.String()), err
 }

@@ -141,6 +141,18 @@ func (r Repo) List(ctx context.Context, args ...string) ([]string, error) {
 	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
 }
 
+// IsAncestor reports whether older is known to be newer, or to lie in its history.
+func (r Repo) IsAncestor(ctx context.Context, older, newer string) bool {
+	_, err := r.Output(ctx, "merge-base", "--is-ancestor", older, newer)
+	return err == nil
+}
+
+// KnowsUser reports whether git has a name and an address to commit with.
+func (r Repo) KnowsUser(ctx context.Context) bool {
+	_, err := r.Output(ctx, "var", "GIT_COMMITTER_IDENT")
+	return err == nil
+}
+
 // IsCommitID reports whether text is a full SHA-1 or SHA-256 object id. Only
 // such text from a pad may reach git, because it can be neither an option nor a ref.
 func IsCommitID(text string) bool {

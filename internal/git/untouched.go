@@ -13,6 +13,8 @@ import (
 	"sync"
 )
 
+const hashBufferBytes = 64 << 10
+
 // dropUntouched drops the entries whose files have exactly their bytes and mode, which is nearly all
 // of them. That leaves few for git, which hashes on one core and a tenth as fast.
 func (r Repo) dropUntouched(ctx context.Context, entries []Entry) (doubtful []Entry) {
@@ -33,7 +35,7 @@ func (r Repo) dropUntouched(ctx context.Context, entries []Entry) (doubtful []En
 	var hashing sync.WaitGroup
 	for first := range workers {
 		hashing.Go(func() {
-			buffer := make([]byte, 64<<10)
+			buffer := make([]byte, hashBufferBytes)
 			for i := first; i < len(entries); i += workers {
 				untouched[i] = untouched[i] && ctx.Err() == nil && r.holds(entries[i], buffer)
 			}
@@ -50,16 +52,22 @@ func (r Repo) dropUntouched(ctx context.Context, entries []Entry) (doubtful []En
 
 // holds reports whether an entry's path is a regular file with the entry's mode, and the bytes of its blob.
 func (r Repo) holds(entry Entry, buffer []byte) bool {
-	name := r.locate(entry.Path)
-	info, err := os.Lstat(name)
-	if err != nil || !info.Mode().IsRegular() || (info.Mode()&0o100 != 0) != (entry.Mode == ExecutableFile) {
-		return false
-	}
-	file, err := os.Open(name)
+	info, err := os.Lstat(r.locate(entry.Path))
+	return err == nil && info.Mode().IsRegular() && (info.Mode()&0o100 != 0) == (entry.Mode == ExecutableFile) &&
+		r.hasBytesOf(entry, buffer)
+}
+
+// hasBytesOf reports whether the regular file at an entry's path has exactly the bytes of its blob.
+func (r Repo) hasBytesOf(entry Entry, buffer []byte) bool {
+	file, err := os.Open(r.locate(entry.Path))
 	if err != nil {
 		return false
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return false
+	}
 	blob := sha1.New()
 	if len(entry.ID) == 2*sha256.Size {
 		blob = sha256.New()

@@ -4,11 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/padlock-kit/padlock/internal/durable"
 	"github.com/padlock-kit/padlock/pad"
@@ -82,28 +79,22 @@ func (h *Host) log() durable.Log[link] {
 // update appends the record that decide returns. No other process writes between the reading and the
 // writing, so the log never shows an action that started after its allowance was revoked.
 func (h *Host) update(decide func(History) (Record, error)) error {
-	if err := os.MkdirAll(h.dir, 0o700); err != nil {
-		return err
-	}
-	writer := flock.New(h.log().Path + ".lock")
-	if err := writer.Lock(); err != nil {
-		return err
-	}
-	defer writer.Close()
-	history, err := h.History()
-	if err != nil {
-		return err
-	}
-	record, err := decide(history)
-	if err != nil {
-		return err
-	}
-	record.Time = h.now().UTC().Truncate(time.Second)
-	payload, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
-	return h.log().AppendSynced(link{Hash: history.Head.Next(payload), Record: payload})
+	return durable.Exclusively(h.log().Path+".lock", func() error {
+		history, err := h.History()
+		if err != nil {
+			return err
+		}
+		record, err := decide(history)
+		if err != nil {
+			return err
+		}
+		record.Time = h.now().UTC().Truncate(time.Second)
+		payload, err := json.Marshal(record)
+		if err != nil {
+			return err
+		}
+		return h.log().AppendSynced(link{Hash: history.Head.Next(payload), Record: payload})
+	})
 }
 
 func (h *Host) record(record Record) error {

@@ -34,7 +34,7 @@ func (h *Host) Push(ctx context.Context, r Request) (summary string, err error) 
 			where = "the new branch " + where
 			count, commits, err = at.leaving(ctx, at.head, branches)
 		default:
-			if !at.descendsFrom(ctx, theirs) {
+			if !at.repo.IsAncestor(ctx, theirs, at.head) {
 				return plan{}, fmt.Errorf("%s has commits that %s lacks; a person must pull them first, "+
 					"because the crew never forces a push", where, at.repo.Dir)
 			}
@@ -49,11 +49,6 @@ func (h *Host) Push(ctx context.Context, r Request) (summary string, err error) 
 			},
 		}, err
 	})
-}
-
-func (c checkout) descendsFrom(ctx context.Context, commit string) bool {
-	_, err := c.repo.Output(ctx, "merge-base", "--is-ancestor", commit, c.head)
-	return err == nil
 }
 
 // leaving describes the commits that a new branch would give to the remote. The checkout's own

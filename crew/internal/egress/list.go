@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -153,13 +152,5 @@ func (l *List) edit(hosts []string, change func([]line, []Entry) ([]line, error)
 
 // locked runs change while no other process or goroutine changes the list's files.
 func (l *List) locked(change func() error) error {
-	if err := os.MkdirAll(l.dir, 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(filepath.Join(l.dir, "egress.lock"))
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer lock.Close()
-	return change()
+	return durable.Exclusively(filepath.Join(l.dir, "egress.lock"), change)
 }

@@ -102,15 +102,11 @@ func (c *checker) scopeStart(event record.ScopeEvent) string {
 		return ""
 	}
 	start, err := c.Commit(c.ctx, event.Commit)
-	if err != nil || !c.isAncestor(c.baseCommit, start) || !c.isAncestor(start, cmp.Or(c.Head, "HEAD")) {
+	if err != nil || !c.Git().IsAncestor(c.ctx, c.baseCommit, start) ||
+		!c.Git().IsAncestor(c.ctx, start, cmp.Or(c.Head, "HEAD")) {
 		return ""
 	}
 	return start
-}
-
-func (c *checker) isAncestor(older, newer string) bool {
-	_, err := c.Git().Output(c.ctx, "merge-base", "--is-ancestor", older, newer)
-	return err == nil
 }
 
 // isOwnChange keeps a header, or an installed hook, from counting as an edit.

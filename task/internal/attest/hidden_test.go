@@ -57,6 +57,10 @@ func TestOnlyRealEditsMakeACheckoutDirty(t *testing.T) {
 		"a stale stat cache": {
 			"git config core.trustctime false; " + backdate + "git update-index --refresh; echo 2 >a; " + backdate, "a",
 		},
+		"CRLF older than its rule, with no modes on disk": {
+			`printf '1\r\n' >a; git commit -qam a; echo 'a text' >.gitattributes; git add .gitattributes; ` +
+				"git commit -qm rule; git config core.fileMode false; chmod -R +x .", "",
+		},
 		"CRLF older than its rule": {
 			`printf '1\r\n' >a; git commit -qam a; echo 'a text' >.gitattributes; git add .gitattributes; ` +
 				"git commit -qm rule", "",

@@ -30,7 +30,9 @@ func (m *Member) Signer(prompt keys.Prompt) (ssh.Signer, error) {
 }
 
 // Identity returns the key that opens pads which are encrypted to the member.
-func (m *Member) Identity() (age.Identity, error) { return age.ParseX25519Identity(m.AgeIdentity) }
+func (m *Member) Identity() (*age.X25519Identity, error) {
+	return age.ParseX25519Identity(m.AgeIdentity)
+}
 
 func (m *Member) checkSigner(signer ssh.Signer) error {
 	joined, err := Check(m.Card)
@@ -46,8 +48,7 @@ func (m *Member) CheckKeys(signer ssh.Signer) error {
 	if err := m.checkSigner(signer); err != nil {
 		return err
 	}
-	if identity, err := age.ParseX25519Identity(m.AgeIdentity); err != nil ||
-		identity.Recipient().String() != m.Card.AgeKey {
+	if identity, err := m.Identity(); err != nil || identity.Recipient().String() != m.Card.AgeKey {
 		return fmt.Errorf("the encryption key in %s is damaged; restore that file", m.Path(memberFile))
 	}
 	// Windows keeps rights elsewhere, and an imported member has no file.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
-
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/deck"
@@ -31,18 +30,13 @@ func currentBoard(ctx context.Context, dir string) (*crew.Control, crew.Board, e
 
 // onRunner completes a command that acts on the running crew.
 func onRunner(cmd *cobra.Command, run func(*cobra.Command, *crew.Control, crew.Board, []string) error) *cobra.Command {
-	folder := bindFolder(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, err := folder()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = inFolder(cmd, func(cmd *cobra.Command, dir string, args []string) error {
 		control, board, err := currentBoard(cmd.Context(), dir)
 		if err != nil {
 			return err
 		}
 		return run(cmd, control, board, args)
-	}
+	})
 	return cmd
 }
 

@@ -34,15 +34,8 @@ allowance covers the action. With no command, this lists the allowances in force
 func withAllowances(
 	cmd *cobra.Command, run func(cmd *cobra.Command, dir string, args []string) error,
 ) func(*cobra.Command, []string) error {
-	folder := bindFolder(cmd)
 	cmd.Flags().Bool("json", false, "print the result as JSON")
-	return func(cmd *cobra.Command, args []string) error {
-		dir, err := folder()
-		if err != nil {
-			return err
-		}
-		return run(cmd, dir, args)
-	}
+	return inFolder(cmd, run)
 }
 
 func listAllowances(cmd *cobra.Command, dir string, _ []string) error {

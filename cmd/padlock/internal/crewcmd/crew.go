@@ -27,11 +27,19 @@ func Command() *cobra.Command {
 	return group
 }
 
-// bindFolder defines the flag that names the state folder, and returns what finds the crew's folder in it.
-func bindFolder(cmd *cobra.Command) func() (string, error) {
+// inFolder defines the flag that names the state folder, and returns a RunE that gives run the crew's folder in it.
+func inFolder(
+	cmd *cobra.Command, run func(cmd *cobra.Command, dir string, args []string) error,
+) func(*cobra.Command, []string) error {
 	var stateDir string
 	shared.BindStateDir(cmd.Flags(), &stateDir)
-	return func() (string, error) { return crew.Folder(stateDir) }
+	return func(cmd *cobra.Command, args []string) error {
+		dir, err := crew.Folder(stateDir)
+		if err != nil {
+			return err
+		}
+		return run(cmd, dir, args)
+	}
 }
 
 func initCommand() *cobra.Command {

@@ -45,15 +45,10 @@ func egressCommand() *cobra.Command {
 }
 
 func onEgress(cmd *cobra.Command, run func(*cobra.Command, *crew.Egress, []string) error) *cobra.Command {
-	folder := bindFolder(cmd)
 	cmd.Flags().Bool("json", false, "print the list as JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, err := folder()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = inFolder(cmd, func(cmd *cobra.Command, dir string, args []string) error {
 		return run(cmd, crew.OpenEgress(dir), args)
-	}
+	})
 	return cmd
 }
 

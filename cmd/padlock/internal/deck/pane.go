@@ -11,6 +11,8 @@ import (
 	uv "github.com/charmbracelet/ultraviolet"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/vt"
+
+	"github.com/padlock-kit/padlock/internal/pause"
 )
 
 const (
@@ -83,9 +85,7 @@ func (p *pane) follow(ctx context.Context, changed func()) (taken int) {
 		p.latest.Store(&drawn)
 		changed()
 		// Resting for as long as the work took leaves a flood at most half of one core.
-		select {
-		case <-time.After(max(framePause, time.Since(began))):
-		case <-ctx.Done():
+		if !pause.For(ctx, max(framePause, time.Since(began))) {
 			return 0
 		}
 	}

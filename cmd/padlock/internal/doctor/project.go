@@ -39,7 +39,7 @@ func (r *report) checkGit(ctx context.Context) bool {
 		r.add(gitTopic, broken, "version %s is too old; install git %s or later", version, git.OldestVersion)
 		return false
 	}
-	if _, err := (git.Repo{}).Output(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil {
+	if !(git.Repo{}).KnowsUser(ctx) {
 		r.add(gitTopic, absent, "version %s does not know who you are, which a merge commit needs; "+
 			"set user.name and user.email with 'git config --global'", version)
 	} else {

@@ -31,14 +31,22 @@ type mcpHost struct {
 	workdir string
 	// otherFile is a second place where the host looks for servers.
 	otherFile string
+	// allowsComments says that the host reads JSON with comments and trailing commas.
+	allowsComments bool
 }
 
-var mcpHosts = []mcpHost{
-	{"claude-code", "Claude Code", ".mcp.json", "mcpServers", "${%s:-}", "", "~/.claude.json"},
-	{"codex", "Codex", "~/.codex/config.toml", "", "", "", ".codex/config.toml"},
-	{"cursor", "Cursor", ".cursor/mcp.json", "mcpServers", "${env:%s}", "${workspaceFolder}", "~/.cursor/mcp.json"},
-	{"vscode", "VS Code", ".vscode/mcp.json", "servers", "${env:%s}", "${workspaceFolder}", ""},
-}
+var mcpHosts = []mcpHost{{
+	id: "claude-code", name: "Claude Code", file: ".mcp.json", otherFile: "~/.claude.json",
+	key: "mcpServers", reference: "${%s:-}",
+}, {
+	id: "codex", name: "Codex", file: "~/.codex/config.toml", otherFile: ".codex/config.toml",
+}, {
+	id: "cursor", name: "Cursor", file: ".cursor/mcp.json", otherFile: "~/.cursor/mcp.json",
+	key: "mcpServers", reference: "${env:%s}", workdir: "${workspaceFolder}", allowsComments: true,
+}, {
+	id: "vscode", name: "VS Code", file: ".vscode/mcp.json",
+	key: "servers", reference: "${env:%s}", workdir: "${workspaceFolder}", allowsComments: true,
+}}
 
 func configCommand() *cobra.Command {
 	var settings mcp.Settings

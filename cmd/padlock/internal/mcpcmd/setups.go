@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
@@ -108,7 +109,7 @@ func (h mcpHost) read(file string) (document map[string]any, _ error) {
 	case h.key == "":
 		err = toml.Unmarshal(text, &document)
 		return document, err
-	case h.workdir != "": // These hosts are editors, whose settings may hold comments.
+	case h.allowsComments:
 		if text, err = hujson.Standardize(append(text, '\n')); err != nil {
 			return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 		}
@@ -122,7 +123,9 @@ func isLockermcp(command string) bool {
 }
 
 // pythonLauncher matches the commands with which the Python package's users started it.
-var pythonLauncher = regexp.MustCompile(`^(uvx?|pipx|python[\d.]*)(\.exe)?$`)
+var pythonLauncher = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(uvx?|pipx|python[\d.]*)(\.exe)?$`)
+})
 
 // isOurs also matches another program that is told to run lockermcp.
 func (s mcpServer) isOurs() bool {
@@ -167,7 +170,7 @@ func (s mcpServer) check(project string, setUp *SetUp) error {
 
 func (s mcpServer) checkCommand(project string) error {
 	installed, _ := findLockermcp()
-	if pythonLauncher.MatchString(filepath.Base(s.Command)) {
+	if pythonLauncher().MatchString(filepath.Base(s.Command)) {
 		return fmt.Errorf("it starts lockermcp through %.40q, which runs the Python package; "+
 			"set its command to %q, and remove its args", s.Command, installed)
 	}
