@@ -76,22 +76,17 @@ func (a *agent) checkFiles(ctx context.Context, note string) (string, error) {
 func (a *agent) writtenFiles(ctx context.Context) ([]handoff.Item, error) {
 	const mostFiles, mostBytes = 1000, 32 << 20
 	contents, err := code.List(ctx, a.run.repo(), "HEAD")
-	if err == nil && (len(contents.Files) > mostFiles || contents.Bytes > mostBytes) {
-		err = fmt.Errorf("a task with no code returns at most %d files and %s", mostFiles, phrase.Size(mostBytes))
-	}
-	var files []handoff.Item
-	for _, name := range contents.Files {
-		if err != nil {
-			break
-		}
-		var content string
-		content, err = a.run.repo().Output(ctx, "cat-file", "blob", "HEAD:"+name)
-		files = append(files, handoff.Item{Path: name, Data: []byte(content)})
-	}
 	if err != nil {
 		return nil, err
+	} else if len(contents.Files) > mostFiles || contents.Bytes > mostBytes {
+		return nil, fmt.Errorf("a task with no code returns at most %d files and %s", mostFiles, phrase.Size(mostBytes))
 	}
-	return files, nil
+	read, err := contents.Read(ctx, a.run.repo())
+	files := make([]handoff.Item, len(read))
+	for i, content := range read {
+		files[i] = handoff.Item{Path: contents.Files[i], Data: content}
+	}
+	return files, err
 }
 
 // sendText ends the task with a plain reply.

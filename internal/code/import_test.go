@@ -1,7 +1,6 @@
 package code
 
 import (
-	"bufio"
 	"bytes"
 	"compress/zlib"
 	"crypto/sha1"
@@ -196,21 +195,10 @@ func FuzzScanner(f *testing.F) {
 	})
 }
 
-// treeStore answers a counter's questions as git cat-file would.
-type treeStore struct {
-	trees   map[string]string
-	answers bytes.Buffer
-}
-
-func (s *treeStore) Write(question []byte) (int, error) {
-	id := strings.TrimSpace(string(question))
-	fmt.Fprintf(&s.answers, "%s tree %d\n%s\n", id, len(s.trees[id]), s.trees[id])
-	return len(question), nil
-}
-
 func count(trees map[string]string, root string) (treeSize, error) {
-	store := &treeStore{trees: trees}
-	counter := treeCounter{ask: store, answers: bufio.NewReader(&store.answers), known: map[string]treeSize{}}
+	counter := treeCounter{known: map[string]treeSize{}, read: func(_, id string) ([]byte, error) {
+		return []byte(trees[id]), nil
+	}}
 	return counter.size(root, 0)
 }
 

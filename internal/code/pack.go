@@ -37,6 +37,8 @@ type Contents struct {
 	Files      []string
 	Submodules []string
 	Bytes      int64
+	// blobs has the id of each of Files.
+	blobs []string
 }
 
 // List reads a commit's tree. The commit is the user's own, or one that [Import] has passed.
@@ -51,8 +53,22 @@ func List(ctx context.Context, repo git.Repo, commit string) (contents Contents,
 		}
 		size, _ := strconv.ParseInt(fields[3], 10, 64) // Git prints a number for every file.
 		contents.Files, contents.Bytes = append(contents.Files, name), contents.Bytes+size
+		contents.blobs = append(contents.blobs, fields[2])
 	}
 	return contents, err
+}
+
+// Read returns the content of each of the files, which takes [Contents.Bytes] of memory.
+func (c Contents) Read(ctx context.Context, repo git.Repo) (files [][]byte, err error) {
+	objects := repo.Objects(ctx)
+	defer objects.Close()
+	files = make([][]byte, len(c.blobs))
+	for i, id := range c.blobs {
+		if files[i], err = objects.Read("blob", id, int(c.Bytes)); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
 }
 
 // Gaps says, in sentences, what a checkout of the commit lacks because git keeps it elsewhere.

@@ -1,13 +1,10 @@
 package code
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
-	"fmt"
-	"io"
 	"math"
 	"strconv"
 
@@ -18,14 +15,15 @@ import (
 // there is one. Ten small trees that each name the next ten times expand to ten billion, so each tree
 // is read once, and its count is remembered.
 func checkTrees(ctx context.Context, repo git.Repo, roots []string, base string) error {
-	cmd := repo.Command(ctx, "cat-file", "--batch")
-	ask, askErr := cmd.StdinPipe()
-	answers, answersErr := cmd.StdoutPipe()
-	if err := errors.Join(askErr, answersErr, cmd.Start()); err != nil {
-		return err
-	}
-	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
-	counter := treeCounter{ask: ask, answers: bufio.NewReader(answers), known: map[string]treeSize{}}
+	objects := repo.Objects(ctx)
+	defer objects.Close()
+	counter := treeCounter{known: map[string]treeSize{}, read: func(kind, id string) ([]byte, error) {
+		content, err := objects.Read(kind, id, math.MaxInt) // The pack's scan has bounded every object.
+		if errors.Is(err, git.ErrNoObject) {
+			err = refuse("%v", err)
+		}
+		return content, err
+	}}
 	if base != "" {
 		if err := counter.allow(base); err != nil {
 			return err
@@ -40,9 +38,8 @@ func checkTrees(ctx context.Context, repo git.Repo, roots []string, base string)
 }
 
 type treeCounter struct {
-	ask     io.Writer
-	answers *bufio.Reader
-	known   map[string]treeSize
+	read  func(kind, id string) ([]byte, error)
+	known map[string]treeSize
 	// allowed is added to the limits.
 	allowed treeSize
 }
@@ -93,21 +90,4 @@ func (c *treeCounter) size(id string, above int) (treeSize, error) {
 	}
 	c.known[id] = size
 	return size, err
-}
-
-func (c *treeCounter) read(kind, id string) ([]byte, error) {
-	if _, err := fmt.Fprintln(c.ask, id); err != nil {
-		return nil, err
-	}
-	header, err := c.answers.ReadString('\n')
-	if err != nil {
-		return nil, fmt.Errorf("git cat-file: %w", err)
-	}
-	var size int
-	if _, err := fmt.Sscanf(header, id+" "+kind+" %d\n", &size); err != nil {
-		return nil, refuse("the %s %.12s is missing", kind, id)
-	}
-	content := make([]byte, size+len("\n"))
-	_, err = io.ReadFull(c.answers, content)
-	return content[:size], err
 }

@@ -82,7 +82,7 @@ type checker struct {
 
 // Run checks the project in folder. It writes nothing.
 func Run(ctx context.Context, folder checkout.Folder, options Options) (Report, error) {
-	c := &checker{Folder: folder, Options: options, ctx: ctx, objects: &checkout.Objects{Folder: folder}}
+	c := &checker{Folder: folder, Options: options, ctx: ctx, objects: folder.Objects()}
 	defer c.objects.Close()
 	c.report = Report{Findings: []Item{}, Notices: []Item{}}
 	steps := []func() error{

@@ -1,15 +1,11 @@
 package checkout
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -61,57 +57,22 @@ func (f Folder) Visible(ctx context.Context, dir string) ([]string, error) {
 	return slices.Compact(names), err
 }
 
-// Objects reads any number of blobs through one git process, which starts at the first read.
+// Objects reads a project's files from git. Close it afterwards.
 type Objects struct {
-	Folder   Folder
-	cmd      *exec.Cmd
-	requests io.WriteCloser
-	replies  *bufio.Reader
+	Folder Folder
+	*git.Objects
 }
 
-func (o *Objects) start() error {
-	cmd := o.Folder.Git().Command(context.Background(), "cat-file", "--batch=%(objectsize)")
-	requests, inErr := cmd.StdinPipe()
-	replies, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr); err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("start git: %w", err)
-	}
-	o.cmd, o.requests, o.replies = cmd, requests, bufio.NewReader(replies)
-	return nil
-}
-
-// Close ends the process. A later read starts another.
-func (o *Objects) Close() {
-	if o.cmd != nil {
-		o.requests.Close()
-		_ = o.cmd.Process.Kill() // It may be blocked on a reply that nobody reads.
-		_ = o.cmd.Wait()
-		o.cmd = nil
-	}
-}
+// Objects starts no process before its first read.
+func (f Folder) Objects() *Objects { return &Objects{f, f.Git().Objects(context.Background())} }
 
 // Blob returns the content of the blob with this id.
 func (o *Objects) Blob(id string) ([]byte, error) {
-	if o.cmd == nil {
-		if err := o.start(); err != nil {
-			return nil, err
-		}
+	content, err := o.Read("blob", id, MaxFileBytes)
+	if errors.Is(err, git.ErrLargeObject) {
+		return nil, fmt.Errorf("git's object %s %w", id, ErrTooLarge)
 	}
-	var size int
-	_, err := fmt.Fprintln(o.requests, id)
-	if err == nil {
-		_, err = fmt.Fscanln(o.replies, &size)
-	}
-	if err != nil || size > MaxFileBytes {
-		o.Close()
-		return nil, fmt.Errorf("git's object %s cannot be read: %w", id, cmp.Or(err, ErrTooLarge))
-	}
-	content := make([]byte, size+1) // A line feed follows.
-	_, err = io.ReadFull(o.replies, content)
-	return content[:size], err
+	return content, err
 }
 
 // Tree is the project's [Files] in a commit or in git's index.

@@ -100,7 +100,7 @@ func (tx *Tx) change(l *record.Lock, c Change, withFolder bool) error {
 		return err
 	}
 	edited := l.State != record.Unlocked && (gone && !l.Awaited() || !gone && !l.Holds(content))
-	granted := tx.isGranted(*l)
+	granted := l.IsGranted(tx.now)
 	if err := tx.permit(*l, c, edited && !granted); err != nil {
 		return err
 	}
@@ -122,11 +122,6 @@ func (tx *Tx) change(l *record.Lock, c Change, withFolder bool) error {
 	}
 	tx.recordChange(l, e, edited && granted)
 	return nil
-}
-
-func (tx *Tx) isGranted(l record.Lock) bool {
-	shown := l.Record()
-	return l.Grant != nil && tx.now.Before(shown.GrantedUntil())
 }
 
 // adopt gives a history of its own to a lock from Locker-MCP, or one that a file has only from its folder.

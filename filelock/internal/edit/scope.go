@@ -21,7 +21,7 @@ import (
 
 // View calls read with the state in the working tree.
 func View(folder checkout.Folder, read func(*state.State) error) error {
-	objects := &checkout.Objects{Folder: folder}
+	objects := folder.Objects()
 	defer objects.Close()
 	files, err := objects.Working(context.Background(), checkout.StateDir)
 	if err != nil {

@@ -106,8 +106,7 @@ func (b *Batch) judge(physical string) error {
 			outside = fmt.Errorf("%w: %s", record.ErrOutOfScope, text)
 		}
 		// A worktree's own grant also answers the same lock in the checkout that it came from.
-		shown := l.Record()
-		granted[r.root] = granted[r.root] || time.Now().Before(shown.GrantedUntil())
+		granted[r.root] = granted[r.root] || l.IsGranted(time.Now())
 		if l.State == record.LockedContext && !granted[r.root] {
 			ungranted = fmt.Errorf("%w: %s is locked to the purpose %q. If the edit serves that purpose, first call "+
 				"requestEdit ('padlock files request-edit') for %q, with your intent and confidence",
@@ -183,7 +182,7 @@ func (b *Batch) open(folder checkout.Folder) (*project, error) {
 	if known := b.projects[folder.Dir]; known != nil {
 		return known, nil
 	}
-	p := &project{objects: &checkout.Objects{Folder: folder}}
+	p := &project{objects: folder.Objects()}
 	defer p.objects.Close()
 	files, err := p.objects.Working(context.Background(), checkout.StateDir)
 	if err != nil {

@@ -74,6 +74,12 @@ type Record struct {
 	History     []Event `json:"history"`
 }
 
+// IsGranted reports whether a grant lets the file be edited at this time.
+func (l Lock) IsGranted(now time.Time) bool {
+	shown := l.Record()
+	return l.Grant != nil && now.Before(shown.GrantedUntil())
+}
+
 // GrantedUntil returns when the file's unused grant ends, or the zero time.
 func (r *Record) GrantedUntil() time.Time {
 	for _, e := range slices.Backward(r.History) {
