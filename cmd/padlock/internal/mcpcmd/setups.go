@@ -53,7 +53,7 @@ func SetUps(folders ...string) (found []SetUp) {
 					file = filepath.Join(folder, file)
 				}
 				if err == nil && !read[file] { // The host may have no second file, and the user no home.
-					found, read[file] = append(found, host.setUpsIn(file, folder)...), true
+					found, read[file] = append(found, host.setUpsIn(file, folder, folders)...), true
 				}
 			}
 		}
@@ -61,16 +61,20 @@ func SetUps(folders ...string) (found []SetUp) {
 	return found
 }
 
-func (h mcpHost) setUpsIn(file, project string) (found []SetUp) {
+func (h mcpHost) setUpsIn(file, project string, folders []string) (found []SetUp) {
 	document, err := h.read(file)
 	if err != nil {
 		return []SetUp{{Host: h.name, File: file, Fault: fmt.Errorf("the file cannot be read (%w); correct it", err)}}
 	}
 	// Claude Code keeps a project's private servers in the user's file.
 	projects, _ := document["projects"].(map[string]any)
-	private, _ := projects[project].(map[string]any)
+	holders := []map[string]any{document}
+	for _, folder := range slices.Compact(slices.Clone(folders)) {
+		private, _ := projects[folder].(map[string]any)
+		holders = append(holders, private)
+	}
 	ownKey := cmp.Or(h.key, codexKey)
-	for _, holder := range []map[string]any{document, private} {
+	for _, holder := range holders {
 		for _, key := range []string{"mcpServers", "servers", codexKey} {
 			entries, _ := holder[key].(map[string]any)
 			for _, name := range slices.Sorted(maps.Keys(entries)) {
@@ -118,9 +122,12 @@ func (h mcpHost) read(file string) (document map[string]any, _ error) {
 	return document, err
 }
 
-func isLockermcp(command string) bool {
-	return strings.HasPrefix(strings.ToLower(filepath.Base(command)), "lockermcp")
-}
+// ourName matches the program, and the Python package with any version or extras.
+var ourName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^lockermcp(\.exe|[@=<>~\[].*)?$`)
+})
+
+func isLockermcp(command string) bool { return ourName().MatchString(filepath.Base(command)) }
 
 // pythonLauncher matches the commands with which the Python package's users started it.
 var pythonLauncher = sync.OnceValue(func() *regexp.Regexp {
