@@ -197,7 +197,11 @@ func (r result) send(ctx context.Context, out outlet, items []handoff.Item, opti
 	}
 	attested := Attested{Attestation: r.Attestation, Delivered: out.mailbox != nil}
 	if attested.Sent, err = out.send(ctx, draft, r.Attestation.Status, options.Send); err == nil {
-		markAttested(ctx, options.Dir, r.Task.Head)
+		var sent string
+		if slices.ContainsFunc(items, func(item handoff.Item) bool { return item.Path == attest.CommitsFile }) {
+			sent = r.Attestation.CanonicalRef.CommitSHA
+		}
+		markAttested(ctx, options.Dir, r.Task.Head, sent)
 	}
 	return attested, err
 }

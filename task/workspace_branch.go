@@ -19,11 +19,12 @@ func (s *site) switchTo(ctx context.Context, start string) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	now := record{Assignment: s.Assignment}
+	now := record{Assignment: s.Assignment, Shared: []string{start}}
 	if s.baseless {
 		now.Base = ""
 	}
 	if earlier.Head == s.Head {
+		now.Shared = slices.Compact(append(earlier.Shared, start))
 		if now.Branch, err = s.repo.Branch(ctx); err != nil {
 			return now, err
 		}

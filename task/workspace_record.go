@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/phrase"
@@ -30,6 +31,8 @@ type record struct {
 	Branch string `json:"branch"`
 	// Attested says that a result has been sent from here since the task was taken.
 	Attested bool `json:"attested,omitempty"`
+	// Shared holds the commits that the task's sender has too: where the work started, and each result.
+	Shared []string `json:"shared,omitempty"`
 }
 
 func markAsOurs(gitDir string) error {
@@ -103,13 +106,17 @@ func InTaskCheckout(ctx context.Context, dir string) bool {
 }
 
 // markAttested notes that the checkout's task has a result, if that is the task with this head.
-func markAttested(ctx context.Context, dir string, head pad.Hash) {
+// sent is the commit that travelled with the result, or "".
+func markAttested(ctx context.Context, dir string, head pad.Hash, sent string) {
 	gitDir, err := gitDirOf(ctx, dir)
 	if err != nil {
 		return
 	}
-	if r, err := readRecord(gitDir); err == nil && r.Head == head && !r.Attested {
+	if r, err := readRecord(gitDir); err == nil && r.Head == head {
 		r.Attested = true
+		if sent != "" && !slices.Contains(r.Shared, sent) {
+			r.Shared = append(r.Shared, sent)
+		}
 		_ = writeJSON(filepath.Join(gitDir, recordFolder, recordFile), r) // The next task would only refuse leftovers.
 	}
 }

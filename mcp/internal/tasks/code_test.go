@@ -287,3 +287,58 @@ func TestTheUsersOwnCommitsNeverTravel(t *testing.T) {
 		t.Errorf("the result carries commits or changes: %s", result)
 	}
 }
+
+func TestSpentCheckoutsGoAndUnsentWorkStays(t *testing.T) {
+	commit := func(work gittest.Repo) {
+		work.Write("doc/more", "unsent")
+		work.Git("add", "doc/more")
+		work.Git("commit", "--message=More")
+	}
+	for _, c := range []struct {
+		name            string
+		ownClone, merge bool
+		afterwards      func(work gittest.Repo)
+		stays           bool
+	}{
+		{name: "merged", merge: true},
+		{name: "merged, in the worker's clone", ownClone: true, merge: true},
+		{name: "not accepted yet", stays: true},
+		{"an edit", false, true, func(work gittest.Repo) { work.Write("doc/done", "unsent") }, true},
+		{"a new file", true, true, func(work gittest.Repo) { work.Write("doc/more", "unsent") }, true},
+		{"a commit", false, true, commit, true},
+		{"a commit, in the worker's clone", true, true, commit, true},
+		{"a stash", false, true, func(work gittest.Repo) { work.Write("doc/done", "unsent"); work.Git("stash") }, true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			p := newProject(t)
+			if c.ownClone {
+				clone := p.repo.Clone()
+				clone.Git("config", "user.name", "Worker")
+				clone.Git("config", "user.email", "worker@example.com")
+				p.worker = p.worker.In(clone.Dir)
+			}
+			planner, worker := p.planner.Serve(), p.worker.Serve()
+			for _, id := range []string{"first", "second"} {
+				planner.OK("task_send", args{
+					"to": "worker", "task": id, "text": "x", "code": !c.ownClone, "check": check,
+				})
+			}
+			work := p.repo.At(worker.OK("task_take", nil).String("checkout"))
+			work.Write("doc/done", "")
+			worker.OK("task_finish", args{"task": "first", "text": "Tidy"})
+			planner.OK("task_review", args{"task": "first", "merge": c.merge}).Expect(t, want{"merged": c.merge})
+			if c.afterwards != nil {
+				c.afterwards(work)
+			}
+			worker.OK("task_take", nil).Expect(t, want{"task": "second"})
+			if _, err := os.Stat(work.Dir); (err == nil) != c.stays {
+				t.Fatalf("the first checkout should stay: %t; looking for it gave %v", c.stays, err)
+			} else if !c.stays {
+				worker.OK("task_finish", args{"task": "second", "text": "No", "failed": true})
+				planner.OK("task_reply", args{"task": "first", "action": "reopen", "text": "Once more."})
+				work = work.At(worker.OK("task_take", nil).String("checkout"))
+				expectText(t, work.Git("ls-files"), "doc/done")
+			}
+		})
+	}
+}

@@ -174,7 +174,7 @@ func (t *Toolset) checkOut(
 		if !assigned.Pinned && taken.MissingBase(ctx, place) != "" {
 			return nil, nil // The task only mentions where its sender was, in a repository that is not here.
 		}
-		if place.Folder, err = t.defaultFolder(ctx, taken.Status.PadID); err != nil {
+		if place.Folder, err = t.defaultFolder(ctx, mailbox, taken.Status.PadID); err != nil {
 			return nil, err
 		}
 	}
@@ -218,7 +218,8 @@ func (t *Toolset) namedFolder(dir string) (string, error) {
 }
 
 // defaultFolder returns the checkout that a task has already, or else a new place that git ignores.
-func (t *Toolset) defaultFolder(ctx context.Context, padID string) (string, error) {
+// Before it adds a place, it clears away the checkouts that have served their purpose.
+func (t *Toolset) defaultFolder(ctx context.Context, mailbox *task.Mailbox, padID string) (string, error) {
 	if folder := t.checkoutOf(ctx, padID); folder != "" {
 		return folder, nil
 	}
@@ -233,6 +234,12 @@ func (t *Toolset) defaultFolder(ctx context.Context, padID string) (string, erro
 	defer root.Close()
 	if err := root.MkdirAll(workFolder, os.ModePerm); err != nil {
 		return "", err
+	}
+	earlier, _ := fs.ReadDir(root.FS(), workFolder) // What cannot be listed stays.
+	for _, entry := range earlier {
+		if entry.IsDir() && pad.IsID(entry.Name()) {
+			mailbox.DiscardSpent(ctx, filepath.Join(root.Name(), workFolder, entry.Name()))
+		}
 	}
 	return folder, root.WriteFile(filepath.Join(workFolder, ".gitignore"), []byte("*\n"), 0o644)
 }
