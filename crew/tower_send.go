@@ -26,7 +26,8 @@ func AskTower(
 	}
 	spec.To, spec.Dir, spec.Code = mailbox.Name(), s.Repo, true
 	spec.Extra = map[string]json.RawMessage{roleKey: quoted(string(desk.Tower))}
-	return mailbox.Deliver(ctx, spec, items)
+	delivered, parcel, err := mailbox.Deliver(ctx, spec, items)
+	return delivered, parcel.Notes, err
 }
 
 func quoted(text string) json.RawMessage {
@@ -66,14 +67,9 @@ func (t *tower) send(ctx context.Context, call sendCall) (answer sendAnswer, err
 	if call.Text != "" {
 		items = []handoff.Item{{Data: []byte(call.Text)}}
 	}
-	var delivered task.Delivered
-	if call.Review != "" {
-		delivered, sent.Judges, err = t.forward(ctx, call.Review, spec, items)
-	} else {
-		t.repo.Lock()
-		delivered, answer.Notes, err = t.sender.Deliver(ctx, spec, items)
-		t.repo.Unlock()
-	}
+	t.repo.Lock()
+	delivered, parcel, err := t.sender.Deliver(ctx, spec, items)
+	t.repo.Unlock()
 	if err != nil {
 		if !errors.Is(err, client.ErrOutcomeUnknown) {
 			giveBack()
@@ -81,6 +77,7 @@ func (t *tower) send(ctx context.Context, call sendCall) (answer sendAnswer, err
 		return answer, err
 	}
 	sent.PadID, sent.Check, answer.Task = delivered.Message.PadID, spec.Check, sent.Name
+	sent.Judges, answer.Notes = parcel.Judges, parcel.Notes
 	t.mu.Lock()
 	t.tasks, t.states[sent.Name] = append(t.tasks, sent), pad.TaskWaiting
 	t.mu.Unlock()
@@ -97,6 +94,13 @@ func (t *tower) specFor(name string, call sendCall) (task.Spec, error) {
 	}
 	if call.AllowedPaths == nil {
 		spec.AllowedPaths = request.AllowedPaths
+	}
+	if call.Review != "" {
+		judged, err := t.find(call.Review)
+		if err != nil {
+			return spec, err
+		}
+		spec.ReviewOf = judged.PadID
 	}
 	allowed, err := scope.New(request.AllowedPaths)
 	if err != nil {
@@ -140,20 +144,4 @@ func (t *tower) setAsideBudget(spec *task.Spec, dollars *float64) (giveBack func
 		return func() {}, nil
 	}
 	return t.budget.Carve(*dollars)
-}
-
-func (t *tower) forward(
-	ctx context.Context, name string, spec task.Spec, items []handoff.Item,
-) (task.Delivered, pad.Hash, error) {
-	_, thread, err := t.threadOf(ctx, name)
-	if err != nil {
-		return task.Delivered{}, pad.Hash{}, err
-	}
-	parcel, err := t.sender.Forward(ctx, thread, spec, items)
-	if err != nil {
-		return task.Delivered{}, pad.Hash{}, err
-	}
-	defer parcel.Close()
-	delivered, err := t.sender.Send(ctx, parcel, handoff.SendOptions{})
-	return delivered, thread.Messages[thread.LastResult()].SignedHead, err
 }

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -35,8 +36,17 @@ func checkTaskID(id string) error {
 	return nil
 }
 
-// Address returns a brief as it is delivered: from this member, and with an id.
-func (m *Mailbox) Address(brief handoff.Brief) (handoff.Brief, error) {
+// Address makes a spec one that can be delivered: from this member, and with an id. Like [Spec.Resolve],
+// it may be called early.
+func (m *Mailbox) Address(spec *Spec) (err error) {
+	if spec.ReviewOf != "" {
+		spec.TaskID = cmp.Or(spec.TaskID, fmt.Sprintf("review-%.150s", spec.ReviewOf))
+	}
+	spec.Brief, err = m.address(spec.Brief)
+	return err
+}
+
+func (m *Mailbox) address(brief handoff.Brief) (handoff.Brief, error) {
 	brief.DefaultFrom, brief.DefaultTaskID = m.Name(), NewID()
 	envelope, err := brief.Envelope()
 	if err != nil {
@@ -62,29 +72,30 @@ type Delivered struct {
 	Message Message
 }
 
-// Deliver addresses, packs and sends a task in one step. It also returns the [Parcel.Notes].
-func (m *Mailbox) Deliver(
-	ctx context.Context, spec Spec, items []handoff.Item,
-) (_ Delivered, notes []string, err error) {
-	if spec.Brief, err = m.Address(spec.Brief); err != nil {
-		return Delivered{}, nil, err
+// Pack addresses a task and makes its parcel, for [Mailbox.Send].
+func (m *Mailbox) Pack(ctx context.Context, spec Spec, items []handoff.Item) (*Parcel, error) {
+	if err := m.Address(&spec); err != nil {
+		return nil, err
+	} else if spec.ReviewOf != "" {
+		return m.forward(ctx, spec, items)
 	}
-	brief, err := spec.Resolve(ctx)
+	return spec.Pack(ctx, items)
+}
+
+// Deliver packs and sends a task in one step. The parcel that it returns has been closed.
+func (m *Mailbox) Deliver(ctx context.Context, spec Spec, items []handoff.Item) (Delivered, Parcel, error) {
+	parcel, err := m.Pack(ctx, spec, items)
 	if err != nil {
-		return Delivered{}, nil, err
-	}
-	parcel, err := spec.Pack(ctx, brief, items)
-	if err != nil {
-		return Delivered{}, nil, err
+		return Delivered{}, Parcel{}, err
 	}
 	defer parcel.Close()
 	delivered, err := m.Send(ctx, parcel, handoff.SendOptions{})
-	return delivered, parcel.Notes, err
+	return delivered, *parcel, err
 }
 
 // Send signs a task, and deposits and delivers it in one commit.
 func (m *Mailbox) Send(ctx context.Context, parcel *Parcel, options handoff.SendOptions) (Delivered, error) {
-	brief, err := m.Address(parcel.Brief)
+	brief, err := m.address(parcel.Brief)
 	if err != nil {
 		return Delivered{}, err
 	}

@@ -19,9 +19,13 @@ const (
 	forwardedResultFile = "padlock-result.pad"
 )
 
-// Forward returns a task that asks a third member to review a thread's result. It carries both signed
+// forward returns a task that asks a third member to review a thread's result. It carries both signed
 // pads and the code, and is encrypted if they were. Of spec, only the brief and the folder count.
-func (m *Mailbox) Forward(ctx context.Context, thread *Thread, spec Spec, items []handoff.Item) (*Parcel, error) {
+func (m *Mailbox) forward(ctx context.Context, spec Spec, items []handoff.Item) (*Parcel, error) {
+	thread, err := m.FindThread(ctx, spec.ReviewOf, pad.AsSender)
+	if err != nil {
+		return nil, err
+	}
 	task, err := m.Open(ctx, thread.Messages[0], nil)
 	if err != nil {
 		return nil, err
@@ -38,11 +42,12 @@ func (m *Mailbox) Forward(ctx context.Context, thread *Thread, spec Spec, items 
 	}
 	brief := withExtra(withExtra(spec.Brief, attest.ReviewOfKey, thread.ID()), attest.BaseKey, assigned.Base)
 	brief = withExtra(brief, attest.CodeKey, true)
-	brief.TaskID, brief.AllowedPaths = cmp.Or(brief.TaskID, fmt.Sprintf("review-%.150s", thread.ID())), []string{}
+	brief.AllowedPaths = []string{}
 	if assigned.Check != "" {
 		brief = withExtra(brief, attest.CheckKey, assigned.Check)
 	}
 	parcel := &Parcel{Brief: brief, Items: slices.Clip(items), encrypt: task.Encrypted || result.Encrypted}
+	parcel.Judges = thread.Messages[thread.LastResult()].SignedHead
 	if len(items) == 0 {
 		request := fmt.Sprintf("Please review the result of the task %q, and reply with your verdict.", thread.ID())
 		parcel.Items = []handoff.Item{{Data: []byte(request)}}
@@ -68,7 +73,7 @@ type forwarded struct{ task, result *handoff.Received }
 
 func (f *forwarded) Close() error { return errors.Join(f.task.Close(), f.result.Close()) }
 
-// IsReviewRequest reports whether a task came from [Mailbox.Forward].
+// IsReviewRequest reports whether a task was sent with [Spec.ReviewOf].
 func IsReviewRequest(task *handoff.Received) bool { return AssignmentOf(task).Review }
 
 // openForwarded returns nil for a task that is no request for a review.

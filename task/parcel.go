@@ -28,6 +28,8 @@ type Parcel struct {
 	Items []handoff.Item
 	// Notes tell the sender what the task lacks, or what may be a mistake.
 	Notes []string
+	// Judges, in a request for a review, is the signed head of the result that it carries.
+	Judges pad.Hash
 
 	check   string
 	encrypt bool
@@ -53,9 +55,13 @@ func (s *spools) Close() (err error) {
 	return err
 }
 
-// Pack joins a brief from [Spec.Resolve] with its items and, if the spec asks for it, the code.
-func (s Spec) Pack(ctx context.Context, brief handoff.Brief, items []handoff.Item) (*Parcel, error) {
-	parcel := &Parcel{Brief: brief, Items: items}
+// Pack joins the spec with its items and, if it asks for that, the code. It serves a handoff by link,
+// and [Mailbox.Pack] a task that is delivered.
+func (s *Spec) Pack(ctx context.Context, items []handoff.Item) (*Parcel, error) {
+	if err := s.Resolve(ctx); err != nil {
+		return nil, err
+	}
+	parcel := &Parcel{Brief: s.Brief, Items: items}
 	if !s.Untrusted {
 		parcel.check = s.Check
 	}
@@ -67,7 +73,7 @@ func (s Spec) Pack(ctx context.Context, brief handoff.Brief, items []handoff.Ite
 	})
 	if s.Code {
 		var base string
-		_ = json.Unmarshal(brief.Extra[attest.BaseKey], &base) // Resolve has put it there.
+		_ = json.Unmarshal(s.Extra[attest.BaseKey], &base) // Resolve has put it there.
 		group.Go(func() error { return parcel.addCode(ctx, s.Dir, base, s.Base == "") })
 	}
 	if err := group.Wait(); err != nil {

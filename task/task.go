@@ -36,10 +36,24 @@ type Spec struct {
 	Check string
 	// Untrusted says that the check is not the user's own word, so that no bare rerun will run it.
 	Untrusted bool
+	// ReviewOf names a task of the sender's whose result the addressee is to review. The new task then has
+	// that one's base, code and check, and may change no file. Only a member can send it.
+	ReviewOf string
+
+	resolved bool
 }
 
-// Resolve checks the spec, and returns its brief with any commit recorded in it.
-func (s Spec) Resolve(ctx context.Context) (handoff.Brief, error) {
+// Resolve checks the spec, and records its check and any commit in its brief. A caller that wants to hear of
+// a mistake before it gathers the items calls it early; packing does so otherwise.
+func (s *Spec) Resolve(ctx context.Context) (err error) {
+	if !s.resolved {
+		s.Brief, err = s.record(ctx)
+		s.resolved = err == nil
+	}
+	return err
+}
+
+func (s *Spec) record(ctx context.Context) (handoff.Brief, error) {
 	brief := s.Brief
 	if _, err := brief.Envelope(); err != nil {
 		return brief, err
@@ -84,7 +98,7 @@ func SplitCheck(check string) ([]string, error) {
 
 // Notes points out each of the allowed paths that matches no file in the checkout. That is no
 // error, since the task may be to create the file. Outside a checkout there are no notes.
-func (s Spec) Notes(ctx context.Context) []string {
+func (s *Spec) Notes(ctx context.Context) []string {
 	envelope, err := s.Envelope()
 	if err != nil || len(envelope.AllowedPaths) == 0 {
 		return nil

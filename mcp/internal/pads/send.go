@@ -120,9 +120,11 @@ func (p *Toolset) collect(ctx context.Context, collector *handoff.Collector, pat
 
 // brief is the call's envelope, with its arguments on top.
 func (p *Toolset) brief(ctx context.Context, a sendArguments) (handoff.Brief, error) {
-	return task.Spec{Dir: p.settings.Workdir, Brief: handoff.Brief{
+	spec := task.Spec{Dir: p.settings.Workdir, Brief: handoff.Brief{
 		Written: a.Envelope, TaskID: a.TaskID, From: a.FromAgent, To: a.ToAgent,
 		DefaultFrom: cmp.Or(p.settings.From, p.settings.Reader.As, "agent"),
 		Constraints: a.Constraints, AllowedPaths: a.AllowedPaths, ReplaceLists: true,
-	}}.Resolve(ctx)
+	}}
+	err := spec.Resolve(ctx)
+	return spec.Brief, err
 }

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -67,12 +66,7 @@ func (t *Toolset) send(ctx context.Context, mailbox *task.Mailbox, args sendArgu
 	if len(files.Items) == 0 {
 		return receipt{}, invalid("there is nothing to send; say what to do in text")
 	}
-	parcel, err := pack(ctx, mailbox, spec, args.ReviewOf, files.Items)
-	if err != nil {
-		return receipt{}, err
-	}
-	defer parcel.Close()
-	delivered, err := mailbox.Send(ctx, parcel, handoff.SendOptions{})
+	delivered, parcel, err := mailbox.Deliver(ctx, spec, files.Items)
 	sent := receipt{
 		State: pad.TaskWaiting, Task: delivered.Message.TaskID, Pad: pad.ShortID(delivered.Message.PadID),
 		To: delivered.Message.To, Notes: append(parcel.Notes, omissions(files.Omitted)...),
@@ -92,43 +86,24 @@ func (t *Toolset) spec(mailbox *task.Mailbox, args sendArguments) (spec task.Spe
 	if _, err := t.allowedCheck(args.Check); err != nil {
 		return spec, err
 	}
-	if args.ReviewOf != "" {
-		if args.Code || args.Check != "" || args.AllowedPaths != nil {
-			return spec, invalid("a review carries the first task's code and check, and changes nothing; " +
-				"leave out code, check and allowed_paths")
-		}
-		args.Task = cmp.Or(args.Task, "review-"+args.ReviewOf)
+	if args.ReviewOf != "" && (args.Code || args.Check != "" || args.AllowedPaths != nil) {
+		return spec, invalid("a review carries the first task's code and check, and changes nothing; " +
+			"leave out code, check and allowed_paths")
 	}
 	if args.Code || args.ReviewOf != "" {
 		if err := t.requireRepository(); err != nil {
 			return spec, err
 		}
 	}
-	spec = task.Spec{Dir: t.settings.Workdir, Code: args.Code, Check: args.Check}
-	spec.Brief, err = mailbox.Address(handoff.Brief{
+	spec = task.Spec{Dir: t.settings.Workdir, Code: args.Code, Check: args.Check, ReviewOf: args.ReviewOf}
+	spec.Brief = handoff.Brief{
 		TaskID: args.Task, To: args.To, AllowedPaths: args.AllowedPaths, Budget: args.Budget.String(),
-	})
+	}
+	err = mailbox.Address(&spec)
 	if err != nil && !errors.Is(err, task.ErrNoAddressee) {
 		err = invalid("%v", err)
 	}
 	return spec, err
-}
-
-func pack(
-	ctx context.Context, mailbox *task.Mailbox, spec task.Spec, reviewOf string, items []handoff.Item,
-) (*task.Parcel, error) {
-	if reviewOf != "" {
-		thread, err := mailbox.FindThread(ctx, reviewOf, pad.AsSender)
-		if err != nil {
-			return nil, err
-		}
-		return mailbox.Forward(ctx, thread, spec, items)
-	}
-	brief, err := spec.Resolve(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return spec.Pack(ctx, brief, items)
 }
 
 func (t *Toolset) replyTool() tool.Tool {

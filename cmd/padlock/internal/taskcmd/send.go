@@ -36,7 +36,6 @@ type sendRun struct {
 	envelopeFile string
 	allowNothing bool
 	content      contentFlags
-	reviewOf     string
 	linkOnly     bool
 }
 
@@ -92,7 +91,7 @@ func (s *sendRun) bindEnvelope(cmd *cobra.Command) {
 		"send this checkout's last commit, or --base, for the worker to start from")
 	flags.Var(setting.Text(&s.spec.Check), "check",
 		"the `command` that must pass; it runs at the checkout's top, with no shell")
-	flags.Var(setting.Text(&s.reviewOf), "review",
+	flags.Var(setting.Text(&s.spec.ReviewOf), "review",
 		"ask the addressee to review the result of this `task`, with its code")
 	for _, own := range []string{"code", "check", "base"} {
 		cmd.MarkFlagsMutuallyExclusive("review", own)
@@ -130,10 +129,10 @@ func (s *sendRun) mailbox(cmd *cobra.Command) (*task.Mailbox, error) {
 	}
 	mailbox, err := task.OpenMailbox(settings)
 	switch {
-	case s.reviewOf != "" && s.linkOnly:
+	case s.spec.ReviewOf != "" && s.linkOnly:
 		return nil, errors.New("--review delivers a task, so it cannot go with --link-only; " +
 			"pass on the two links instead")
-	case s.reviewOf != "" && err != nil:
+	case s.spec.ReviewOf != "" && err != nil:
 		return nil, err
 	case s.linkOnly && mailbox != nil:
 		s.spec.DefaultFrom = cmp.Or(s.spec.DefaultFrom, mailbox.Name())
@@ -164,8 +163,7 @@ func (s *sendRun) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	brief, err := s.brief(cmd, mailbox)
-	if err != nil {
+	if err := s.check(cmd, mailbox); err != nil {
 		return err
 	}
 	var sender handoff.Sender
@@ -179,10 +177,15 @@ func (s *sendRun) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	defer files.Close()
-	if len(files.Items) == 0 && (len(paths) > 0 || s.envelopeFile == "" && s.reviewOf == "") {
+	if len(files.Items) == 0 && (len(paths) > 0 || s.envelopeFile == "" && s.spec.ReviewOf == "") {
 		return errors.New("there is nothing to send; give --message, name files or folders, or pipe text in")
 	}
-	parcel, err := s.pack(cmd, mailbox, brief, files.Items)
+	var parcel *task.Parcel
+	if mailbox == nil {
+		parcel, err = s.spec.Pack(cmd.Context(), files.Items)
+	} else {
+		parcel, err = mailbox.Pack(cmd.Context(), s.spec, files.Items)
+	}
 	if err != nil {
 		return err
 	}
@@ -223,39 +226,21 @@ func (s *sendRun) report(
 	return err
 }
 
-// brief checks the flags, before any file is read.
-func (s *sendRun) brief(cmd *cobra.Command, mailbox *task.Mailbox) (brief handoff.Brief, err error) {
+// check judges the flags, before any file is read.
+func (s *sendRun) check(cmd *cobra.Command, mailbox *task.Mailbox) (err error) {
 	missing := "give --task ID --to AGENT, or put them in --envelope FILE"
-	if s.reviewOf != "" {
-		s.spec.TaskID = cmp.Or(s.spec.TaskID, "review-"+s.reviewOf)
-	}
 	if mailbox != nil {
 		missing = "give --to NAME; 'padlock members' lists the names"
-		s.spec.Brief, err = mailbox.Address(s.spec.Brief)
+		err = mailbox.Address(&s.spec)
 	}
 	s.spec.DefaultFrom = cmp.Or(s.spec.DefaultFrom, os.Getenv("USER"), os.Getenv("USERNAME"), "padlock")
 	if err == nil {
-		brief, err = s.spec.Resolve(cmd.Context())
+		err = s.spec.Resolve(cmd.Context())
 	}
 	if errors.Is(err, handoff.ErrUnaddressed) {
-		return brief, fmt.Errorf("%w; %s", err, missing)
-	} else if err != nil {
-		return brief, orLinkOnly(err)
+		return fmt.Errorf("%w; %s", err, missing)
 	}
-	return brief, nil
-}
-
-func (s *sendRun) pack(
-	cmd *cobra.Command, mailbox *task.Mailbox, brief handoff.Brief, items []handoff.Item,
-) (*task.Parcel, error) {
-	if s.reviewOf == "" {
-		return s.spec.Pack(cmd.Context(), brief, items)
-	}
-	thread, err := mailbox.FindThread(cmd.Context(), s.reviewOf, pad.AsSender)
-	if err != nil {
-		return nil, err
-	}
-	return mailbox.Forward(cmd.Context(), thread, s.spec, items)
+	return orLinkOnly(err)
 }
 
 func (s *sendRun) send(
