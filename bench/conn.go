@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/padlock-kit/padlock/pad"
 )
 
 // conn is a keep-alive HTTP/1.1 client. The generator shares its cores with the
@@ -100,6 +102,11 @@ func (c *conn) readHeaders() (length int, err error) {
 }
 
 func bearer(secret string) string { return "Authorization: Bearer " + secret + "\r\n" }
+
+// keyed adds the idempotency key that the real client sends.
+func keyed(headers string) string {
+	return headers + "Idempotency-Key: " + pad.NewIdempotencyKey() + "\r\n"
+}
 
 // createHeaders lets the benchmark aim at a daemon that needs a token.
 func createHeaders() string {

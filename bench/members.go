@@ -40,12 +40,9 @@ func joinAs(daemon *server, count int) ([]member, error) {
 	return members, nil
 }
 
-// keyed adds the idempotency key that the real client sends.
-func (m member) keyed() string { return m.headers + "Idempotency-Key: " + pad.NewSecret() + "\r\n" }
-
 func (m member) deliver(c *conn, delivery pad.Delivery) error {
 	request := pad.DepositRequest{BlockCount: len(m.blocks), TicketType: pad.ReadUnlimited, Delivery: &delivery}
-	_, err := c.do(201, "POST /v1/deposits", m.keyed(), pad.EncodeArchive(request, m.blocks))
+	_, err := c.do(201, "POST /v1/deposits", keyed(m.headers), pad.EncodeArchive(request, m.blocks))
 	return err
 }
 
@@ -65,7 +62,7 @@ var errNoTask = errors.New("no task was handed out")
 func (m member) take(c *conn, from ...string) (claim, error) {
 	request, _ := json.Marshal(pad.TakeRequest{WaitMillis: pad.MaxWaitMillis, From: from})
 	var taken struct{ Task claim }
-	reply, err := c.do(200, "POST /v1/inbox/take", m.keyed(), request)
+	reply, err := c.do(200, "POST /v1/inbox/take", keyed(m.headers), request)
 	if err == nil {
 		err = json.Unmarshal(reply, &taken)
 	}

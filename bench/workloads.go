@@ -171,7 +171,7 @@ func handoffByDeposit(count, size int) workload {
 		archive := pad.EncodeArchive(pad.DepositRequest{BlockCount: len(blocks), TicketType: pad.ReadUnlimited}, blocks)
 		token := createHeaders()
 		return func() error {
-			reply, err := c.do(201, "POST /v1/deposits", token+"Idempotency-Key: "+pad.NewSecret()+"\r\n", archive)
+			reply, err := c.do(201, "POST /v1/deposits", keyed(token), archive)
 			var made pad.Created
 			if err != nil || json.Unmarshal(reply, &made) != nil {
 				return fmt.Errorf("deposit: %w", err)

@@ -101,7 +101,7 @@ func post(path, bearer string) request {
 func (r *request) makeIdempotent(health pad.Health, key string) {
 	r.repeatable = health.Offers(pad.FeatureIdempotency)
 	if r.repeatable {
-		r.header.Set(pad.HeaderIdempotencyKey, cmp.Or(key, pad.NewSecret()))
+		r.header.Set(pad.HeaderIdempotencyKey, cmp.Or(key, pad.NewIdempotencyKey()))
 	}
 }
 

@@ -86,7 +86,7 @@ func (s Sender) saveOrLoad(payment *state.Payment, r request) (_ request, repeat
 	if err := r.protect(s.Protection); err != nil {
 		return r, false, err
 	}
-	r.IdempotencyKey = cmp.Or(r.IdempotencyKey, pad.NewSecret())
+	r.IdempotencyKey = cmp.Or(r.IdempotencyKey, pad.NewIdempotencyKey())
 	var archive io.Reader = strings.NewReader("")
 	if r.draft != nil {
 		archive, _ = pad.StreamArchive(pad.DepositRequest{BlockCount: len(r.contents.Frames)}, r.contents)

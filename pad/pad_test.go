@@ -3,12 +3,14 @@ package pad_test
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -170,5 +172,26 @@ func TestAStreamedArchiveIsTheEncodedOne(t *testing.T) {
 		if broken, ok := errors.AsType[*pad.BrokenChainError](err); !ok || broken.Seq != seq {
 			t.Fatalf("block %d was the first to change: %v", seq, err)
 		}
+	}
+}
+
+func TestOnlyADatedKeysDigestStartsWithItsTime(t *testing.T) {
+	plain := pad.NewSecret()
+	if pad.IdempotencyDigest(plain) != pad.DigestOf(plain) {
+		t.Error("a store would no longer find the requests that it holds")
+	}
+	for key, start := range map[string]string{
+		"dated.0123456789ab" + plain: "\x01\x23\x45\x67\x89\xab", "dated.no-time-here" + plain: "", "dated.01": "",
+	} {
+		got, hash := pad.IdempotencyDigest(key), pad.DigestOf(key)
+		if string(got[:]) != start+string(hash[len(start):]) {
+			t.Errorf("%s gave %x", key, got)
+		}
+	}
+	before, key := time.Now().UnixMilli(), pad.NewIdempotencyKey()
+	digest := pad.IdempotencyDigest(key)
+	if made := int64(binary.BigEndian.Uint64(digest[:]) >> 16); made < before || made > time.Now().UnixMilli() ||
+		key == pad.NewIdempotencyKey() {
+		t.Errorf("the key %s was made at %d, and its digest says %d", key, before, made)
 	}
 }

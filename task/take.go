@@ -54,7 +54,7 @@ func (m *Mailbox) Take(ctx context.Context, options TakeOptions) (*Taken, error)
 		return nil, err
 	}
 	var status *pad.Task
-	key := pad.NewSecret()
+	key := pad.NewIdempotencyKey()
 	err = await(ctx, options.Wait, func(hold time.Duration) (arrived bool, err error) {
 		request.WaitMillis = hold.Milliseconds()
 		status, err = m.daemon.Take(ctx, request, key)

@@ -47,7 +47,7 @@ func (s *Service) claim(
 ) (claimed *pad.Task, err error) {
 	var claimKey pad.Digest
 	if key != "" {
-		claimKey = pad.DigestOf(key)
+		claimKey = pad.IdempotencyDigest(key)
 	}
 	err = s.update(ctx, func(reader store.Reader) (change store.Change, err error) {
 		r := reader.Inbox()

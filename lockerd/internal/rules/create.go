@@ -135,7 +135,7 @@ func (c *creation) draft() (store.Change, pad.Deposited) {
 		Tickets: []store.Ticket{{Digest: pad.DigestOf(answer.ReadTicket), Type: c.plan.ticketType, CreatedAt: now}},
 	}
 	if key := c.order.IdempotencyKey; key != "" {
-		change.Requests = []store.Request{{Key: pad.DigestOf(key), Fingerprint: c.fingerprint(), PadID: p.ID}}
+		change.Requests = []store.Request{{Key: pad.IdempotencyDigest(key), Fingerprint: c.fingerprint(), PadID: p.ID}}
 	}
 	return change, answer
 }
@@ -156,7 +156,7 @@ func (c *creation) answer(p store.Pad) pad.Deposited {
 // has lowered the limit since.
 func (c *creation) earlierRequest(r store.Reader) (*store.Request, error) {
 	if key := c.order.IdempotencyKey; key != "" {
-		if earlier, err := r.Request(pad.DigestOf(key)); !errors.Is(err, store.ErrNotFound) {
+		if earlier, err := r.Request(pad.IdempotencyDigest(key)); !errors.Is(err, store.ErrNotFound) {
 			return &earlier, err
 		}
 	}

@@ -68,4 +68,4 @@ CREATE TABLE messages (
 	total_bytes INTEGER NOT NULL,
 	created_at  INTEGER NOT NULL,
 	PRIMARY KEY (task, seq)
-) STRICT;
+) STRICT, WITHOUT ROWID;
