@@ -4,11 +4,10 @@ package main
 
 import (
 	"os"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/padlock-kit/padlock/cmd/internal/shortrun" // It delays the first garbage collection.
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/crewcmd"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/demo"
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/doctor"
@@ -24,17 +23,7 @@ import (
 	"github.com/padlock-kit/padlock/internal/cli"
 )
 
-func main() {
-	delayFirstCollection()
-	os.Exit(cli.Run(rootCommand(), show.Failure))
-}
-
-// delayFirstCollection lets a short command end with no garbage collection, which would take a tenth of its
-// time. The first one puts the usual pace back, so a long command needs no more memory.
-func delayFirstCollection() {
-	usual := debug.SetGCPercent(200)
-	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
-}
+func main() { os.Exit(cli.Run(rootCommand(), show.Failure)) }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "padlock", Long: `Hand work between agents, and prove that it arrived unchanged.
