@@ -99,7 +99,7 @@ func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options
 	}
 	var proof evidence
 	defer proof.Close()
-	err = proof.gather(ctx, task, options)
+	err = proof.gather(ctx, repo, task, options)
 	if err == nil {
 		err = run.rehearse(ctx, out.Sender, proof.all(), options, limits)
 	}
@@ -109,7 +109,7 @@ func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options
 	if proof.tail != nil {
 		options.Command.Output = io.MultiWriter(proof.tail, cmp.Or(options.Command.Output, io.Discard))
 	}
-	attestation, uncounted := attest.Record(ctx, options.Run)
+	attestation, uncounted := attest.Record(ctx, repo, options.Run)
 	if uncounted != nil && !errors.Is(uncounted, attest.ErrUncounted) {
 		return Attested{}, uncounted
 	}
@@ -125,7 +125,7 @@ func Attest(ctx context.Context, sender handoff.Sender, task Assignment, options
 		cause := &UnsentError{BadArtifact: badArtifact != nil, Err: errors.Join(badArtifact, uncounted)}
 		return Attested{}, run.keep(out.State, place, items, cause)
 	}
-	attested, err := run.send(ctx, out, items, options)
+	attested, err := run.send(ctx, repo, out, items, options)
 	if err != nil && !errors.As(err, new(*LateError)) {
 		return Attested{}, run.keep(out.State, place, items, &UnsentError{Err: err})
 	}
@@ -186,7 +186,9 @@ func (r result) collect(ctx context.Context, options AttestOptions, limits pad.L
 	}
 }
 
-func (r result) send(ctx context.Context, out outlet, items []handoff.Item, options AttestOptions) (Attested, error) {
+func (r result) send(
+	ctx context.Context, repo checkout.Checkout, out outlet, items []handoff.Item, options AttestOptions,
+) (Attested, error) {
 	out.Protection.Encrypt = out.Protection.Encrypt || r.Encrypted
 	options.Send.Once = options.Send.Once || r.Once
 	r.Attestation.FromAgent = cmp.Or(options.From, r.Attestation.FromAgent)
@@ -201,7 +203,7 @@ func (r result) send(ctx context.Context, out outlet, items []handoff.Item, opti
 		if slices.ContainsFunc(items, func(item handoff.Item) bool { return item.Path == attest.CommitsFile }) {
 			sent = r.Attestation.CanonicalRef.CommitSHA
 		}
-		markAttested(ctx, options.Dir, r.Task.Head, sent)
+		markAttested(repo.GitDir, r.Task.Head, sent)
 	}
 	return attested, err
 }

@@ -44,7 +44,7 @@ type evidence struct {
 
 // gather collects all that is known before the run. A task that came by link and without its code may be
 // read by whoever has the link, so its result carries commits and output only if the options ask for them.
-func (e *evidence) gather(ctx context.Context, task Assignment, options AttestOptions) error {
+func (e *evidence) gather(ctx context.Context, repo checkout.Checkout, task Assignment, options AttestOptions) error {
 	if options.Note != "" {
 		e.items = append(e.items, handoff.Item{Path: NoteFile, Data: []byte(options.Note)})
 	}
@@ -57,10 +57,6 @@ func (e *evidence) gather(ctx context.Context, task Assignment, options AttestOp
 		return errors.New("no commits can be sent, because the task names no commit that the work started from")
 	} else if task.Base == "" || !travels {
 		return nil
-	}
-	repo, err := checkout.Open(ctx, options.Dir)
-	if err != nil {
-		return err
 	}
 	switch present, err := repo.HasCommit(ctx, task.Base); {
 	case err != nil:

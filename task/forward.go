@@ -54,7 +54,7 @@ func (m *Mailbox) forward(ctx context.Context, spec Spec, items []handoff.Item) 
 	}
 	err = errors.Join(parcel.addPad(forwardedTaskFile, task), parcel.addPad(forwardedResultFile, result))
 	if err == nil && !assigned.Code {
-		err = parcel.addCode(ctx, spec.Dir, assigned.Base, false)
+		err = parcel.addCode(ctx, &spec, assigned.Base, false)
 	}
 	if err != nil {
 		return nil, errors.Join(err, parcel.Close())

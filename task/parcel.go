@@ -73,8 +73,8 @@ func (s *Spec) Pack(ctx context.Context, items []handoff.Item) (*Parcel, error) 
 	})
 	if s.Code {
 		var base string
-		_ = json.Unmarshal(s.Extra[attest.BaseKey], &base) // Resolve has put it there.
-		group.Go(func() error { return parcel.addCode(ctx, s.Dir, base, s.Base == "") })
+		_ = json.Unmarshal(s.Extra[attest.BaseKey], &base) // Resolve has put it there, and found the checkout.
+		group.Go(func() error { return parcel.addCode(ctx, s, base, s.Base == "") })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, errors.Join(err, parcel.Close())
@@ -84,8 +84,8 @@ func (s *Spec) Pack(ctx context.Context, items []handoff.Item) (*Parcel, error) 
 }
 
 // addCode adds a commit's pack. atHead asks for notes on the work that has not been committed.
-func (p *Parcel) addCode(ctx context.Context, dir, base string, atHead bool) error {
-	repo, err := checkout.Open(ctx, dir)
+func (p *Parcel) addCode(ctx context.Context, spec *Spec, base string, atHead bool) error {
+	repo, err := spec.checkout(ctx)
 	if err != nil {
 		return err
 	}

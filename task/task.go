@@ -41,6 +41,7 @@ type Spec struct {
 	ReviewOf string
 
 	resolved bool
+	repo     checkout.Checkout
 }
 
 // Resolve checks the spec, and records its check and any commit in its brief. A caller that wants to hear of
@@ -69,7 +70,7 @@ func (s *Spec) record(ctx context.Context) (handoff.Brief, error) {
 		brief = withExtra(brief, attest.CodeKey, true)
 	}
 	if s.Base != "" || s.Code {
-		commit, err := resolve(ctx, s.Dir, cmp.Or(s.Base, "HEAD"))
+		commit, err := s.commit(ctx, cmp.Or(s.Base, "HEAD"))
 		if err != nil {
 			return brief, fmt.Errorf("the base: %w", err)
 		}
@@ -77,7 +78,7 @@ func (s *Spec) record(ctx context.Context) (handoff.Brief, error) {
 	}
 	if s.AllowedPaths != nil || s.Check != "" {
 		// Outside a checkout there is no commit to record.
-		if commit, err := resolve(ctx, s.Dir, "HEAD"); err == nil {
+		if commit, err := s.commit(ctx, "HEAD"); err == nil {
 			return withExtra(brief, attest.SentAtKey, commit), nil
 		}
 	}
@@ -103,7 +104,7 @@ func (s *Spec) Notes(ctx context.Context) []string {
 	if err != nil || len(envelope.AllowedPaths) == 0 {
 		return nil
 	}
-	repo, err := checkout.Open(ctx, s.Dir)
+	repo, err := s.checkout(ctx)
 	if err != nil {
 		return nil
 	}
@@ -148,8 +149,16 @@ func matchesAny(pattern string, files []string) bool {
 	return false
 }
 
-func resolve(ctx context.Context, dir, revision string) (commit string, err error) {
-	repo, err := checkout.Open(ctx, dir)
+// checkout finds the checkout that holds Dir, once.
+func (s *Spec) checkout(ctx context.Context) (_ checkout.Checkout, err error) {
+	if s.repo.Root == "" {
+		s.repo, err = checkout.Open(ctx, s.Dir)
+	}
+	return s.repo, err
+}
+
+func (s *Spec) commit(ctx context.Context, revision string) (string, error) {
+	repo, err := s.checkout(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -137,7 +137,7 @@ func Resend(ctx context.Context, sender handoff.Sender, task *pad.Hash, options 
 	var attested Attested
 	out, err := openOutlet(ctx, sender, saved.Task, options)
 	if err == nil {
-		attested, err = saved.send(ctx, out, items, options)
+		attested, err = saved.send(ctx, repo, out, items, options)
 	}
 	if err != nil && !errors.As(err, new(*LateError)) {
 		return Attested{}, &UnsentError{Attestation: saved.Attestation, Err: err}

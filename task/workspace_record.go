@@ -107,11 +107,7 @@ func InTaskCheckout(ctx context.Context, dir string) bool {
 
 // markAttested notes that the checkout's task has a result, if that is the task with this head.
 // sent is the commit that travelled with the result, or "".
-func markAttested(ctx context.Context, dir string, head pad.Hash, sent string) {
-	gitDir, err := gitDirOf(ctx, dir)
-	if err != nil {
-		return
-	}
+func markAttested(gitDir string, head pad.Hash, sent string) {
 	if r, err := readRecord(gitDir); err == nil && r.Head == head {
 		r.Attested = true
 		if sent != "" && !slices.Contains(r.Shared, sent) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -31,10 +32,6 @@ type Entry struct {
 
 // Index returns the index's entries at or under the given paths, or all of them if there are no paths.
 func (r Repo) Index(ctx context.Context, paths ...string) ([]Entry, error) {
-	sparse, err := r.Optional(ctx, "config", "--type=bool", "core.sparseCheckout")
-	if err != nil {
-		return nil, err
-	}
 	lines, err := r.List(ctx, append([]string{"ls-files", "-z", "-v", "--stage", "--"}, paths...)...)
 	entries := make([]Entry, len(lines))
 	for i, line := range lines {
@@ -44,8 +41,15 @@ func (r Repo) Index(ctx context.Context, paths ...string) ([]Entry, error) {
 		skipped := strings.EqualFold(tag, "S")
 		entries[i] = Entry{
 			Path: path, Mode: Mode(fields[1]), ID: fields[2], Unwatched: skipped || tag == strings.ToLower(tag),
-			LeftOut: skipped && sparse == "true" && !exists(r.locate(path)),
+			LeftOut: skipped && !exists(r.locate(path)),
 		}
+	}
+	if err != nil || !slices.ContainsFunc(entries, func(e Entry) bool { return e.LeftOut }) {
+		return entries, err
+	}
+	sparse, err := r.Optional(ctx, "config", "--type=bool", "core.sparseCheckout")
+	for i := range entries {
+		entries[i].LeftOut = entries[i].LeftOut && sparse == "true"
 	}
 	return entries, err
 }

@@ -247,6 +247,9 @@ func (c *checker) filteredFiles() (map[string]bool, error) {
 			names.WriteString(l.Name + "\x00")
 		}
 	}
+	if names.Len() == 0 {
+		return nil, nil
+	}
 	_, err := c.Git().Stream(c.ctx, strings.NewReader(names.String()), &answers,
 		"check-attr", "--stdin", "-z", "filter", "ident", "working-tree-encoding")
 	filtered := map[string]bool{}

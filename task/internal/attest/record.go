@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/padlock-kit/padlock/internal/git"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
 )
@@ -34,24 +32,16 @@ type Options struct {
 	Outputs []string
 }
 
-// Record runs the command and returns an attestation that lacks only the task's
-// names and the artifacts: see [Attestation.Reply]. It also returns one with [ErrUncounted].
-func Record(ctx context.Context, options Options) (Attestation, error) {
-	repo, err := checkout.Open(ctx, options.Dir)
-	if err != nil {
-		return Attestation{}, err
-	}
+// Record runs the command in repo, which was opened from options.Dir. It returns an attestation that lacks only
+// the task's names and the artifacts: see [Attestation.Reply]. It also returns one with [ErrUncounted].
+func Record(ctx context.Context, repo checkout.Checkout, options Options) (Attestation, error) {
 	if options.Command.Apart != nil {
 		return recordApart(ctx, repo, options)
 	}
-	var dirty []string
-	var look errgroup.Group
-	look.Go(func() (err error) {
-		dirty, err = dirtyBefore(ctx, repo, options)
-		return err
-	})
+	look := checkout.Ahead(func() ([]string, error) { return dirtyBefore(ctx, repo, options) })
 	ref, err := describeRef(ctx, repo)
-	if err := cmp.Or(err, look.Wait()); err != nil {
+	dirty, lookErr := look()
+	if err := cmp.Or(err, lookErr); err != nil {
 		return Attestation{}, err
 	}
 	environment, err := describeEnvironment(ctx, repo, ref.CommitSHA, options.Manifest, dirty)
@@ -154,13 +144,8 @@ func dirtyBefore(ctx context.Context, repo checkout.Checkout, options Options) (
 // dirtyAfter lists the tracked files that the command changed, even by
 // committing them. New untracked files are its own output.
 func dirtyAfter(ctx context.Context, repo checkout.Checkout, commit string) ([]string, error) {
-	var found git.Uncommitted
-	var look errgroup.Group
-	look.Go(func() (err error) {
-		found, err = repo.Git().Uncommitted(ctx)
-		return err
-	})
+	look := checkout.Ahead(func() (git.Uncommitted, error) { return repo.Git().Uncommitted(ctx) })
 	committed, err := repo.Changed(ctx, commit, "HEAD")
-	err = cmp.Or(look.Wait(), err)
-	return append(found.Modified, committed...), err
+	found, lookErr := look()
+	return append(found.Modified, committed...), cmp.Or(lookErr, err)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/padlock-kit/padlock/internal/test/gittest"
 	"github.com/padlock-kit/padlock/task/internal/attest"
+	"github.com/padlock-kit/padlock/task/internal/checkout"
 )
 
 const (
@@ -29,9 +30,17 @@ func project(t *testing.T) (gittest.Repo, string) {
 	})
 }
 
+func recordIn(ctx context.Context, options attest.Options) (attest.Attestation, error) {
+	repo, err := checkout.Open(ctx, options.Dir)
+	if err != nil {
+		return attest.Attestation{}, err
+	}
+	return attest.Record(ctx, repo, options)
+}
+
 func record(t *testing.T, options attest.Options) attest.Attestation {
 	t.Helper()
-	a, err := attest.Record(t.Context(), options)
+	a, err := recordIn(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -161,7 +170,7 @@ func TestRecordRefusesWhatItCannotAttest(t *testing.T) {
 		"is not in the commit":   {Dir: repo.Dir, Command: shell("true"), Manifest: "report.xml"},
 		"outside the repository": {Dir: repo.Dir, Command: shell("true"), Manifest: "../go.sum"},
 	} {
-		if _, err := attest.Record(t.Context(), options); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := recordIn(t.Context(), options); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("error %v, want one with %q", err, cause)
 		}
 	}
@@ -181,7 +190,7 @@ func TestAnInterruptedRunIsNotAttested(t *testing.T) {
 	defer cancel()
 	command := shell("echo started; exec sleep 600")
 	command.Output = cancelOnWrite(cancel)
-	if _, err := attest.Record(ctx, attest.Options{Dir: repo.Dir, Command: command}); !errors.Is(err,
+	if _, err := recordIn(ctx, attest.Options{Dir: repo.Dir, Command: command}); !errors.Is(err,
 		context.Canceled) {
 		t.Errorf("error %v, want an interruption", err)
 	}

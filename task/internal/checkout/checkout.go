@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/padlock-kit/padlock/internal/git"
 )
@@ -15,18 +16,24 @@ import (
 type Checkout struct {
 	Root   string
 	Prefix string // that folder from Root, slash-separated; "" at the top
+	// GitDir is the checkout's own git folder. Only [Open] sets it.
+	GitDir string
 
 	settings []string
 }
 
 // Open finds the checkout that holds dir.
 func Open(ctx context.Context, dir string) (Checkout, error) {
-	out, err := Checkout{Root: dir}.Git().Line(ctx, "rev-parse", "--show-toplevel", "--show-prefix")
+	out, err := Checkout{Root: dir}.Git().Line(ctx, "rev-parse", "--show-toplevel", "--absolute-git-dir",
+		"--show-prefix")
 	if err != nil {
 		return Checkout{}, fmt.Errorf("run this inside a git checkout: %w", err)
 	}
-	root, prefix, _ := strings.Cut(out, "\n")
-	return Checkout{Root: filepath.FromSlash(root), Prefix: strings.TrimSuffix(prefix, "/")}, nil
+	root, rest, _ := strings.Cut(out, "\n")
+	gitDir, prefix, _ := strings.Cut(rest, "\n")
+	return Checkout{
+		Root: filepath.FromSlash(root), Prefix: strings.TrimSuffix(prefix, "/"), GitDir: filepath.FromSlash(gitDir),
+	}, nil
 }
 
 // Dir is the folder from which the checkout was opened.
@@ -48,3 +55,12 @@ func (c Checkout) PathOf(name string) (path string, inside bool) {
 
 // Git runs git at the top of the checkout.
 func (c Checkout) Git() git.Repo { return git.Repo{Dir: c.Root, Config: c.settings} }
+
+// Ahead starts a query now, and returns a function that waits for its answer. Each call of git takes a
+// millisecond or more, so queries that do not depend on each other run side by side. The query must change
+// nothing, since its answer may never be asked for.
+func Ahead[T any](query func() (T, error)) func() (T, error) {
+	answer := sync.OnceValues(query)
+	go func() { _, _ = answer() }() // The caller gets the same answer.
+	return answer
+}

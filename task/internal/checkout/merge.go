@@ -33,6 +33,10 @@ type Merge struct {
 // PlanMerge works out the merge of a commit into the current branch, which must hold every base.
 // It changes no file and no ref. message is that of the merge commit, if one is needed.
 func (c Checkout) PlanMerge(ctx context.Context, commit string, bases []string, message string) (Merge, error) {
+	edits := Ahead(func() ([]string, error) {
+		edited, _, err := c.Status(ctx)
+		return edited, err
+	})
 	branch, branchErr := c.Branch(ctx)
 	head, headErr := c.Resolve(ctx, "HEAD")
 	if err := errors.Join(branchErr, headErr); err != nil {
@@ -57,7 +61,7 @@ func (c Checkout) PlanMerge(ctx context.Context, commit string, bases []string, 
 				"not reviewed; switch to the branch that the task was sent from", branch, base)
 		}
 	}
-	if edited, _, err := c.Status(ctx); err != nil {
+	if edited, err := edits(); err != nil {
 		return plan, err
 	} else if edited != nil {
 		return plan, notMerged("you have uncommitted changes in %s; commit or stash them", phrase.List(edited))

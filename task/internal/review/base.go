@@ -112,11 +112,15 @@ func (r *reviewer) tasksBase(ctx context.Context) (Base, error) {
 	if !git.IsCommitID(commit) {
 		return Base{}, blocked(BaseNeeded, "the task's %s is not a full commit id", attest.BaseKey)
 	}
+	base := Base{Commit: commit, Source: attest.BaseKey, pinned: true}
+	if r.report.Ref != "" {
+		return base, nil // The result's commits were taken in on top of it.
+	}
 	present, err := r.repo.HasCommit(ctx, commit)
 	if err == nil && !present {
 		err = blocked(BaseMissing, "the task's %s %s is not in this checkout", attest.BaseKey, commit)
 	}
-	return Base{Commit: commit, Source: attest.BaseKey, pinned: true}, err
+	return base, err
 }
 
 func (r *reviewer) commitInTask(key string) (commit string) {

@@ -9,7 +9,24 @@ import (
 	"github.com/padlock-kit/padlock/filelock"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/internal/scope"
+	"github.com/padlock-kit/padlock/task/internal/checkout"
 )
+
+// locksSince starts the check of the file locks between a commit and the work, unless that has begun.
+func (r *reviewer) locksSince(ctx context.Context, fork string) func() (filelock.Report, error) {
+	if r.lockChecks[fork] == nil {
+		options := filelock.CheckOptions{Base: fork, Head: r.commit()}
+		r.lockChecks[fork] = checkout.Ahead(func() (filelock.Report, error) {
+			project, err := filelock.Open(r.repo.Root)
+			if err != nil {
+				return filelock.Report{}, err
+			}
+			defer project.Close()
+			return project.Check(ctx, options)
+		})
+	}
+	return r.lockChecks[fork]
+}
 
 // excuseLockState drops the files of lock state from outside, if all that they do is record steps
 // on files that the task allows. A worker cannot edit a locked file under a grant without that.
@@ -19,12 +36,7 @@ func (r *reviewer) excuseLockState(
 	if !slices.ContainsFunc(outside, filelock.IsState) {
 		return outside, nil
 	}
-	project, err := filelock.Open(r.repo.Root)
-	if err != nil {
-		return nil, err
-	}
-	defer project.Close()
-	report, err := project.Check(ctx, filelock.CheckOptions{Base: fork, Head: r.commit()})
+	report, err := r.locksSince(ctx, fork)()
 	if errors.Is(err, filelock.ErrDamaged) {
 		return outside, nil
 	} else if err != nil {
@@ -49,12 +61,7 @@ func (r *reviewer) checkLocks(ctx context.Context) (Check, error) {
 	if len(r.report.forks) == 0 || len(r.report.OutOfScope) > 0 {
 		return Check{}, errNotNeeded
 	}
-	project, err := filelock.Open(r.repo.Root)
-	if err != nil {
-		return Check{}, err
-	}
-	defer project.Close()
-	report, err := project.Check(ctx, filelock.CheckOptions{Base: r.report.forks[0], Head: r.commit()})
+	report, err := r.locksSince(ctx, r.report.forks[0])()
 	describe := func(items []filelock.Item) string {
 		names := make([]string, len(items))
 		for i, item := range items {

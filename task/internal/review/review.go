@@ -119,6 +119,8 @@ type reviewer struct {
 	task, result *handoff.Received
 	assigned     attest.Assignment
 	report       Report
+	// lockChecks holds, for each commit that the work is measured from, the check of the file locks.
+	lockChecks map[string]func() (filelock.Report, error)
 }
 
 // Review checks a result, and first takes in any commits that came with it. task is nil for a
@@ -129,7 +131,12 @@ func Review(ctx context.Context, task, result *handoff.Received, options Options
 	if err != nil {
 		return Report{}, err
 	}
-	r := &reviewer{Options: options, repo: repo, task: task, result: result}
+	ctx, stopQueries := context.WithCancel(ctx)
+	defer stopQueries()
+	r := &reviewer{
+		Options: options, repo: repo, task: task, result: result,
+		lockChecks: map[string]func() (filelock.Report, error){},
+	}
 	r.report.ResultSigner, r.report.repo = result.Signature, repo
 	if task == nil {
 		r.task = new(handoff.Received)

@@ -65,6 +65,7 @@ func (r *reviewer) measure(ctx context.Context, base Base, allowed scope.Scope) 
 	case base.pinned && !slices.Contains(forks, base.Commit):
 		return fail("the commit does not descend from %s; the worker must rebase onto it", base)
 	}
+	r.locksSince(ctx, forks[0])
 	changed, outside, err := r.changedSince(ctx, forks, allowed)
 	if err != nil {
 		return Check{}, err
