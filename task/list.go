@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -20,14 +16,6 @@ const (
 	// maxListedFetch is the largest pad that is fetched only to show its task's id in a list.
 	maxListedFetch  = 32 << 20
 	parallelFetches = 8
-	// minPadPrefix keeps a short id from being taken for the start of a pad's id.
-	minPadPrefix = 4
-)
-
-// Errors of naming a task.
-var (
-	ErrNoSuchTask = errors.New("there is no such task")
-	ErrAmbiguous  = errors.New("more than one task fits")
 )
 
 // Summary is one line of a list of tasks. TaskID is verified, and the rest is the daemon's word.
@@ -150,86 +138,4 @@ func (m *Mailbox) identify(ctx context.Context, tasks []pad.Task, maxBytes int64
 		})
 	}
 	return summaries, group.Wait()
-}
-
-// Find returns the one task that name means: by its id, or by the start of its pad's id.
-// Unless role is empty, tasks in which the member has that role are preferred.
-func (m *Mailbox) Find(ctx context.Context, name string, role pad.Role) (Summary, error) {
-	name = strings.TrimSpace(name)
-	found, err := m.candidates(ctx, name)
-	if err != nil {
-		return Summary{}, err
-	}
-	found = prefer(found, func(s Summary) bool { return s.TaskID == name })
-	found = prefer(found, func(s Summary) bool {
-		return role == pad.AsSender && s.From == m.Name() || role == pad.AsWorker && s.To == m.Name()
-	})
-	found = prefer(found, func(s Summary) bool { return s.State != pad.TaskCancelled })
-	found = prefer(found, func(s Summary) bool {
-		return role != pad.AsSender && s.State == pad.TaskTaken && m.ClaimOn(s.PadID).Number == s.status.Claim
-	})
-	switch len(found) {
-	case 0:
-		return Summary{}, fmt.Errorf("%w: %s has sent or received none called %.80q", ErrNoSuchTask, m.Name(), name)
-	case 1:
-		return found[0], nil
-	}
-	choices := make([]string, len(found))
-	for i, s := range found {
-		choices[i] = fmt.Sprintf("%s (%s to %s, %s, sent %s)",
-			pad.ShortID(s.PadID), s.From, s.To, s.State, phrase.Time(s.CreatedAt))
-	}
-	return Summary{}, fmt.Errorf("%w %.80q; name one by its pad: %s", ErrAmbiguous, name, phrase.List(choices))
-}
-
-// FindThread is [Mailbox.Find] followed by [Mailbox.Thread].
-func (m *Mailbox) FindThread(ctx context.Context, name string, role pad.Role) (*Thread, error) {
-	found, err := m.Find(ctx, name, role)
-	if err != nil {
-		return nil, err
-	}
-	thread, err := m.Thread(ctx, found.PadID)
-	if err == nil && found.TaskID != "" && thread.Messages[0].Head != found.status.Messages[0].Head {
-		return nil, refuse(CauseBrokenThread, "the daemon swapped the task between two requests")
-	}
-	return thread, err
-}
-
-// prefer narrows the tasks to those that fit, unless none does.
-func prefer(tasks []Summary, fits func(Summary) bool) []Summary {
-	if !slices.ContainsFunc(tasks, fits) {
-		return tasks
-	}
-	return slices.DeleteFunc(tasks, func(s Summary) bool { return !fits(s) })
-}
-
-// candidates searches the newest tasks, and the older ones that this state folder knows by that name.
-func (m *Mailbox) candidates(ctx context.Context, name string) ([]Summary, error) {
-	listed, err := m.daemon.Tasks(ctx, pad.ViewAll, "", 0)
-	if err != nil {
-		return nil, err
-	}
-	older, err := m.nameLog(name).Records()
-	if err != nil {
-		return nil, err
-	}
-	if listed.More && pad.IsID(name) {
-		older = append(older, name)
-	}
-	tasks := listed.Tasks
-	for _, padID := range older {
-		if slices.ContainsFunc(tasks, func(t pad.Task) bool { return t.PadID == padID }) {
-			continue
-		}
-		status, err := m.daemon.Task(ctx, padID, "", 0)
-		if err == nil {
-			tasks = append(tasks, status)
-		} else if client.ReasonOf(err) != pad.UnknownTask {
-			return nil, err
-		}
-	}
-	summaries, err := m.identify(ctx, tasks, pad.LargestMaxPadBytes)
-	return slices.DeleteFunc(summaries, func(s Summary) bool {
-		return s.TaskID != name && (len(name) < minPadPrefix || !strings.HasPrefix(s.PadID, strings.ToLower(name)))
-	}), err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/handoff"
+	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task/internal/member"
 )
 
@@ -45,6 +46,7 @@ type Mailbox struct {
 	me       *member.Member
 	daemon   *client.Client
 	signer   func() (ssh.Signer, error)
+	self     func() Colleague
 	claims   sync.Map // from a task's pad id to the Claim that this process made
 }
 
@@ -129,7 +131,9 @@ func newMailbox(settings Settings, me *member.Member) (*Mailbox, error) {
 		return nil, err
 	}
 	signer := sync.OnceValues(func() (ssh.Signer, error) { return me.Signer(settings.Prompt) })
-	return &Mailbox{settings: settings, me: me, daemon: daemon, signer: signer}, nil
+	m := &Mailbox{settings: settings, me: me, daemon: daemon, signer: signer}
+	m.self = sync.OnceValue(func() Colleague { return m.compare(pad.Member{Card: me.Card}, me.Card) })
+	return m, nil
 }
 
 // Refresh looks the membership up again. It returns m, with the claims that it holds, unless the

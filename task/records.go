@@ -37,14 +37,22 @@ func (m *Mailbox) remembered(padID string) (map[pad.Hash]Message, error) {
 	return known, err
 }
 
-// remember saves a verified message. A failure only means that the pad is fetched again.
+// remember saves a verified message. A failure only means that the pad is fetched again. A task's id is saved
+// first, so that a task which has been met can be found by its id.
 func (m *Mailbox) remember(padID string, message Message) {
-	if m.me.MakeFolder(threadsFolder) != nil || m.threadLog(padID).Append(message) != nil {
+	if message.Kind == pad.KindTask &&
+		(m.me.MakeFolder(namesFolder) != nil || m.nameLog(message.TaskID).Append(padID) != nil) {
 		return
 	}
-	if message.Kind == pad.KindTask && m.me.MakeFolder(namesFolder) == nil {
-		_ = m.nameLog(message.TaskID).Append(padID)
+	if m.me.MakeFolder(threadsFolder) == nil {
+		_ = m.threadLog(padID).Append(message)
 	}
+}
+
+// hasMet reports whether this state folder has verified a task.
+func (m *Mailbox) hasMet(padID string) bool {
+	_, err := os.Stat(m.threadLog(padID).Path)
+	return err == nil
 }
 
 func (m *Mailbox) finishedLog(thread *Thread) durable.Log[int] {

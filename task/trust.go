@@ -160,7 +160,7 @@ func (m *Mailbox) compare(known pad.Member, pin pad.Card) Colleague {
 }
 
 // Self describes the user's own membership, without asking the daemon.
-func (m *Mailbox) Self() Colleague { return m.compare(pad.Member{Card: m.me.Card}, m.me.Card) }
+func (m *Mailbox) Self() Colleague { return m.self() }
 
 // Trust pins the key that the daemon now gives for a name, in place of any other. Unless
 // fingerprint is empty, the key must be that one.
