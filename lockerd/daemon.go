@@ -52,6 +52,12 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 }
 
 func (d *Daemon) start(ctx context.Context, c settled) error {
+	// The port comes first, so that a second daemon, started by mistake, leaves no new store behind.
+	listener, err := net.Listen("tcp", net.JoinHostPort(c.Host, strconv.Itoa(c.Port)))
+	if err != nil {
+		return fmt.Errorf("%w; stop what uses it, or set LOCKER_HOST and LOCKER_PORT", err)
+	}
+	d.stops = append(d.stops, func() error { _ = listener.Close(); return nil }) // Its server may have closed it.
 	service, err := d.startService(ctx, c)
 	if err != nil {
 		return err
@@ -62,28 +68,28 @@ func (d *Daemon) start(ctx context.Context, c settled) error {
 	}
 	if c.MetricsAddr != "" {
 		metrics := newMetrics(service, c.QuotaBytes, &options)
-		url, err := d.serve(c.MetricsAddr, httpapi.NewServer(metrics, c.Log))
+		listener, err := net.Listen("tcp", c.MetricsAddr)
 		if err != nil {
 			return fmt.Errorf("%w; set LOCKER_METRICS_ADDR to a free host:port", err)
 		}
-		c.Log.Info("serving metrics", "metrics", url+"/metrics")
+		c.Log.Info("serving metrics", "metrics", d.serve(listener, httpapi.NewServer(metrics, c.Log))+"/metrics")
 	}
-	address := net.JoinHostPort(c.Host, strconv.Itoa(c.Port))
 	server := httpapi.NewServer(httpapi.New(service, options), c.Log)
 	server.RegisterOnShutdown(service.EndWaits)
-	if d.URL, err = d.serve(address, server); err != nil {
-		return fmt.Errorf("%w; stop what uses it, or set LOCKER_HOST and LOCKER_PORT", err)
-	}
-	c.Log.Info("listening", "url", d.URL, "version", release.Version, "paid", c.paid, "read_only", c.ReadOnly)
+	d.URL = d.serve(listener, server)
+	c.Log.Info("listening", "url", d.URL, "version", release.Version, "paid", c.paid, "read_only", c.ReadOnly,
+		"invite_only", c.inviteOnly(), "store", c.describe())
 	return nil
 }
+
+func (c settled) inviteOnly() bool { return c.Domain != "" || c.CreateToken != "" || c.paid }
 
 func (d *Daemon) startService(ctx context.Context, c settled) (*rules.Service, error) {
 	settings := rules.Settings{
 		LeaseSeconds: c.LeaseSeconds, MaxPadBytes: c.MaxPadBytes, MaxDepositBytes: c.MaxDepositBytes,
 		QuotaBytes: c.QuotaBytes, Retention: c.Retention, ClockPatience: clockPatience,
 		PriceUnits: c.PriceUnits, Now: time.Now, Log: c.Log,
-		MemberQuotaBytes: c.MemberQuotaBytes, InviteOnly: c.Domain != "" || c.CreateToken != "" || c.paid,
+		MemberQuotaBytes: c.MemberQuotaBytes, InviteOnly: c.inviteOnly(),
 	}
 	if c.paid {
 		verifier, err := payments.NewVerifier(ctx, c.Payment)
@@ -111,11 +117,7 @@ func (d *Daemon) startService(ctx context.Context, c settled) (*rules.Service, e
 	return service, nil
 }
 
-func (d *Daemon) serve(address string, server *http.Server) (url string, err error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return "", err
-	}
+func (d *Daemon) serve(listener net.Listener, server *http.Server) (url string) {
 	go func() {
 		if err := server.Serve(httpapi.Gathering(listener)); !errors.Is(err, http.ErrServerClosed) {
 			d.failed <- err
@@ -129,7 +131,7 @@ func (d *Daemon) serve(address string, server *http.Server) (url string, err err
 		}
 		return nil
 	})
-	return "http://" + listener.Addr().String(), nil
+	return "http://" + listener.Addr().String()
 }
 
 // Close stops listening, answers the requests that were accepted, and closes the store.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/padlock-kit/padlock/lockerd/internal/admin"
@@ -21,6 +22,15 @@ type StoreConfig struct {
 	DatabaseURL string
 	// DatabaseDurable vouches for a PostgreSQL server that runs with fsync off.
 	DatabaseDurable bool
+}
+
+// describe names the store for the log. A database's URL may hold its password.
+func (c StoreConfig) describe() string {
+	if c.DatabaseURL != "" {
+		return "PostgreSQL"
+	}
+	path, _ := filepath.Abs(c.DBPath) // The store has been opened by this path.
+	return path
 }
 
 // open opens the store. Access matters only to SQLite, which has one owner.

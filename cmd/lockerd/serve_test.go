@@ -128,6 +128,19 @@ func TestSettingsAreReadAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
+func TestADaemonNamesItsStoreAndMakesNoneIfItCannotListen(t *testing.T) {
+	d := testdaemon.Start(t)
+	if !strings.Contains(d.Log(), d.DBPath) {
+		t.Errorf("the log does not name the store: %s", d.Log())
+	}
+	folder := t.TempDir()
+	port := d.URL[strings.LastIndex(d.URL, ":")+1:]
+	expect(t, d.Command("--port", port, "--db-path", filepath.Join(folder, "second.db")), 2, "address already in use")
+	if left, err := os.ReadDir(folder); err != nil || len(left) > 0 {
+		t.Errorf("the failed start left %v, %v", left, err)
+	}
+}
+
 func TestOneDaemonOwnsAPrivateFileWithNoSecretInIt(t *testing.T) {
 	d := testdaemon.Start(t, "LOCKER_LOG_LEVEL=debug")
 	key := pad.NewSecret()
