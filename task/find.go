@@ -32,6 +32,7 @@ func (m *Mailbox) Find(ctx context.Context, name string, role pad.Role) (Summary
 	found = prefer(found, func(s Summary) bool { return s.TaskID == name })
 	found = prefer(found, func(s Summary) bool { return m.plays(role, s.status) })
 	found = prefer(found, func(s Summary) bool { return s.State != pad.TaskCancelled })
+	found = prefer(found, func(s Summary) bool { return !s.status.Closed })
 	found = prefer(found, func(s Summary) bool { return role != pad.AsSender && m.holds(s.status) })
 	switch len(found) {
 	case 0:

@@ -281,6 +281,20 @@ func TestAChangedKeyIsRefusedUntilItIsTrusted(t *testing.T) {
 	l.takes(l.worker, secretWord)
 }
 
+func TestAReplacedKeyIsNeverOfferedForTrust(t *testing.T) {
+	l := newLiar(t)
+	l.send(l.planner, "worker", "first", "Do this.")
+	l.worker.Padlock(0, "take")
+	l.worker.Padlock(0, "reply", "first", "--done", "-m", secretWord)
+	l.usurp("worker")
+	l.planner.Padlock(0, "members", "trust", "worker")
+	l.refuses(l.planner, "key_changed", "status", "first")
+	if _, refusal := l.planner.Padlock(1, "status", "first"); !strings.Contains(refusal, "an earlier key of worker") ||
+		strings.Contains(refusal, "members trust") {
+		t.Errorf("got %s", refusal)
+	}
+}
+
 func TestForgedKeysAreRefusedAtFirstContact(t *testing.T) {
 	l := newLiar(t)
 	var card atomic.Pointer[pad.Card]

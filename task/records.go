@@ -1,6 +1,7 @@
 package task
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,12 +11,13 @@ import (
 	"github.com/padlock-kit/padlock/pad"
 )
 
-// A member's folder holds four kinds of record about tasks. Each has a folder with one
+// A member's folder holds five kinds of record about tasks. Each has a folder with one
 // small file for each task, so that no command slows down as tasks pile up.
 const (
 	threadsFolder  = "threads"  // the verified messages of a task, by its pad's id
 	namesFolder    = "names"    // the pads of the tasks that have one id, by that id's digest
 	claimsFolder   = "claims"   // the latest claim on a task, by its pad's id
+	placesFolder   = "places"   // the checkouts that were made for a task, by its pad's id
 	finishedFolder = "finished" // the rounds that were finished here, by the task's signed head
 )
 
@@ -53,6 +55,27 @@ func (m *Mailbox) remember(padID string, message Message) {
 func (m *Mailbox) hasMet(padID string) bool {
 	_, err := os.Stat(m.threadLog(padID).Path)
 	return err == nil
+}
+
+func (m *Mailbox) placeLog(padID string) durable.Log[string] {
+	return durable.Log[string]{Path: m.me.Path(placesFolder, padID)}
+}
+
+// checkoutOf returns the latest checkout that was made for a task and still has it, or "".
+func (m *Mailbox) checkoutOf(ctx context.Context, padID string) string {
+	places, _ := m.placeLog(padID).Records() // What cannot be read is not known.
+	for _, dir := range slices.Backward(places) {
+		if HasCheckout(ctx, dir, padID) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// IsReused reports whether this state folder has met several tasks with this id.
+func (m *Mailbox) IsReused(taskID string) bool {
+	padIDs, _ := m.nameLog(taskID).Records() // What cannot be read is not known.
+	return len(slices.Compact(padIDs)) > 1
 }
 
 func (m *Mailbox) finishedLog(thread *Thread) durable.Log[int] {

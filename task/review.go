@@ -89,6 +89,12 @@ func reviewAndMerge(
 	if err != nil || !options.Merge || !report.Passed {
 		return report, err
 	}
+	if r, _ := readRecord(report.GitDir()); task != nil && r.Head == task.Pad.Head() {
+		if branch, _ := (checkout.Checkout{Root: options.Dir}).Branch(ctx); branch == r.Branch {
+			return report, fmt.Errorf("%w: this is the worker's own branch, %s; review in the checkout, "+
+				"and on the branch, that should get the work", ErrNotMerged, branch)
+		}
+	}
 	if accept == nil {
 		accept = func() error { return nil }
 	}

@@ -123,6 +123,8 @@ func (s *Spec) Notes(ctx context.Context) []string {
 			note += fmt.Sprintf("; paths count from the repository's root, so you may mean %q", fromRoot)
 		} else if repo.Prefix != "" {
 			note += fmt.Sprintf("; paths count from the repository's root, where this folder is %q", repo.Prefix)
+		} else {
+			note += ", which is fine if the task creates it"
 		}
 		notes = append(notes, note)
 	}

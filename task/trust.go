@@ -73,12 +73,17 @@ func (m *Mailbox) vouch(
 		return nil
 	}
 	pinned, err := m.pinOf(ctx, name, offered)
-	if err == nil && pinned.Fingerprint() != keys.Fingerprint(key) {
+	switch found := keys.Fingerprint(key); {
+	case err != nil || pinned.Fingerprint() == found:
+		return err
+	case offered == nil && m.me.HasPinned(name, found):
+		return refuse(CauseKeyChanged, "it is signed with an earlier key of %s, %s, which you have replaced with %s. "+
+			"Whoever has that key could have written it, so ask for it again", name, found, pinned.Fingerprint())
+	default:
 		return refuse(CauseKeyChanged, "the key of %s is now %s, and you pinned %s. Someone may be posing as them. "+
 			"If they confirm the new key, accept it with 'padlock members trust %[1]s'",
-			name, keys.Fingerprint(key), pinned.Fingerprint())
+			name, found, pinned.Fingerprint())
 	}
-	return err
 }
 
 // keysOf asks the daemon for a member's keys, and returns them if they can be trusted.

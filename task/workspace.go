@@ -88,6 +88,14 @@ func CheckOut(ctx context.Context, task *handoff.Received, folder string) (*Work
 // checkout starts from its commits. It returns nil for a task that is about no commit that is at hand,
 // unless the folder is an earlier task's checkout.
 func (m *Mailbox) CheckOut(ctx context.Context, taken *Taken, place Place) (*Workspace, error) {
+	workspace, err := m.checkOut(ctx, taken, place)
+	if err == nil && workspace != nil && m.me.MakeFolder(placesFolder) == nil {
+		_ = m.placeLog(taken.Status.PadID).Append(workspace.Dir) // It only serves to catch a run in another folder.
+	}
+	return workspace, err
+}
+
+func (m *Mailbox) checkOut(ctx context.Context, taken *Taken, place Place) (*Workspace, error) {
 	j := jobOf(taken.Task)
 	j.Assignment, j.isOver = m.Assignment(taken), m.isOver
 	if j.Base == "" || !j.Pinned && !taken.baseAtHand(ctx, place) {

@@ -105,6 +105,12 @@ func InTaskCheckout(ctx context.Context, dir string) bool {
 	return r.TaskID != ""
 }
 
+// CheckIn returns the check of the task whose checkout holds dir, or "". It is the sender's text.
+func CheckIn(ctx context.Context, dir string) string {
+	r, _ := recordFor(ctx, dir) // Outside a repository there is no record.
+	return r.Check
+}
+
 // markAttested notes that the checkout's task has a result, if that is the task with this head.
 // sent is the commit that travelled with the result, or "".
 func markAttested(gitDir string, head pad.Hash, sent string) {
@@ -144,12 +150,20 @@ func AssignmentIn(ctx context.Context, settings Settings, dir, name string) (Ass
 	return mailbox.AssignmentOf(ctx, thread)
 }
 
+// ErrWrongFolder means that a task has a checkout, and that a command was run somewhere else.
+var ErrWrongFolder = errors.New("this is not the task's checkout")
+
+// onlyHeld never picks a task that has a checkout of its own, since what is here would replace the work there.
 func (m *Mailbox) onlyHeld(ctx context.Context, repo checkout.Checkout) (only Assignment, _ error) {
 	listed, err := m.daemon.Tasks(ctx, pad.ViewAll, "", 0)
 	if err != nil {
 		return Assignment{}, err
 	}
-	var ids []string
+	fits := func(held Assignment) bool {
+		present, _ := repo.HasCommit(ctx, held.Base) // An error means no.
+		return present || !held.Pinned
+	}
+	var ids, elsewhere []string
 	for _, status := range listed.Tasks {
 		if status.To != m.Name() || status.State.Ended() || status.Claim == 0 ||
 			m.ClaimOn(status.PadID).Number != status.Claim {
@@ -159,16 +173,25 @@ func (m *Mailbox) onlyHeld(ctx context.Context, repo checkout.Checkout) (only As
 		if err != nil {
 			return Assignment{}, err
 		}
+		if dir := m.checkoutOf(ctx, status.PadID); dir != "" {
+			r, _ := recordIn(ctx, dir) // It has just been read.
+			if fits(r.Assignment) {
+				elsewhere = append(elsewhere, fmt.Sprintf("%s is in %s, on the branch %s", r.TaskID, dir, r.Branch))
+			}
+			continue
+		}
 		held, err := m.AssignmentOf(ctx, thread)
 		if err != nil {
 			return Assignment{}, err
 		}
-		if present, _ := repo.HasCommit(ctx, held.Base); present || !held.Pinned {
+		if fits(held) {
 			only, ids = held, append(ids, held.TaskID)
 		}
 	}
 	if len(ids) > 1 {
 		return Assignment{}, fmt.Errorf("%w this checkout: you hold %s", ErrAmbiguous, phrase.List(ids))
+	} else if len(ids) == 0 && len(elsewhere) > 0 {
+		return Assignment{}, fmt.Errorf("%w: %s", ErrWrongFolder, phrase.List(elsewhere))
 	}
 	return only, nil
 }
@@ -194,13 +217,18 @@ func (m *Mailbox) holding(claim Claim) attest.Holding {
 	}
 }
 
-// ClaimIn returns the number of the claim under which the checkout that holds dir took a task, or zero.
-func ClaimIn(ctx context.Context, dir, padID string) int64 {
+// recordIn returns the record of the checkout that holds dir, whatever branch that is on.
+func recordIn(ctx context.Context, dir string) (record, error) {
 	gitDir, err := gitDirOf(ctx, dir)
 	if err != nil {
-		return 0
+		return record{}, err
 	}
-	if r, err := readRecord(gitDir); err == nil && r.Held.PadID == padID {
+	return readRecord(gitDir)
+}
+
+// ClaimIn returns the number of the claim under which the checkout that holds dir took a task, or zero.
+func ClaimIn(ctx context.Context, dir, padID string) int64 {
+	if r, err := recordIn(ctx, dir); err == nil && r.Held.PadID == padID {
 		return r.Held.Claim
 	}
 	return 0

@@ -84,6 +84,15 @@ func (m *Member) PinOf(name string) (card pad.Card, pinned bool, err error) {
 	return card, pinned, err
 }
 
+// HasPinned reports whether a name's pin is, or once was, the key with this fingerprint.
+func (m *Member) HasPinned(name, fingerprint string) bool {
+	pins, _ := m.pinLog().Containing(`"` + name + `"`) // What cannot be read is not known.
+	return slices.ContainsFunc(pins, func(p pin) bool {
+		pinned, err := Check(p.Card)
+		return err == nil && p.Card.Name == name && pinned.Fingerprint() == fingerprint
+	})
+}
+
 // Pin records a card for a name that has none, or with replace for any name. It returns
 // the card that is then in force.
 func (m *Member) Pin(card pad.Card, replace bool) (pad.Card, error) {

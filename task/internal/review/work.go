@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/padlock-kit/padlock/handoff"
@@ -80,6 +81,14 @@ func (r Report) OpenDiff(ctx context.Context) io.ReadCloser {
 	return patch
 }
 
+// GitDir is the git folder of the checkout in which the review ran.
+func (r Report) GitDir() string { return r.repo.GitDir }
+
+// HasCommits reports whether the result adds any commit to the base that it was measured against.
+func (r Report) HasCommits() bool {
+	return !slices.Contains(r.forks, r.Attestation.CanonicalRef.CommitSHA)
+}
+
 // ErrHiddenChange means that a merge would keep a change in history which the task did not allow.
 var ErrHiddenChange = errors.New("a merge would keep changes outside allowed_paths in your history")
 
@@ -99,7 +108,7 @@ func (r *Report) MergeWork(ctx context.Context, accept func() error) error {
 	a := r.Attestation
 	message := fmt.Sprintf("Merge the task %.80q from %.64q", a.TaskID, a.FromAgent)
 	plan, err := r.repo.PlanMerge(ctx, a.CanonicalRef.CommitSHA, r.forks, message)
-	if err == nil {
+	if err == nil && r.HasCommits() { // With none, nothing stands or falls with this result.
 		err = accept()
 	}
 	if err == nil {

@@ -43,6 +43,7 @@ func (t *ownPads) command(
 ) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cli.Arguments(least, most), RunE: run}
 	shared.BindDaemon(cmd.Flags())
+	shared.BindAs(cmd.Flags(), new(string))
 	shared.BindStateDir(cmd.Flags(), &t.stateDir)
 	cmd.Flags().BoolVar(&t.asJSON, "json", false, "print the result as JSON")
 	return cmd

@@ -89,6 +89,9 @@ func (a *attestRun) checkArguments(cmd *cobra.Command, args []string) error {
 	case a.resend && (len(args) > 0 || run.Command.JUnit != "" || run.Manifest != "" || run.Runtime != ""):
 		return errors.New("--resend runs nothing, so it takes no command, --junit, --manifest or --runtime")
 	case !a.resend && (cmd.ArgsLenAtDash() != 0 || len(args) == 0):
+		if check := task.CheckIn(cmd.Context(), ""); check != "" {
+			return fmt.Errorf("put the command after --; for this task that is: padlock attest -- %.300s", check)
+		}
 		return fmt.Errorf("put the command after --; usage: %s", cmd.UseLine())
 	case a.replyTo == "" && cmd.Flags().Changed("reply-to"):
 		return errors.New("--reply-to is empty; did the command that should have printed the link fail?")
@@ -146,6 +149,8 @@ func (a *attestRun) findTask(cmd *cobra.Command, sender handoff.Sender) (assignm
 		assignment, err = task.AssignmentIn(cmd.Context(), a.options.Member, "", a.taskID)
 		if errors.Is(err, task.ErrAmbiguous) && a.taskID == "" {
 			return assignment, fmt.Errorf("%w; choose one with --task, or give --no-task", err)
+		} else if errors.Is(err, task.ErrWrongFolder) {
+			return assignment, fmt.Errorf("%w; attest there, or give --task or --no-task to attest what is here", err)
 		} else if err != nil || assignment.TaskID != "" {
 			return assignment, err
 		}

@@ -100,6 +100,8 @@ func printWork(out io.Writer, report task.ReviewReport) {
 	}
 	switch merge := report.Merge; {
 	case merge == nil:
+	case !report.HasCommits():
+		fmt.Fprintln(out, "\nThe result has no commits, so there was nothing to merge.")
 	case merge.From == merge.To:
 		fmt.Fprintf(out, "\nThe branch %s has this work already.\n", terminal.EscapeLine(merge.Branch))
 	default:

@@ -140,7 +140,7 @@ func (s *sendRun) mailbox(cmd *cobra.Command) (*task.Mailbox, error) {
 	case s.linkOnly, errors.Is(err, task.ErrNotJoined):
 		return nil, nil
 	case err != nil:
-		return nil, orLinkOnly(err)
+		return nil, err
 	case s.out.Options.Once || cmd.Flags().Changed("sign") || s.out.Options.PaymentProof != "":
 		return nil, errors.New("--once, --sign and --payment are for a handoff by link, so add --link-only; " +
 			"a delivered task is signed with the key that you joined with")
@@ -149,7 +149,7 @@ func (s *sendRun) mailbox(cmd *cobra.Command) (*task.Mailbox, error) {
 }
 
 func orLinkOnly(err error) error {
-	if errors.Is(err, task.ErrNoAddressee) || errors.Is(err, task.ErrWhichName) {
+	if errors.Is(err, task.ErrNoAddressee) {
 		return fmt.Errorf("%w; to get only a link, add --link-only", err)
 	}
 	return err
@@ -212,12 +212,15 @@ func (s *sendRun) report(
 	noteSent(cmd, sent)
 	if mailbox != nil {
 		result.DeliveredTo = envelope.ToAgent
-		next := "status"
+		next, name := "status", result.TaskID
+		if mailbox.IsReused(name) {
+			name = pad.ShortID(result.PadID)
+		}
 		if s.spec.Code || s.spec.Check != "" {
 			next = "review"
 		}
 		cli.Note(cmd, "delivered to %s; 'padlock %s %s --wait' waits for an answer",
-			result.DeliveredTo, next, naming(cmd, result.TaskID))
+			result.DeliveredTo, next, naming(cmd, name))
 	}
 	if cli.WantsJSON(cmd) {
 		return cli.PrintJSON(cmd, result)

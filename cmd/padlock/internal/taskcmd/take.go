@@ -3,6 +3,8 @@ package taskcmd
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,7 +66,17 @@ type waitFlag struct{ target *time.Duration }
 
 const endless = "forever"
 
+// bindWait also catches "--wait 5m", in which the time would pass for the name of a task.
 func bindWait(cmd *cobra.Command, target *time.Duration, usage string) {
+	checkArguments := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if at := slices.Index(os.Args, "--wait") + 1; *target == task.Forever && 0 < at && at < len(os.Args) {
+			if _, err := time.ParseDuration(os.Args[at]); err == nil {
+				return fmt.Errorf("--wait takes its time after =; write --wait=%s", os.Args[at])
+			}
+		}
+		return checkArguments(cmd, args)
+	}
 	cmd.Flags().VarPF(waitFlag{target}, "wait", "",
 		usage+", for ever or for this `time`, as in --wait=10m").NoOptDefVal = endless
 }
@@ -108,7 +120,7 @@ func (t *takeRun) run(cmd *cobra.Command, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	cli.Note(cmd, "you hold this task for %s after each reply; %s",
+	cli.Note(cmd, "you hold this task for %s, and each reply renews that; %s",
 		phrase.Span(time.Duration(taken.Claim.LeaseSeconds)*time.Second), nextForWorker(cmd, taken, workspace))
 	return nil
 }
@@ -121,6 +133,8 @@ func nextForWorker(cmd *cobra.Command, taken *task.Taken, workspace *task.Worksp
 			"and then 'padlock reply %[1]s --done -m VERDICT'", id)
 	case assigned.Code && workspace == nil:
 		return fmt.Sprintf("get its checkout with 'padlock take %s --out DIR'", id)
+	case workspace == nil && assigned.Check != "" && taken.MissingBase(cmd.Context(), task.Place{}) != "":
+		return "commit your work in a clone of the project, and then run there: padlock attest -- " + assigned.Check
 	case workspace != nil || assigned.Check != "":
 		return "commit your work, and then run: padlock attest -- " + cmp.Or(assigned.Check, "COMMAND")
 	}
