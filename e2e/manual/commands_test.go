@@ -152,6 +152,8 @@ func TestALeakedLinkStopsWorking(t *testing.T) {
 	t.Parallel()
 	r := newReader(t, testdaemon.Start(t))
 	r.env = append(r.env, "LINK="+strings.TrimSpace(r.run("padlock send --task t --to you -m secret 2>/dev/null")))
-	r.run(readPage(t, "docs/how-to.md").block(t, "sh", "tickets revoke"))
-	r.expect(r.run(`! padlock receive "$LINK"`), "…pad is purged…")
+	minted := r.run("{\n" + readPage(t, "docs/how-to.md").block(t, "sh", "tickets revoke") + "\n} 2>/dev/null")
+	link, _, _ := strings.Cut(minted, "\n")
+	r.expect(r.run("padlock receive '"+link+"'"), "…secret")
+	r.expect(r.run(`! padlock receive "$LINK"`), "…the writer revoked it…")
 }
