@@ -16,8 +16,10 @@ const (
 	// MaxWaiters bounds the requests that one daemon holds for one member.
 	MaxWaiters = 256
 	// MaxLapses is the number of lapsed or refused claims that fails a round.
-	MaxLapses           = 3
-	MaxListedTasks      = 500
+	MaxLapses      = 3
+	MaxListedTasks = 500
+	// MaxListedOlder bounds each kind of task that a list adds to the newest: those that are open, or have news.
+	MaxListedOlder      = 100
 	MaxTakeFromNames    = 32
 	MaxWaitMillis       = 50_000
 	DefaultLeaseSeconds = 3600

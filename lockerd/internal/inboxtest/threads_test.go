@@ -119,7 +119,9 @@ func inboxBound(w *world) {
 	planner.send(planner)
 
 	inbox, all := worker.list(pad.ViewInbox), worker.list(pad.ViewAll)
-	equal(w, "listed", [2]int{len(inbox.Tasks), len(all.Tasks)}, [2]int{pad.MaxListedTasks, pad.MaxListedTasks})
+	equal(w, "listed", [2]int{len(inbox.Tasks), len(all.Tasks)},
+		[2]int{pad.MaxListedTasks, pad.MaxListedTasks + pad.MaxListedOlder})
+	equal(w, "the oldest that is open", all.Tasks[0].PadID, oldest)
 	equal(w, "more", inbox.More && all.More, true)
 	equal(w, "the first in the inbox", inbox.Tasks[0].PadID, oldest)
 	equal(w, "the first taken", worker.take().PadID, oldest)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -82,15 +83,18 @@ func listTasks(r store.InboxReader, member int64, view pad.TaskView) (pad.TaskLi
 	if err != nil {
 		return pad.TaskList{}, err
 	}
-	slices.SortFunc(tasks, func(a, b store.Task) int {
-		return cmp.Or(cmp.Compare(a.CreatedMicros, b.CreatedMicros), cmp.Compare(a.PadID, b.PadID))
-	})
-	tasks = slices.Compact(tasks)
+	tasks = oldestFirst(tasks)
 	list := pad.TaskList{Tasks: []pad.Task{}, More: len(tasks) > pad.MaxListedTasks}
 	if list.More && view == pad.ViewInbox {
 		tasks = tasks[:pad.MaxListedTasks]
 	} else if list.More {
-		tasks = tasks[len(tasks)-pad.MaxListedTasks:]
+		// However old it is, a task that is open or has news must not drop out of sight.
+		open, openErr := r.OpenTasks(member, pad.MaxListedOlder)
+		news, newsErr := r.InboxTasks(member, pad.MaxListedOlder)
+		if err := errors.Join(openErr, newsErr); err != nil {
+			return list, err
+		}
+		tasks = oldestFirst(slices.Concat(open, news, tasks[len(tasks)-pad.MaxListedTasks:]))
 	}
 	stamp := sha256.New()
 	for _, t := range tasks {
@@ -103,6 +107,14 @@ func listTasks(r store.InboxReader, member int64, view pad.TaskView) (pad.TaskLi
 	}
 	list.Stamp = fmt.Sprintf("%.8x", stamp.Sum(nil))
 	return list, nil
+}
+
+// oldestFirst also drops repeats.
+func oldestFirst(tasks []store.Task) []store.Task {
+	slices.SortFunc(tasks, func(a, b store.Task) int {
+		return cmp.Or(cmp.Compare(a.CreatedMicros, b.CreatedMicros), cmp.Compare(a.PadID, b.PadID))
+	})
+	return slices.Compact(tasks)
 }
 
 // InboxStats describes the members and tasks of a daemon.

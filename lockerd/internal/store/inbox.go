@@ -92,7 +92,8 @@ type InboxReader interface {
 	// InboxTasks lists up to limit of each: tasks that wait for the member, tasks with news
 	// for it as sender, and tasks with news for it as worker. A task may be listed twice.
 	InboxTasks(member int64, limit int) ([]Task, error)
-	// OpenTasks lists up to limit tasks, sent or received by the member, that have not ended.
+	// OpenTasks lists up to limit tasks, sent or received by the member, that have not ended: those that
+	// are taken and then those that wait, each oldest first.
 	OpenTasks(member int64, limit int) ([]Task, error)
 	// LapsedTasks lists up to limit taken tasks with LeaseEndMillis <= nowMillis.
 	LapsedTasks(nowMillis int64, limit int) ([]Task, error)

@@ -187,7 +187,10 @@ func (r Reader) InboxTasks(member int64, limit int) ([]store.Task, error) {
 }
 
 func (r Reader) OpenTasks(member int64, limit int) ([]store.Task, error) {
-	return r.tasksWhere(member, limit, `WHERE (sender = $1 OR addressee = $1) AND state IN ('waiting', 'taken')`)
+	// Each plus sign rules out an index that holds all of a member's tasks, and leaves one that holds only open ones.
+	const ofMember = ` AND (+sender = $1 OR +addressee = $1) ORDER BY created_micros`
+	tasks, err := r.tasksWhere(member, limit, `WHERE state = 'taken'`+ofMember, `WHERE state = 'waiting'`+ofMember)
+	return tasks[:min(len(tasks), limit)], err
 }
 
 func (r Reader) LapsedTasks(nowMillis int64, limit int) ([]store.Task, error) {
