@@ -21,31 +21,32 @@ var (
 	ErrAmbiguous  = errors.New("more than one task fits")
 )
 
-// Find returns the one task that name means: by its id, or by the start of its pad's id.
-// Unless role is empty, tasks in which the member has that role are preferred.
+// Find returns the one task that name means: by its id, or by the start of its pad's id. If several fit, these come
+// first, and any doubt that remains is [ErrAmbiguous]:
+//   - a task in which the member has this role, unless that is empty;
+//   - an open task, or a newer one, before one that was cancelled or whose result was accepted;
+//   - of the tasks that the member received, the one that it is working on here.
 func (m *Mailbox) Find(ctx context.Context, name string, role pad.Role) (Summary, error) {
-	name = strings.TrimSpace(name)
-	found, err := m.candidates(ctx, name, role)
+	s := search{Mailbox: m, name: strings.TrimSpace(name), role: role}
+	found, err := s.candidates(ctx)
 	if err != nil {
 		return Summary{}, err
 	}
-	found = prefer(found, func(s Summary) bool { return s.TaskID == name })
-	found = prefer(found, func(s Summary) bool { return m.plays(role, s.status) })
-	found = prefer(found, func(s Summary) bool { return s.State != pad.TaskCancelled })
-	found = prefer(found, func(s Summary) bool { return !s.status.Closed })
-	found = prefer(found, func(s Summary) bool { return role != pad.AsSender && m.holds(s.status) })
-	switch len(found) {
-	case 0:
-		return Summary{}, fmt.Errorf("%w: %s has sent or received none called %.80q", ErrNoSuchTask, m.Name(), name)
-	case 1:
+	switch found = s.narrow(found); {
+	case len(found) == 1:
 		return found[0], nil
+	case len(found) == 0 && s.incomplete:
+		return Summary{}, fmt.Errorf("%w: none of the %d newest tasks of %s is called %.80q; "+
+			"name an older one by its pad's whole id", ErrNoSuchTask, pad.MaxListedTasks, m.Name(), s.name)
+	case len(found) == 0:
+		return Summary{}, fmt.Errorf("%w: %s has sent or received none called %.80q", ErrNoSuchTask, m.Name(), s.name)
 	}
-	choices := make([]string, len(found))
-	for i, s := range found {
-		choices[i] = fmt.Sprintf("%s (%s to %s, %s, sent %s)",
-			pad.ShortID(s.PadID), s.From, s.To, s.State, phrase.Time(s.CreatedAt))
+	var choices []string
+	for _, t := range slices.Backward(found) {
+		choices = append(choices, fmt.Sprintf("%s (%s to %s, %s, sent %s)",
+			pad.ShortID(t.PadID), t.From, t.To, t.State, phrase.Time(t.CreatedAt)))
 	}
-	return Summary{}, fmt.Errorf("%w %.80q; name one by its pad: %s", ErrAmbiguous, name, phrase.List(choices))
+	return Summary{}, fmt.Errorf("%w %.80q; name one by its pad: %s", ErrAmbiguous, s.name, phrase.List(choices))
 }
 
 // FindThread is [Mailbox.Find] followed by [Mailbox.Thread].
@@ -61,6 +62,62 @@ func (m *Mailbox) FindThread(ctx context.Context, name string, role pad.Role) (*
 	return thread, err
 }
 
+// search is one call of [Mailbox.Find].
+type search struct {
+	*Mailbox
+	name string
+	role pad.Role
+	// tasks holds those that may be meant, oldest first. incomplete says that the daemon has older ones.
+	tasks      []pad.Task
+	incomplete bool
+}
+
+// isSettled reports whether a task needs nothing more from either side.
+func isSettled(t pad.Task) bool { return t.Closed || t.State == pad.TaskCancelled }
+
+func (s *search) plays(t pad.Task) bool {
+	return s.role != pad.AsWorker && t.From == s.Name() || s.role != pad.AsSender && t.To == s.Name()
+}
+
+// holds reports whether a task is taken under the claim that this process would act with.
+func (s *search) holds(t Summary) bool {
+	return s.role != pad.AsSender && t.State == pad.TaskTaken && s.ClaimOn(t.PadID).Number == t.status.Claim
+}
+
+func (s *search) position(t Summary) int {
+	return slices.IndexFunc(s.tasks, func(listed pad.Task) bool { return listed.PadID == t.PadID })
+}
+
+// narrow applies the preferences of [Mailbox.Find], and returns what is left, oldest first.
+func (s *search) narrow(found []Summary) []Summary {
+	slices.SortFunc(found, func(a, b Summary) int { return s.position(a) - s.position(b) })
+	found = prefer(found, func(t Summary) bool { return t.TaskID == s.name })
+	found = prefer(found, func(t Summary) bool { return s.plays(t.status) })
+	if len(found) > 0 {
+		newest := found[len(found)-1].PadID
+		anyOpen := slices.ContainsFunc(found, func(t Summary) bool { return !t.State.Ended() })
+		found = prefer(found, func(t Summary) bool { return !isSettled(t.status) || t.PadID == newest && !anyOpen })
+	}
+	if s.role == pad.AsSender {
+		return found
+	}
+	// Of the tasks that were claimed, a server that has made some of the claims means one of those.
+	claimedHere := func(t Summary) bool {
+		_, own := s.claims.Load(t.PadID)
+		return own
+	}
+	if slices.ContainsFunc(found, claimedHere) {
+		found = prefer(found, func(t Summary) bool { return claimedHere(t) || t.To != s.Name() || t.status.Claim == 0 })
+	}
+	held := slices.DeleteFunc(slices.Clone(found), func(t Summary) bool { return !s.holds(t) })
+	return prefer(found, func(t Summary) bool {
+		// If another task was finished here while this one was held, the call may be a repeat of that finish.
+		return len(held) == 0 || t.To != s.Name() || slices.ContainsFunc(held, func(h Summary) bool {
+			return h.PadID == t.PadID || s.finishedSince(t.PadID, s.ClaimOn(h.PadID).Made)
+		})
+	})
+}
+
 // prefer narrows the tasks to those that fit, unless none does.
 func prefer(tasks []Summary, fits func(Summary) bool) []Summary {
 	if !slices.ContainsFunc(tasks, fits) {
@@ -69,74 +126,103 @@ func prefer(tasks []Summary, fits func(Summary) bool) []Summary {
 	return slices.DeleteFunc(tasks, func(s Summary) bool { return !fits(s) })
 }
 
-// plays reports whether the member has this role in a task. The empty role is either one.
-func (m *Mailbox) plays(role pad.Role, t pad.Task) bool {
-	return role != pad.AsWorker && t.From == m.Name() || role != pad.AsSender && t.To == m.Name()
-}
-
-func (m *Mailbox) holds(t pad.Task) bool {
-	return t.State == pad.TaskTaken && m.ClaimOn(t.PadID).Number == t.Claim
-}
-
-// candidates returns the tasks that name may mean, among the newest and the older ones that this state folder knows
-// by that name. Learning a task's id means fetching its whole pad, so it leaves out any that [Mailbox.Find] would.
-func (m *Mailbox) candidates(ctx context.Context, name string, role pad.Role) ([]Summary, error) {
-	named, err := m.nameLog(name).Records()
+// candidates returns the tasks that fit the name, among those that the daemon lists and those that this state folder
+// knows. Learning a task's id means fetching its whole pad, so it passes over any that [search.narrow] would drop.
+func (s *search) candidates(ctx context.Context) ([]Summary, error) {
+	named, err := s.nameLog(s.name).Records()
 	if err != nil {
 		return nil, err
 	}
-	named = slices.Compact(slices.Sorted(slices.Values(named)))
-	hasPrefix := func(padID string) bool {
-		return len(name) >= minPadPrefix && strings.HasPrefix(padID, strings.ToLower(name))
-	}
-	search := func(tasks []pad.Task, matters func(pad.Task) bool) ([]Summary, error) {
-		tasks = slices.DeleteFunc(slices.Clone(tasks), func(t pad.Task) bool { return !matters(t) })
-		found, err := m.identify(ctx, tasks, pad.LargestMaxPadBytes)
-		return slices.DeleteFunc(found, func(s Summary) bool { return s.TaskID != name && !hasPrefix(s.PadID) }), err
-	}
-	// A task that is held here comes before all others, and needs no list.
-	if role != pad.AsSender && len(named) <= parallelFetches {
-		claimed := slices.DeleteFunc(slices.Clone(named), func(id string) bool { return m.ClaimOn(id).Number == 0 })
-		tasks, err := m.including(ctx, nil, claimed)
-		if err != nil {
+	isKnown := func(t pad.Task) bool { return s.plays(t) && (slices.Contains(named, t.PadID) || s.starts(t.PadID)) }
+	if s.role == pad.AsWorker && len(named) <= parallelFetches { // A task that is held here needs no list.
+		if err := s.include(ctx, named); err != nil {
 			return nil, err
 		}
-		if found, err := search(tasks, m.holds); err != nil || len(found) > 0 {
+		if found, err := s.fitting(ctx, s.tasks, isKnown); err != nil || slices.ContainsFunc(found, s.holds) {
 			return found, err
 		}
 	}
-	listed, err := m.daemon.Tasks(ctx, pad.ViewAll, "", 0)
+	listed, err := s.daemon.Tasks(ctx, pad.ViewAll, "", 0)
 	if err != nil {
 		return nil, err
 	}
-	if listed.More && pad.IsID(name) {
-		named = append(named, name)
-	}
-	tasks, err := m.including(ctx, listed.Tasks, named)
-	if err != nil {
-		return nil, err
-	}
-	found, err := search(tasks, func(t pad.Task) bool {
-		return m.plays(role, t) && (slices.Contains(named, t.PadID) || hasPrefix(t.PadID) || !m.hasMet(t.PadID))
-	})
-	if err != nil || len(found) > 0 {
-		return found, err
-	}
-	return search(tasks, func(pad.Task) bool { return true })
-}
-
-// including adds the tasks with these pads, unless they are there already or the daemon has no such task.
-func (m *Mailbox) including(ctx context.Context, tasks []pad.Task, padIDs []string) ([]pad.Task, error) {
-	for _, padID := range padIDs {
-		if slices.ContainsFunc(tasks, func(t pad.Task) bool { return t.PadID == padID }) {
-			continue
-		}
-		status, err := m.daemon.Task(ctx, padID, "", 0)
-		if err == nil {
-			tasks = append(tasks, status)
-		} else if client.ReasonOf(err) != pad.UnknownTask {
+	if s.tasks, s.incomplete = listed.Tasks, listed.More; s.incomplete {
+		if err := s.include(ctx, slices.Concat(named, s.padsStarting())); err != nil {
 			return nil, err
 		}
 	}
-	return tasks, nil
+	found, err := s.fitting(ctx, s.tasks, isKnown)
+	if err == nil {
+		found, err = s.addUnmet(ctx, found, func(t pad.Task) bool { return s.plays(t) && !isKnown(t) })
+	}
+	if err != nil || len(found) > 0 {
+		return found, err
+	}
+	// A task in the other role gives a better refusal than none, and a crash may have lost the record of a name.
+	return s.fitting(ctx, s.tasks, func(pad.Task) bool { return true })
+}
+
+// addUnmet adds, of the eligible tasks that this state folder has never read, those that fit and could matter.
+func (s *search) addUnmet(ctx context.Context, found []Summary, eligible func(pad.Task) bool) ([]Summary, error) {
+	working := slices.ContainsFunc(found, s.holds)
+	unmet := func(t pad.Task) bool { return eligible(t) && (!working || t.To != s.Name()) && !s.hasMet(t.PadID) }
+	more, err := s.fitting(ctx, s.tasks, func(t pad.Task) bool { return !isSettled(t) && unmet(t) })
+	found = append(found, more...)
+	// A settled task counts only if it is the newest that fits, and none is open.
+	first := 0
+	for _, t := range found {
+		if first = max(first, s.position(t)+1); !t.State.Ended() {
+			return found, err
+		}
+	}
+	newer := slices.DeleteFunc(slices.Clone(s.tasks[first:]), func(t pad.Task) bool { return !isSettled(t) })
+	slices.Reverse(newer)
+	for some := range slices.Chunk(newer, parallelFetches) {
+		if err != nil {
+			break
+		} else if more, err = s.fitting(ctx, some, unmet); len(more) > 0 {
+			return append(found, more...), err
+		}
+	}
+	return found, err
+}
+
+// fitting identifies the chosen tasks, and returns those that the name fits.
+func (s *search) fitting(ctx context.Context, tasks []pad.Task, chosen func(pad.Task) bool) ([]Summary, error) {
+	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t pad.Task) bool { return !chosen(t) })
+	found, err := s.identify(ctx, tasks, pad.LargestMaxPadBytes)
+	return slices.DeleteFunc(found, func(t Summary) bool { return t.TaskID != s.name && !s.starts(t.PadID) }), err
+}
+
+func (s *search) starts(padID string) bool {
+	return len(s.name) >= minPadPrefix && strings.HasPrefix(padID, strings.ToLower(s.name))
+}
+
+// padsStarting returns the ids of pads that the name may be, or may be the start of.
+func (s *search) padsStarting() []string {
+	name := strings.ToLower(s.name)
+	if len(name) < minPadPrefix || strings.Trim(name, "0123456789abcdef") != "" {
+		return nil
+	}
+	return append(slices.DeleteFunc(s.metPads(), func(padID string) bool { return !s.starts(padID) }), name)
+}
+
+// include adds the tasks with these pads, unless they are there already or the daemon has no such task.
+func (s *search) include(ctx context.Context, padIDs []string) error {
+	var older []pad.Task
+	for _, padID := range padIDs {
+		hasID := func(t pad.Task) bool { return t.PadID == padID }
+		if !pad.IsID(padID) || slices.ContainsFunc(s.tasks, hasID) || slices.ContainsFunc(older, hasID) {
+			continue
+		}
+		status, err := s.daemon.Task(ctx, padID, "", 0)
+		if err == nil {
+			older = append(older, status)
+		} else if client.ReasonOf(err) != pad.UnknownTask {
+			return err
+		}
+	}
+	s.tasks = append(older, s.tasks...)
+	slices.SortStableFunc(s.tasks, func(a, b pad.Task) int { return int(a.CreatedAt - b.CreatedAt) })
+	return nil
 }

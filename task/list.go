@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/padlock-kit/padlock/client"
+	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -59,7 +61,7 @@ func (m *Mailbox) summarize(t pad.Task) Summary {
 // List is a member's tasks.
 type List struct {
 	Tasks []Summary `json:"tasks"`
-	// More says that there are more than the [pad.MaxListedTasks] that a list holds.
+	// More says that there are over [pad.MaxListedTasks], so that some may be left out.
 	More bool `json:"more"`
 	// Stamp lets [Mailbox.AwaitChange] wait for this list to change.
 	Stamp string `json:"-"`
@@ -138,4 +140,29 @@ func (m *Mailbox) identify(ctx context.Context, tasks []pad.Task, maxBytes int64
 		})
 	}
 	return summaries, group.Wait()
+}
+
+// DeleteSettled deletes the tasks that were sent from this state folder and then cancelled, or whose result has been
+// accepted. It returns their pads' ids, also with an error.
+func (m *Mailbox) DeleteSettled(ctx context.Context) (deleted []string, err error) {
+	deleted = []string{}
+	sent, err := handoff.OpenState(m.settings.Writer.StateDir).Pads()
+	if err != nil {
+		return deleted, err
+	}
+	for _, record := range sent {
+		if !m.hasMet(record.PadID) {
+			continue // It is a handoff by link, or another member's task.
+		}
+		status, err := m.daemon.Task(ctx, record.PadID, "", 0)
+		if err == nil && status.From == m.Name() && isSettled(status) {
+			if _, err = m.daemon.Delete(ctx, record.PadID, record.WriteKey); err == nil {
+				deleted = append(deleted, record.PadID)
+			}
+		}
+		if err != nil && client.ReasonOf(err) != pad.UnknownTask {
+			return deleted, err
+		}
+	}
+	return deleted, nil
 }

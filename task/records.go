@@ -3,9 +3,11 @@ package task
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/padlock-kit/padlock/internal/durable"
 	"github.com/padlock-kit/padlock/pad"
@@ -18,7 +20,7 @@ const (
 	namesFolder    = "names"    // the pads of the tasks that have one id, by that id's digest
 	claimsFolder   = "claims"   // the latest claim on a task, by its pad's id
 	placesFolder   = "places"   // the checkouts that were made for a task, by its pad's id
-	finishedFolder = "finished" // the rounds that were finished here, by the task's signed head
+	finishedFolder = "finished" // the rounds that were finished here, by the task's signed head, and when
 )
 
 func (m *Mailbox) threadLog(padID string) durable.Log[Message] {
@@ -49,6 +51,15 @@ func (m *Mailbox) remember(padID string, message Message) {
 	if m.me.MakeFolder(threadsFolder) == nil {
 		_ = m.threadLog(padID).Append(message)
 	}
+}
+
+// metPads lists the tasks that this state folder has verified.
+func (m *Mailbox) metPads() (padIDs []string) {
+	entries, _ := os.ReadDir(m.me.Path(threadsFolder)) // What cannot be read is not known.
+	for _, entry := range entries {
+		padIDs = append(padIDs, entry.Name())
+	}
+	return padIDs
 }
 
 // hasMet reports whether this state folder has verified a task.
@@ -91,7 +102,18 @@ func (m *Mailbox) markFinished(thread *Thread) error {
 	if err := m.me.MakeFolder(finishedFolder); err != nil {
 		return err
 	}
-	return m.finishedLog(thread).AppendSynced(thread.Round())
+	return errors.Join(m.finishedLog(thread).AppendSynced(thread.Round()),
+		m.finishTimes(thread.Status.PadID).Append(time.Now()))
+}
+
+func (m *Mailbox) finishTimes(padID string) durable.Log[time.Time] {
+	return durable.Log[time.Time]{Path: m.me.Path(finishedFolder, padID+".times")}
+}
+
+// finishedSince reports whether a result for a task has been sent from this state folder since then.
+func (m *Mailbox) finishedSince(padID string, then time.Time) bool {
+	times, _ := m.finishTimes(padID).Records() // What cannot be read is not known.
+	return slices.ContainsFunc(times, then.Before)
 }
 
 // claimPaths names where this kind of process saves its claim, and then where the other kind

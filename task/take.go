@@ -22,6 +22,8 @@ type Claim struct {
 	// Number is the fencing number. A worker whose number is not the latest has lost the task.
 	Number       int64 `json:"number"`
 	LeaseSeconds int64 `json:"lease_seconds"`
+	// Made is the time of the take, by this machine's clock.
+	Made time.Time `json:"made"`
 
 	// borrowed says that a server made the claim, and that this is another process.
 	borrowed bool
@@ -65,7 +67,7 @@ func (m *Mailbox) Take(ctx context.Context, options TakeOptions) (*Taken, error)
 	} else if err != nil {
 		return nil, err
 	}
-	claim := Claim{PadID: status.PadID, Number: status.Claim, LeaseSeconds: request.LeaseSeconds}
+	claim := Claim{PadID: status.PadID, Number: status.Claim, LeaseSeconds: request.LeaseSeconds, Made: time.Now()}
 	stop := m.Keep(ctx, claim)
 	taken, err := m.accept(ctx, *status, request.From, options.Progress)
 	stop()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/padlock-kit/padlock/task/internal/attest"
@@ -15,40 +16,50 @@ import (
 const keepEnded = 24 * time.Hour
 
 // DiscardSpent removes a checkout that Padlock placed, if its task is over and nothing would be lost: every
-// edit is committed, and every commit came with the task or has been sent. Ignored files go with it. It
-// reports whether the checkout is gone. Any doubt keeps it.
-func (m *Mailbox) DiscardSpent(ctx context.Context, folder string) bool {
+// edit is committed, and every commit came with the task or has been sent. Ignored files go with it.
+// It reports whether the checkout stays only because it may hold unsent work.
+func (m *Mailbox) DiscardSpent(ctx context.Context, folder string) (keptForWork bool) {
 	if !isCheckout(folder) {
 		return false
 	}
-	gitDir, err := gitDirOf(ctx, folder)
+	repo, err := checkout.Open(ctx, folder)
 	if err != nil {
 		return false
 	}
-	r, err := readRecord(gitDir)
-	if err != nil || r.To != m.Name() || !m.isSpent(ctx, r.Held) {
+	r, err := readRecord(repo.GitDir)
+	switch {
+	case err != nil || r.To != m.Name() || !m.isSpent(ctx, r.Held):
+		return false
+	case !holdsOnly(ctx, repo, r.Shared):
+		return true
+	case isOurs(repo.GitDir):
+		_ = os.RemoveAll(folder) // What stays only takes room.
+	default:
+		_, _ = repo.Git().Output(ctx, "worktree", "remove", folder)
+	}
+	return false
+}
+
+// holdsOnly reports whether a checkout is certain to hold nothing beyond these commits and their history.
+func holdsOnly(ctx context.Context, repo checkout.Checkout, shared []string) bool {
+	// A worktree's branches stay in its clone, but the commits that it has left behind are on record only here.
+	visited, err := repo.Git().Output(ctx, "rev-list", "--walk-reflogs", "HEAD", "--")
+	query := []string{"rev-list", "--max-count=1", "--stdin", "HEAD"}
+	if err == nil && isOurs(repo.GitDir) {
+		query = append(query, "--all")
+		repo, err = repo.WithoutFilters(ctx)
+	}
+	if err != nil {
 		return false
 	}
-	repo, held := checkout.Checkout{Root: folder}, "HEAD" // A worktree's branches stay in its clone.
-	if isOurs(gitDir) {
-		held = "--all"
-		if repo, err = repo.WithoutFilters(ctx); err != nil {
-			return false
-		}
-	}
-	unsent, err := repo.Git().Output(ctx,
-		slices.Concat([]string{"rev-list", "--max-count=1", held, "--not"}, r.Shared, []string{"--"})...)
-	if err != nil || unsent != "" {
+	var unsent strings.Builder
+	_, err = repo.Git().Stream(ctx, strings.NewReader(visited), &unsent,
+		slices.Concat(query, []string{"--not"}, shared, []string{"--"})...)
+	if err != nil || unsent.Len() > 0 {
 		return false
 	}
-	if edited, untracked, err := repo.Status(ctx); err != nil || len(edited)+len(untracked) > 0 {
-		return false
-	}
-	if isOurs(gitDir) {
-		return os.RemoveAll(folder) == nil
-	}
-	_, err = repo.Git().Output(ctx, "worktree", "remove", folder)
-	return err == nil
+	found, err := repo.Git().Uncommitted(ctx)
+	return err == nil && len(found.Modified)+len(found.Untracked) == 0
 }
 
 // isSpent reports whether a task's result has been accepted, or the task ended long ago. If the daemon

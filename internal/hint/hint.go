@@ -20,6 +20,7 @@ var byCause = map[string]string{
 	"over_format_limit": "no pad holds more, so send it in parts",
 	"no_crew":           "run 'padlock crew init --from NAME --image IMAGE --agent AGENT'",
 	"crew_not_running":  "start it with 'padlock crew run'",
+	"member_quota_full": "'padlock delete --finished' makes room, or the operator can raise LOCKER_MEMBER_QUOTA_BYTES",
 	"not_joined":        "run 'padlock join NAME' once, with a name such as planner or worker",
 	"which_name":        "choose one with --as or PADLOCK_AS, and a daemon with LOCKER_URL",
 	"bad_member_token": "if lockerd was started in another folder, start it again beside its old locker.db; " +

@@ -307,6 +307,15 @@ func TestSpentCheckoutsGoAndUnsentWorkStays(t *testing.T) {
 		{"a new file", true, true, func(work gittest.Repo) { work.Write("doc/more", "unsent") }, true},
 		{"a commit", false, true, commit, true},
 		{"a commit, in the worker's clone", true, true, commit, true},
+		{"a hidden edit", false, true, func(work gittest.Repo) {
+			work.Git("update-index", "--assume-unchanged", "doc/done")
+			work.Write("doc/done", "unsent")
+		}, true},
+		{"a commit that was left behind", true, true, func(work gittest.Repo) {
+			work.Git("checkout", "--detach")
+			commit(work)
+			work.Git("checkout", "-")
+		}, true},
 		{"a stash", false, true, func(work gittest.Repo) { work.Write("doc/done", "unsent"); work.Git("stash") }, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -330,7 +339,9 @@ func TestSpentCheckoutsGoAndUnsentWorkStays(t *testing.T) {
 			if c.afterwards != nil {
 				c.afterwards(work)
 			}
-			worker.OK("task_take", nil).Expect(t, want{"task": "second"})
+			if next := worker.OK("task_take", nil); strings.Contains(next.Text, "never sent") != (c.afterwards != nil) {
+				t.Errorf("the next take says %s", next.Text)
+			}
 			if _, err := os.Stat(work.Dir); (err == nil) != c.stays {
 				t.Fatalf("the first checkout should stay: %t; looking for it gave %v", c.stays, err)
 			} else if !c.stays {
@@ -340,5 +351,20 @@ func TestSpentCheckoutsGoAndUnsentWorkStays(t *testing.T) {
 				expectText(t, work.Git("ls-files"), "doc/done")
 			}
 		})
+	}
+}
+
+func TestEachServerFinishesOnlyItsOwnOfTwoTasksWithOneID(t *testing.T) {
+	p := newProject(t)
+	planner, workers := p.planner.Serve(), []*mcptest.Session{p.worker.Serve(), p.worker.Serve()}
+	var pads []string
+	for _, worker := range workers {
+		p.send(planner, "same")
+		taken := worker.OK("task_take", nil)
+		write(t, taken.String("checkout"), "doc/done", "")
+		pads = append(pads, taken.String("pad"))
+	}
+	for _, i := range []int{0, 0, 1} {
+		workers[i].OK("task_finish", args{"task": "same", "text": "Tidy"}).Expect(t, want{"pad": pads[i]})
 	}
 }

@@ -93,14 +93,23 @@ func viewThread(ctx context.Context, mailbox *task.Mailbox, thread *task.Thread)
 	return view, mailbox.MarkSeen(ctx, thread)
 }
 
-// viewList puts the tasks with news first, and then those that are open.
+// viewList puts the tasks with news first, and then those that are open, the newest first in each group. News
+// beyond half of the list comes after the open tasks, so that it cannot crowd them out.
 func viewList(ctx context.Context, mailbox *task.Mailbox, w waiting) (*listView, error) {
 	list, err := mailbox.AwaitNews(ctx, w.wait())
 	if err != nil && !errors.Is(err, task.ErrNothingYet) {
 		return nil, err
 	}
-	urgency := func(s task.Summary) int { return slices.Index([]bool{s.Unread, !s.State.Ended(), true}, true) }
-	slices.SortStableFunc(list.Tasks, func(a, b task.Summary) int { return urgency(a) - urgency(b) })
+	slices.Reverse(list.Tasks)
+	urgency, news := map[string]int{}, 0
+	for _, s := range list.Tasks {
+		if s.Unread {
+			news++
+		}
+		leads := s.Unread && news <= shownLines/2
+		urgency[s.PadID] = slices.Index([]bool{leads, !s.State.Ended(), s.Unread, true}, true)
+	}
+	slices.SortStableFunc(list.Tasks, func(a, b task.Summary) int { return urgency[a.PadID] - urgency[b.PadID] })
 	view := &listView{You: mailbox.Name(), Tasks: []summary{}, More: list.More || len(list.Tasks) > shownLines}
 	for _, listed := range list.Tasks[:min(len(list.Tasks), shownLines)] {
 		view.Tasks = append(view.Tasks, summaryOf(listed))

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/mcp/internal/tool"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
@@ -174,13 +176,14 @@ func (t *Toolset) checkOut(
 		if !assigned.Pinned && taken.MissingBase(ctx, place) != "" {
 			return nil, nil // The task only mentions where its sender was, in a repository that is not here.
 		}
-		if place.Folder, err = t.defaultFolder(ctx, mailbox, taken.Status.PadID); err != nil {
+		if place.Folder, err = t.defaultFolder(ctx, taken.Status.PadID); err != nil {
 			return nil, err
 		}
 	}
 	workspace, err := mailbox.CheckOut(ctx, taken, place)
 	if workspace != nil {
 		t.checkouts.Store(taken.Status.PadID, workspace.Dir)
+		workspace.Notes = append(workspace.Notes, t.clearCheckouts(ctx, mailbox)...)
 	}
 	return workspace, err
 }
@@ -218,8 +221,7 @@ func (t *Toolset) namedFolder(dir string) (string, error) {
 }
 
 // defaultFolder returns the checkout that a task has already, or else a new place that git ignores.
-// Before it adds a place, it clears away the checkouts that have served their purpose.
-func (t *Toolset) defaultFolder(ctx context.Context, mailbox *task.Mailbox, padID string) (string, error) {
+func (t *Toolset) defaultFolder(ctx context.Context, padID string) (string, error) {
 	if folder := t.checkoutOf(ctx, padID); folder != "" {
 		return folder, nil
 	}
@@ -235,13 +237,30 @@ func (t *Toolset) defaultFolder(ctx context.Context, mailbox *task.Mailbox, padI
 	if err := root.MkdirAll(workFolder, os.ModePerm); err != nil {
 		return "", err
 	}
-	earlier, _ := fs.ReadDir(root.FS(), workFolder) // What cannot be listed stays.
-	for _, entry := range earlier {
-		if entry.IsDir() && pad.IsID(entry.Name()) {
-			mailbox.DiscardSpent(ctx, filepath.Join(root.Name(), workFolder, entry.Name()))
+	return folder, root.WriteFile(filepath.Join(workFolder, ".gitignore"), []byte("*\n"), 0o644)
+}
+
+// clearCheckouts removes the checkouts that have served their purpose, and returns a note of any that it had to keep.
+// It looks at a bounded sample, so that a take does not slow down as kept ones pile up.
+func (t *Toolset) clearCheckouts(ctx context.Context, mailbox *task.Mailbox) (notes []string) {
+	const sample = 16
+	folder, err := t.namedFolder(workFolder)
+	if err != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(folder) // What cannot be listed stays.
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() || !pad.IsID(e.Name()) })
+	var kept []string
+	for _, i := range rand.Perm(len(entries))[:min(len(entries), sample)] {
+		if name := entries[i].Name(); mailbox.DiscardSpent(ctx, filepath.Join(folder, name)) {
+			kept = append(kept, name)
 		}
 	}
-	return folder, root.WriteFile(filepath.Join(workFolder, ".gitignore"), []byte("*\n"), 0o644)
+	if kept == nil {
+		return nil
+	}
+	return []string{"These checkouts in " + workFolder + " are of tasks that are over, but hold work that was never " +
+		"sent, so only the user can delete them: " + phrase.List(kept)}
 }
 
 // checkoutOf returns the folder that has a task checked out, or "". After a restart it knows

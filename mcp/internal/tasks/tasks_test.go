@@ -168,3 +168,17 @@ func TestACancelledWaitClaimsNothing(t *testing.T) {
 	planner.Padlock(0, "send", "--to", "worker", "-m", "x")
 	worker.Padlock(0, "take", "--wait=20s")
 }
+
+func TestUnreadResultsDoNotHideOpenTasks(t *testing.T) {
+	p := newProject(t)
+	p.planner = p.planner.With("PADLOCK_ENCRYPT=false")
+	planner, worker := p.planner.Serve(), p.worker.Serve()
+	planner.OK("task_send", args{"to": "planner", "task": "open", "text": "x"})
+	for i := range 55 {
+		id := fmt.Sprint("done", i)
+		planner.OK("task_send", args{"to": "worker", "task": id, "text": "x"})
+		worker.OK("task_take", nil)
+		worker.OK("task_finish", args{"task": id, "text": "x"})
+	}
+	planner.OK("task_status", nil).Expect(t, want{"tasks.0.task": "done54", "tasks.25.task": "open", "more": true})
+}

@@ -49,31 +49,6 @@ func (t *ownPads) command(
 	return cmd
 }
 
-func deleteCommand() *cobra.Command {
-	var t ownPads
-	cmd := t.command("delete LINK|PAD", "Delete a pad that you sent, for good", 1, 1, t.delete)
-	cmd.Long = `Have the daemon delete a pad that you sent. Every link to it stops working.
-Copies that readers have saved, and the daemon's backups, are not touched.`
-	cmd.Example = `  padlock delete "$LINK"`
-	return cmd
-}
-
-func (t *ownPads) delete(cmd *cobra.Command, args []string) error {
-	own, _, err := t.own(cmd, args[0])
-	if err != nil {
-		return err
-	}
-	manifest, err := own.Delete(cmd.Context())
-	switch {
-	case err != nil:
-		return err
-	case t.asJSON:
-		return cli.PrintJSON(cmd, manifest)
-	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), "deleted pad", manifest.PadID)
-	return err
-}
-
 // own finds a pad by its id or a link. It also returns the link's ticket, if any.
 func (t *ownPads) own(cmd *cobra.Command, argument string) (own *handoff.OwnPad, ticket string, err error) {
 	link := pad.Link{PadID: argument}
