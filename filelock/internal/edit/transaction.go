@@ -76,7 +76,7 @@ func (p Project) run(ctx context.Context, actor record.Actor, change func(*Tx) e
 	}
 	defer writer.Close()
 	tx := &Tx{Project: p, ctx: ctx, actor: actor, now: time.Now(), changed: map[string]record.Lock{}}
-	tx.objects = p.Folder.Objects()
+	tx.objects = p.Objects()
 	defer tx.objects.Close()
 	if tx.files, err = tx.objects.Working(ctx, "."); err != nil {
 		return err
