@@ -111,6 +111,11 @@ func (c *Client) Act(ctx context.Context, padID string, action pad.Action, body 
 	return task, checkTask(task, padID)
 }
 
+// DeleteTask is [Client.Delete] for the first pad of a task that the member sent, and needs no write key.
+func (c *Client) DeleteTask(ctx context.Context, padID string) (pad.Manifest, error) {
+	return c.Delete(ctx, padID, c.config.MemberToken)
+}
+
 func memberPost[Body any](c *Client, path string, body Body) request {
 	r := post(path, c.config.MemberToken)
 	r.body, _ = json.Marshal(body) // Every request type can be encoded.
@@ -136,7 +141,7 @@ func isName(text string) bool {
 
 // checkTask leaves no free text in a task. An empty padID accepts any task.
 func checkTask(task pad.Task, padID string) error {
-	endings := []pad.Ending{"", pad.EndedByLapses, pad.EndedByRefusal, pad.EndedByRemoval}
+	endings := []pad.Ending{"", pad.EndedByLapses, pad.EndedByRefusal, pad.EndedByRemoval, pad.EndedByMerge}
 	malformed := func(m pad.Message) bool { return !pad.IsID(m.PadID) || !m.Kind.AllowedFor(m.Role) }
 	switch {
 	case padID != "" && task.PadID != padID:

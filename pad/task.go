@@ -41,7 +41,7 @@ const (
 // Ended reports whether the task's round is over.
 func (s TaskState) Ended() bool { return s == TaskDone || s == TaskFailed || s == TaskCancelled }
 
-// Ending says why a task failed or was cancelled when no message did that.
+// Ending says what became of a task where no message says so.
 type Ending string
 
 // The endings of a task.
@@ -49,6 +49,7 @@ const (
 	EndedByLapses  Ending = "lease_lapsed"   // Its claim lapsed for the third time.
 	EndedByRefusal Ending = "refused"        // Its addressee checked it and found it wrong.
 	EndedByRemoval Ending = "member_removed" // The operator removed its sender or its addressee.
+	EndedByMerge   Ending = "merged"         // It is done, and its sender has taken the result's commits.
 )
 
 // Role is one of the two sides of a task. A member that sends a task to itself has both.
@@ -113,7 +114,7 @@ type Task struct {
 	To     string    `json:"to"`
 	State  TaskState `json:"state"`
 	Ending Ending    `json:"ending,omitempty"`
-	// Closed says that the sender has accepted the result, which can then no longer be replaced.
+	// Closed says that the sender has merged or answered the result, which can then no longer be replaced.
 	Closed bool `json:"closed,omitempty"`
 	// Claim is the fencing number of the latest claim. Each take raises it.
 	Claim        int64  `json:"claim"`

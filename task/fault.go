@@ -59,6 +59,7 @@ var sentinels = []struct {
 	{ErrNoAddressee, InvalidInput, "no_addressee"},
 	{ErrNoSuchTask, InvalidInput, "no_such_task"},
 	{ErrAmbiguous, InvalidInput, "ambiguous_task"},
+	{ErrUnfinished, InvalidInput, "unfinished_task"},
 	{ErrWrongFolder, InvalidInput, "wrong_folder"},
 	{ErrHiddenChange, Forbidden, "out_of_scope_in_history"},
 	{ErrNoResult, Forbidden, "no_result"},

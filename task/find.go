@@ -23,18 +23,27 @@ var (
 
 // Find returns the one task that name means: by its id, or by the start of its pad's id. If several fit, these come
 // first, and any doubt that remains is [ErrAmbiguous]:
+//   - of the tasks that the member received, one that was cancelled or deleted while it was being worked on here;
 //   - a task in which the member has this role, unless that is empty;
 //   - an open task, or a newer one, before one that was cancelled or whose result was accepted;
 //   - of the tasks that the member received, the one that it is working on here.
 func (m *Mailbox) Find(ctx context.Context, name string, role pad.Role) (Summary, error) {
 	s := search{Mailbox: m, name: strings.TrimSpace(name), role: role}
-	found, err := s.candidates(ctx)
+	named, err := s.nameLog(s.name).Records()
+	if err != nil {
+		return Summary{}, err
+	} else if s.isWholeID() {
+		named = []string{s.name}
+	}
+	found, err := s.candidates(ctx, named)
 	if err != nil {
 		return Summary{}, err
 	}
-	switch found = s.narrow(found); {
+	switch found = s.narrow(s.keepWithdrawn(found, named)); {
 	case len(found) == 1:
 		return found[0], nil
+	case len(found) == 0 && (len(named) > 0 || slices.ContainsFunc(s.padsStarting(), s.hasMet)):
+		return Summary{}, fmt.Errorf("%w: the sender of %.80q has deleted it, or it has expired", ErrNoSuchTask, s.name)
 	case len(found) == 0 && s.incomplete:
 		return Summary{}, fmt.Errorf("%w: none of the %d newest tasks of %s is called %.80q; "+
 			"name an older one by its pad's whole id", ErrNoSuchTask, pad.MaxListedTasks, m.Name(), s.name)
@@ -75,6 +84,9 @@ type search struct {
 // isSettled reports whether a task needs nothing more from either side.
 func isSettled(t pad.Task) bool { return t.Closed || t.State == pad.TaskCancelled }
 
+// isWholeID reports whether the name is the pad's id of a task that is known here. It can then mean no other.
+func (s *search) isWholeID() bool { return pad.IsID(s.name) && s.hasMet(s.name) }
+
 func (s *search) plays(t pad.Task) bool {
 	return s.role != pad.AsWorker && t.From == s.Name() || s.role != pad.AsSender && t.To == s.Name()
 }
@@ -88,7 +100,38 @@ func (s *search) position(t Summary) int {
 	return slices.IndexFunc(s.tasks, func(listed pad.Task) bool { return listed.PadID == t.PadID })
 }
 
-// narrow applies the preferences of [Mailbox.Find], and returns what is left, oldest first.
+// keepWithdrawn drops every other received task if the one that was last taken here under this name has been cancelled
+// or deleted before its result. The worker's answer is to that one, and must not go to a newer task of the same name.
+func (s *search) keepWithdrawn(found []Summary, named []string) []Summary {
+	if s.role == pad.AsSender {
+		return found
+	}
+	if slices.ContainsFunc(named, s.claimedHere) {
+		named = slices.DeleteFunc(slices.Clone(named), func(padID string) bool { return !s.claimedHere(padID) })
+	}
+	var last Claim
+	for _, padID := range named {
+		if claim := s.ClaimOn(padID); claim.Made.After(last.Made) {
+			last = claim
+		}
+	}
+	goesOn := func(t Summary) bool { return t.PadID == last.PadID && t.State != pad.TaskCancelled }
+	if last.Number == 0 || s.finishedSince(last.PadID, last.Made) || slices.ContainsFunc(found, goesOn) {
+		return found
+	}
+	return slices.DeleteFunc(found, func(t Summary) bool {
+		// A task that a member sent to itself is still its sender's to see.
+		return t.PadID != last.PadID && t.To == s.Name() && (t.From != s.Name() || s.role == pad.AsWorker)
+	})
+}
+
+// claimedHere reports whether this very process has taken a task.
+func (s *search) claimedHere(padID string) bool {
+	_, own := s.claims.Load(padID)
+	return own
+}
+
+// narrow applies the other preferences of [Mailbox.Find], and returns what is left, oldest first.
 func (s *search) narrow(found []Summary) []Summary {
 	slices.SortFunc(found, func(a, b Summary) int { return s.position(a) - s.position(b) })
 	found = prefer(found, func(t Summary) bool { return t.TaskID == s.name })
@@ -102,10 +145,7 @@ func (s *search) narrow(found []Summary) []Summary {
 		return found
 	}
 	// Of the tasks that were claimed, a server that has made some of the claims means one of those.
-	claimedHere := func(t Summary) bool {
-		_, own := s.claims.Load(t.PadID)
-		return own
-	}
+	claimedHere := func(t Summary) bool { return s.claimedHere(t.PadID) }
 	if slices.ContainsFunc(found, claimedHere) {
 		found = prefer(found, func(t Summary) bool { return claimedHere(t) || t.To != s.Name() || t.status.Claim == 0 })
 	}
@@ -128,12 +168,14 @@ func prefer(tasks []Summary, fits func(Summary) bool) []Summary {
 
 // candidates returns the tasks that fit the name, among those that the daemon lists and those that this state folder
 // knows. Learning a task's id means fetching its whole pad, so it passes over any that [search.narrow] would drop.
-func (s *search) candidates(ctx context.Context) ([]Summary, error) {
-	named, err := s.nameLog(s.name).Records()
-	if err != nil {
-		return nil, err
-	}
+func (s *search) candidates(ctx context.Context, named []string) ([]Summary, error) {
 	isKnown := func(t pad.Task) bool { return s.plays(t) && (slices.Contains(named, t.PadID) || s.starts(t.PadID)) }
+	if s.isWholeID() {
+		if err := s.include(ctx, named); err != nil {
+			return nil, err
+		}
+		return s.identify(ctx, s.tasks, pad.LargestMaxPadBytes)
+	}
 	if s.role == pad.AsWorker && len(named) <= parallelFetches { // A task that is held here needs no list.
 		if err := s.include(ctx, named); err != nil {
 			return nil, err

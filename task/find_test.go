@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/padlock-kit/padlock/internal/test/mcptest"
-	"github.com/padlock-kit/padlock/internal/test/testdaemon"
 	"github.com/padlock-kit/padlock/internal/test/testmember"
 	"github.com/padlock-kit/padlock/internal/test/testproxy"
 	"github.com/padlock-kit/padlock/pad"
@@ -125,26 +124,15 @@ func TestOldTasksStayWithinReach(t *testing.T) {
 	l.planner.Padlock(0, "status", pad.ShortID(settled.PadID))
 }
 
-func TestDeletingFinishedTasksGivesTheQuotaBack(t *testing.T) {
-	t.Parallel()
-	daemon := testdaemon.Start(t, "LOCKER_MEMBER_QUOTA_BYTES=350000")
-	planner, worker := testmember.Join(t, daemon.URL, "planner"), testmember.Join(t, daemon.URL, "worker")
-	send := func(exitCode int, id string) string {
-		text := strings.Repeat("x", 100_000)
-		_, notes := planner.Padlock(exitCode, "send", "--to", "worker", "--task", id, "-m", text)
-		return notes
-	}
-	for _, id := range []string{"unread", "cancelled", "named"} {
-		send(0, id)
-	}
-	worker.Padlock(0, "take")
-	worker.Padlock(0, "reply", "unread", "--done", "-m", "Done.")
-	planner.Padlock(0, "cancel", "cancelled")
-	expectText(t, send(2, "more"), "padlock delete --finished")
-	planner.Padlock(0, "delete", "--finished")
-	send(0, "more")
-	planner.Padlock(0, "delete", "named")
-	send(0, "last")
-	planner.Padlock(2, "status", "named")
-	planner.Padlock(0, "status", "unread")
+func TestAnAnswerToAWithdrawnTaskDoesNotEndItsSuccessor(t *testing.T) {
+	l := newLiar(t)
+	l.send(l.planner, "worker", "fix", "Old.")
+	l.worker.Padlock(0, "take")
+	l.planner.Padlock(0, "cancel", "fix")
+	next := l.send(l.planner, "worker", "fix", "New.")
+	_, refusal := l.worker.Padlock(1, "reply", "fix", "--done", "-m", "The old one is done.")
+	expectText(t, refusal, "the task is cancelled")
+	l.worker.Padlock(0, "take")
+	shown, _ := l.worker.Padlock(0, "status", "fix", "--json")
+	expectText(t, shown, next.PadID)
 }

@@ -9,8 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/padlock-kit/padlock/client"
-	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/pad"
 )
 
@@ -140,29 +138,4 @@ func (m *Mailbox) identify(ctx context.Context, tasks []pad.Task, maxBytes int64
 		})
 	}
 	return summaries, group.Wait()
-}
-
-// DeleteSettled deletes the tasks that were sent from this state folder and then cancelled, or whose result has been
-// accepted. It returns their pads' ids, also with an error.
-func (m *Mailbox) DeleteSettled(ctx context.Context) (deleted []string, err error) {
-	deleted = []string{}
-	sent, err := handoff.OpenState(m.settings.Writer.StateDir).Pads()
-	if err != nil {
-		return deleted, err
-	}
-	for _, record := range sent {
-		if !m.hasMet(record.PadID) {
-			continue // It is a handoff by link, or another member's task.
-		}
-		status, err := m.daemon.Task(ctx, record.PadID, "", 0)
-		if err == nil && status.From == m.Name() && isSettled(status) {
-			if _, err = m.daemon.Delete(ctx, record.PadID, record.WriteKey); err == nil {
-				deleted = append(deleted, record.PadID)
-			}
-		}
-		if err != nil && client.ReasonOf(err) != pad.UnknownTask {
-			return deleted, err
-		}
-	}
-	return deleted, nil
 }

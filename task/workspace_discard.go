@@ -7,17 +7,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task/internal/attest"
 	"github.com/padlock-kit/padlock/task/internal/checkout"
 )
 
-// keepEnded is how long a checkout outlasts a task whose result nobody has accepted. Its worker may
-// still be at work in it, or mend the result.
+// keepEnded is how long a checkout outlasts a task whose result was not merged. Its worker may
+// still be at work in it, mend the result, or have a last message to read.
 const keepEnded = 24 * time.Hour
 
 // DiscardSpent removes a checkout that Padlock placed, if its task is over and nothing would be lost: every
-// edit is committed, and every commit came with the task or has been sent. Ignored files go with it.
-// It reports whether the checkout stays only because it may hold unsent work.
+// edit is committed, and every commit came with the task or has been sent. Ignored files go with it, unless they
+// hold a repository. It reports whether the checkout stays only because it may hold unsent work.
 func (m *Mailbox) DiscardSpent(ctx context.Context, folder string) (keptForWork bool) {
 	if !isCheckout(folder) {
 		return false
@@ -59,10 +60,15 @@ func holdsOnly(ctx context.Context, repo checkout.Checkout, shared []string) boo
 		return false
 	}
 	found, err := repo.Git().Uncommitted(ctx)
-	return err == nil && len(found.Modified)+len(found.Untracked) == 0
+	if err != nil || len(found.Modified)+len(found.Untracked) > 0 {
+		return false
+	}
+	// Git lists a repository in an ignored folder by its name and a slash, and does not look inside.
+	ignored, err := repo.Git().List(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+	return err == nil && !slices.ContainsFunc(ignored, func(path string) bool { return strings.HasSuffix(path, "/") })
 }
 
-// isSpent reports whether a task's result has been accepted, or the task ended long ago. If the daemon
+// isSpent reports whether a task's result has been merged, or the task ended long ago. If the daemon
 // has lost the task, the checkout may hold the only copy of its result.
 func (m *Mailbox) isSpent(ctx context.Context, held attest.Holding) bool {
 	if held.PadID == "" || held.Daemon != m.me.Daemon {
@@ -70,5 +76,5 @@ func (m *Mailbox) isSpent(ctx context.Context, held attest.Holding) bool {
 	}
 	status, err := m.daemon.Task(ctx, held.PadID, "", 0)
 	old := time.Since(time.Unix(status.UpdatedAt, 0)) > keepEnded
-	return err == nil && (status.Closed || status.State.Ended() && old)
+	return err == nil && (status.Ending == pad.EndedByMerge || status.State.Ended() && old)
 }

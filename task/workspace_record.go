@@ -150,6 +150,25 @@ func AssignmentIn(ctx context.Context, settings Settings, dir, name string) (Ass
 	return mailbox.AssignmentOf(ctx, thread)
 }
 
+// OpenMailboxFor is [OpenMailbox] for a command that names a task and runs in dir. In that task's checkout the
+// member need not be chosen, and the name means the checkout's own task, whatever has been sent under it since.
+// It returns the name to look for.
+func OpenMailboxFor(ctx context.Context, settings Settings, dir, name string) (*Mailbox, string, error) {
+	r, _ := recordFor(ctx, dir) // Outside a repository there is no record.
+	mailbox, err := OpenMailbox(settings)
+	if r.Held.PadID == "" || r.TaskID != name {
+		return mailbox, name, err
+	}
+	if errors.Is(err, ErrWhichName) && settings.Reader.As == "" {
+		settings.Reader.As = r.To
+		mailbox, err = OpenMailbox(settings)
+	}
+	if err == nil && mailbox.Name() == r.To && mailbox.me.Daemon == r.Held.Daemon {
+		name = r.Held.PadID
+	}
+	return mailbox, name, err
+}
+
 // ErrWrongFolder means that a task has a checkout, and that a command was run somewhere else.
 var ErrWrongFolder = errors.New("this is not the task's checkout")
 

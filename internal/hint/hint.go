@@ -21,6 +21,8 @@ var byCause = map[string]string{
 	"no_crew":           "run 'padlock crew init --from NAME --image IMAGE --agent AGENT'",
 	"crew_not_running":  "start it with 'padlock crew run'",
 	"member_quota_full": "'padlock delete --finished' makes room, or the operator can raise LOCKER_MEMBER_QUOTA_BYTES",
+	"unfinished_task":   "add --force to delete it all the same",
+	"unknown_task":      "its sender has deleted it, or it has expired; any work on it stays in its checkout",
 	"not_joined":        "run 'padlock join NAME' once, with a name such as planner or worker",
 	"which_name":        "choose one with --as or PADLOCK_AS, and a daemon with LOCKER_URL",
 	"bad_member_token": "if lockerd was started in another folder, start it again beside its old locker.db; " +

@@ -13,7 +13,7 @@ export const DEEDS = {
 /** @type {Record<string, string>} */
 const ENDINGS = {
   lease_lapsed: "its claim lapsed three times", refused: "its addressee refused it",
-  member_removed: "a member was removed",
+  member_removed: "a member was removed", merged: "merged",
 };
 
 /** @typedef {import("./api.js").Summary} Summary */

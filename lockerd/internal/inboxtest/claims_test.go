@@ -208,7 +208,7 @@ func replaceAndClose(w *world) {
 		w.ok(closeAt(id, 3))
 	}
 	w.refused(pad.TaskEnded, worker.finish(id, claim))
-	equal(w, "closed", planner.expect(id, pad.TaskDone, "").Closed, true)
+	equal(w, "closed", planner.expect(id, pad.TaskDone, pad.EndedByMerge).Closed, true)
 
 	answered := planner.send(worker)
 	w.ok(worker.finish(answered, worker.take().Claim))

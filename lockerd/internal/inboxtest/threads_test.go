@@ -68,6 +68,9 @@ func deleting(w *world) {
 
 	watching := background(w, func() (pad.Task, error) { return worker.via().Task(ctx, id, pad.AsWorker, longWait) })
 	w.awaitHeld(1)
+	w.refused(pad.BadWriteKey, failure(worker.via().DeleteTask(ctx, id)))
+	must(planner.via().DeleteTask(ctx, id))
+	must(planner.via().DeleteTask(ctx, id))
 	must(planner.via().Delete(ctx, id, task.WriteKey))
 	w.refused(pad.UnknownTask, failure(watching()))
 	equal(w, "a deleted task", worker.take(), nil)

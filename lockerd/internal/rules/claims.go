@@ -189,6 +189,9 @@ func act(t *store.Task, action pad.Action, request pad.ActionRequest, now time.T
 			return Refuse(pad.ThreadMoved, "the task has changed since you read its result; read it again")
 		}
 		t.Closed, t.SenderUnread = true, false
+		if t.State == pad.TaskDone {
+			t.Ending = pad.EndedByMerge
+		}
 	case pad.ActSeen:
 		if request.MessageCount == t.MessageCount {
 			t.SenderUnread = t.SenderUnread && request.Role != pad.AsSender

@@ -170,7 +170,8 @@ func finish(t *store.Task, d pad.Delivery) error {
 	case t.State.Ended() && !hasResult(*t) && t.Ending != pad.EndedByLapses:
 		return Refuse(pad.TaskEnded, "the task is %s", t.State)
 	case t.Closed:
-		return Refuse(pad.TaskEnded, "the task's sender has already acted on its result")
+		return Refuse(pad.TaskEnded, "the task's sender has already merged or answered its result; "+
+			"ask it to reopen the task")
 	case d.Claim < 0 || d.Claim > t.Claim:
 		return Refuse(pad.ClaimLost, "the daemon has no record of your claim on the task; take it again")
 	case d.Claim != 0 && d.Claim <= t.RoundClaim:

@@ -95,14 +95,19 @@ func Sweep(ctx context.Context, backend store.Store, now time.Time) error {
 	}
 }
 
-// Delete purges a pad for its writer. Deleting it again changes nothing.
+// Delete purges a pad for the holder of its write key, or for the member that made it, whose token then stands in for
+// that key. Deleting it again changes nothing.
 func (s *Service) Delete(ctx context.Context, w WriteAccess) (manifest pad.Manifest, err error) {
 	err = s.update(ctx, func(r store.Reader) (store.Change, error) {
 		switch p, err := s.findPad(r, w.PadID); {
 		case err != nil:
 			return store.Change{}, err
 		case !sameDigest(w.Key, p.WriteKey):
-			return store.Change{}, errWriteKey
+			if me, err := authenticate(r.Inbox(), w.Key); err != nil && !errors.Is(err, errMemberToken) {
+				return store.Change{}, err
+			} else if err != nil || me.ID != p.Member {
+				return store.Change{}, errWriteKey
+			}
 		case p.ID == pad.DemoID:
 			return store.Change{}, errDemo
 		}

@@ -302,7 +302,11 @@ func TestSpentCheckoutsGoAndUnsentWorkStays(t *testing.T) {
 	}{
 		{name: "merged", merge: true},
 		{name: "merged, in the worker's clone", ownClone: true, merge: true},
-		{name: "not accepted yet", stays: true},
+		{name: "only answered", stays: true},
+		{"an ignored repository", false, true, func(work gittest.Repo) {
+			work.Write(".git/info/exclude", "scratch\n")
+			work.Git("init", "scratch/own")
+		}, true},
 		{"an edit", false, true, func(work gittest.Repo) { work.Write("doc/done", "unsent") }, true},
 		{"a new file", true, true, func(work gittest.Repo) { work.Write("doc/more", "unsent") }, true},
 		{"a commit", false, true, commit, true},
@@ -336,6 +340,7 @@ func TestSpentCheckoutsGoAndUnsentWorkStays(t *testing.T) {
 			work.Write("doc/done", "")
 			worker.OK("task_finish", args{"task": "first", "text": "Tidy"})
 			planner.OK("task_review", args{"task": "first", "merge": c.merge}).Expect(t, want{"merged": c.merge})
+			planner.OK("task_reply", args{"task": "first", "text": "Thank you."})
 			if c.afterwards != nil {
 				c.afterwards(work)
 			}
@@ -366,5 +371,25 @@ func TestEachServerFinishesOnlyItsOwnOfTwoTasksWithOneID(t *testing.T) {
 	}
 	for _, i := range []int{0, 0, 1} {
 		workers[i].OK("task_finish", args{"task": "same", "text": "Tidy"}).Expect(t, want{"pad": pads[i]})
+	}
+}
+
+func TestAServerNeverFinishesTheTaskThatReplacedItsOwn(t *testing.T) {
+	for _, withdraw := range [][]string{{"cancel", "same"}, {"delete", "same", "--force"}} {
+		t.Run(withdraw[0], func(t *testing.T) {
+			p := newProject(t)
+			planner, first, second := p.planner.Serve(), p.worker.Serve(), p.worker.Serve()
+			p.send(planner, "same")
+			write(t, first.OK("task_take", nil).String("checkout"), "doc/done", "old")
+			p.planner.Padlock(0, withdraw...)
+			p.send(planner, "same")
+			taken := second.OK("task_take", nil)
+			write(t, taken.String("checkout"), "doc/done", "half")
+
+			refused := first.Fail("task_finish", args{"task": "same", "text": "Old"})
+			expectText(t, refused.Text, map[string]string{"cancel": "cancelled", "delete": "deleted"}[withdraw[0]])
+			planner.OK("task_status", args{"task": "same"}).Expect(t, want{"state": "taken"})
+			second.OK("task_finish", args{"task": "same", "text": "New"}).Expect(t, want{"pad": taken.String("pad")})
+		})
 	}
 }

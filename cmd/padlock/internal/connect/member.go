@@ -43,3 +43,12 @@ func (m *Member) Open(cmd *cobra.Command) (*task.Mailbox, error) {
 	}
 	return task.OpenMailbox(settings)
 }
+
+// OpenFor is [task.OpenMailboxFor] in the working directory.
+func (m *Member) OpenFor(cmd *cobra.Command, name string) (*task.Mailbox, string, error) {
+	settings, err := m.Settings(cmd)
+	if err != nil {
+		return nil, "", err
+	}
+	return task.OpenMailboxFor(cmd.Context(), settings, "", name)
+}

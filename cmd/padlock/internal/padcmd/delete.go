@@ -7,79 +7,90 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/padlock-kit/padlock/cmd/padlock/internal/connect"
-	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/cli"
 	"github.com/padlock-kit/padlock/internal/phrase"
 	"github.com/padlock-kit/padlock/pad"
 	"github.com/padlock-kit/padlock/task"
 )
 
+type deleteRun struct {
+	ownPads
+	finished, force bool
+}
+
 func deleteCommand() *cobra.Command {
-	var t ownPads
-	var finished bool
-	cmd := t.command("delete LINK|PAD|TASK | delete --finished", "Delete a pad or a task that you sent, for good", 0, 1,
-		func(cmd *cobra.Command, args []string) error {
-			if finished == (len(args) > 0) {
-				return fmt.Errorf("name one pad or task, or give --finished; usage: %s", cmd.UseLine())
-			} else if finished {
-				return t.deleteFinished(cmd)
-			}
-			return t.delete(cmd, args[0])
-		})
+	var d deleteRun
+	cmd := d.command("delete LINK|PAD|TASK | delete --finished", "Delete a pad or a task that you sent, for good", 0, 1,
+		d.run)
 	cmd.Long = `Have the daemon delete a pad that you sent, or a task with its thread. Every link to it stops working.
-Copies that readers have saved, and the daemon's backups, are not touched.`
+Copies that readers have saved, and the daemon's backups, are not touched.
+
+A task that is named by its id must be finished: it has ended, you have read it, and you have merged
+any attested result. A link, or a pad's whole id, deletes that pad whatever its state.`
 	cmd.Example = "  padlock delete \"$LINK\"\n  padlock delete --finished"
-	cmd.Flags().BoolVar(&finished, "finished", false,
-		"delete each task that you have cancelled, or whose result you have merged or answered")
+	cmd.Flags().BoolVar(&d.finished, "finished", false, "delete every finished task that you sent")
+	cmd.Flags().BoolVar(&d.force, "force", false, "delete the task even if it is not finished")
+	cmd.MarkFlagsMutuallyExclusive("finished", "force")
 	return cmd
 }
 
-func (t *ownPads) delete(cmd *cobra.Command, name string) error {
-	own, _, err := t.own(cmd, name)
-	if err != nil && !connect.AreLinks([]string{name}) {
-		own, err = t.ownTask(cmd, name, err)
+func (d *deleteRun) run(cmd *cobra.Command, args []string) error {
+	if d.finished == (len(args) > 0) {
+		return fmt.Errorf("name one pad or task, or give --finished; usage: %s", cmd.UseLine())
+	} else if d.finished {
+		return d.deleteFinished(cmd)
 	}
-	if err != nil {
-		return err
+	var manifest pad.Manifest
+	own, _, err := d.own(cmd, args[0])
+	if err == nil {
+		manifest, err = own.Delete(cmd.Context())
+	} else if !connect.AreLinks(args) {
+		manifest, err = d.deleteTask(cmd, args[0], err)
 	}
-	manifest, err := own.Delete(cmd.Context())
 	switch {
 	case err != nil:
 		return err
-	case t.asJSON:
+	case d.asJSON:
 		return cli.PrintJSON(cmd, manifest)
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), "deleted pad", manifest.PadID)
 	return err
 }
 
-// ownTask finds the first pad of a task. If name is no task's either, it returns notAPad.
-func (t *ownPads) ownTask(cmd *cobra.Command, name string, notAPad error) (*handoff.OwnPad, error) {
+// deleteTask returns notAPad to a user who has not joined, and so cannot mean a task.
+func (d *deleteRun) deleteTask(cmd *cobra.Command, name string, notAPad error) (pad.Manifest, error) {
 	mailbox, err := new(connect.Member).Open(cmd)
 	var found task.Summary
 	if err == nil {
 		found, err = mailbox.Find(cmd.Context(), name, pad.AsSender)
 	}
-	if errors.Is(err, task.ErrNotJoined) || errors.Is(err, task.ErrNoSuchTask) {
-		return nil, notAPad
+	if errors.Is(err, task.ErrNotJoined) {
+		return pad.Manifest{}, notAPad
 	} else if err != nil {
-		return nil, err
+		return pad.Manifest{}, err
 	}
-	own, _, err := t.own(cmd, found.PadID)
-	return own, err
+	return mailbox.Delete(cmd.Context(), found.PadID, d.force || name == found.PadID)
 }
 
-func (t *ownPads) deleteFinished(cmd *cobra.Command) error {
+func (d *deleteRun) deleteFinished(cmd *cobra.Command) error {
 	mailbox, err := new(connect.Member).Open(cmd)
 	if err != nil {
 		return err
 	}
-	deleted, err := mailbox.DeleteSettled(cmd.Context())
+	cleared, err := mailbox.DeleteFinished(cmd.Context())
 	if err != nil {
-		return fmt.Errorf("%w (%s deleted before that)", err, phrase.Count(len(deleted), "task"))
-	} else if t.asJSON {
-		return cli.PrintJSON(cmd, map[string][]string{"deleted": deleted})
+		return fmt.Errorf("%w (%s deleted before that)", err, phrase.Count(len(cleared.Deleted), "task"))
+	} else if d.asJSON {
+		return cli.PrintJSON(cmd, cleared)
 	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), "deleted", phrase.Count(len(deleted), "task"))
+	if len(cleared.Kept) > 0 {
+		var kept []string
+		for _, padID := range cleared.Kept {
+			kept = append(kept, pad.ShortID(padID))
+		}
+		cli.Note(cmd, "kept for their unread messages or unmerged results: %s; "+
+			"'padlock delete TASK --force' deletes one all the same", phrase.List(kept))
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), "deleted", phrase.Count(len(cleared.Deleted), "task"))
 	return err
 }

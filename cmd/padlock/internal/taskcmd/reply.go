@@ -69,12 +69,12 @@ func (r *replyRun) kind() (pad.MessageKind, pad.Role) {
 }
 
 func (r *replyRun) run(cmd *cobra.Command, args []string) error {
-	mailbox, err := r.as.Open(cmd)
+	mailbox, name, err := r.as.OpenFor(cmd, args[0])
 	if err != nil {
 		return err
 	}
 	kind, role := r.kind()
-	thread, err := mailbox.FindThread(cmd.Context(), args[0], role)
+	thread, err := mailbox.FindThread(cmd.Context(), name, role)
 	if err != nil {
 		return err
 	}

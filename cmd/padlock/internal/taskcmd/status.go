@@ -62,14 +62,14 @@ exits 3 if the time runs out. With --out it saves the files of the other side's 
 }
 
 func (s *statusRun) run(cmd *cobra.Command, args []string) error {
-	mailbox, err := s.as.Open(cmd)
+	if len(args) == 0 {
+		return s.list(cmd)
+	}
+	mailbox, name, err := s.as.OpenFor(cmd, args[0])
 	if err != nil {
 		return err
 	}
-	if len(args) == 0 {
-		return s.list(cmd, mailbox)
-	}
-	thread, err := mailbox.FindThread(cmd.Context(), args[0], "")
+	thread, err := mailbox.FindThread(cmd.Context(), name, "")
 	if err == nil && cmd.Flags().Changed("wait") {
 		thread, err = mailbox.Await(cmd.Context(), thread.Status, s.wait)
 	}
@@ -86,7 +86,11 @@ func explainTimeout(err error) error {
 	return err
 }
 
-func (s *statusRun) list(cmd *cobra.Command, mailbox *task.Mailbox) (err error) {
+func (s *statusRun) list(cmd *cobra.Command) error {
+	mailbox, err := s.as.Open(cmd)
+	if err != nil {
+		return err
+	}
 	if s.out.Folder != "" {
 		return errors.New("--out saves the files of one task; name it")
 	}
@@ -149,6 +153,7 @@ var endingNames = map[pad.Ending]string{
 	pad.EndedByLapses:  "its claim lapsed three times",
 	pad.EndedByRefusal: "its worker refused it as unverified",
 	pad.EndedByRemoval: "a member was removed",
+	pad.EndedByMerge:   "merged",
 }
 
 // remarks says what a task's state does not.
