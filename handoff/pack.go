@@ -115,7 +115,8 @@ func tooManyBlocks(count int) error {
 	return &TooLargeError{Size: int64(count) * pad.MaxBlockBytes, Limit: pad.LargestMaxPadBytes}
 }
 
-// bodyRuns returns the runs of bytes that each start a block: the content, and then any index.
+// bodyRuns returns the runs of bytes that each start a block: the content, and then any index. Each item starts a
+// block, unless there are too many for that. All but the first are then packed end to end.
 func bodyRuns(items []Item) []Item {
 	if fitsPlain(items) {
 		return items

@@ -1,6 +1,7 @@
 // Package agent is the agent's side of the gate: the requests that it can make,
 // the replies that it gets, and a client for the console's socket. It holds no
-// credential and knows no way to the hub.
+// credential and knows no way to the hub. It is a package of its own so that
+// lockermcp links no database driver.
 package agent
 
 import "encoding/json"

@@ -1,5 +1,6 @@
 // Package pay is the paying side of package payments: it sends the USDC that a
-// challenge asks for, and makes the proof that redeems it.
+// challenge asks for, and makes the proof that redeems it. It is a package of its
+// own so that the daemon links no wallet.
 //
 // A [Transfer] and its proof are signed, and saved in a [Journal], before any
 // money moves. No later failure can then lose the proof.

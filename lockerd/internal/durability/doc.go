@@ -13,7 +13,8 @@
 // up early, and in the first 30 rounds two send deposits of over 1 MiB, which take several commits.
 //
 // A kill leaves the page cache intact, so power cuts use a file layer that knows what was synced. Each
-// unsynced 4 KiB sector survives with a chance of 0, 45 or 90%, in no order.
+// unsynced 4 KiB sector survives with a chance of 0, 45 or 90%, in no order. The layer has no shared
+// memory, so on it one connection both reads and writes.
 //
 // Faults hit each disk call of a first start, every kind of write and a checkpoint, in four ways: EIO or
 // ENOSPC, once or for good, followed by recovery or by a power cut. A failed write stores half of its
