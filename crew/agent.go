@@ -111,7 +111,7 @@ func (r *runner) work(ctx context.Context, taken *task.Taken) error {
 		a.sendText(ctx, pad.KindFailed, "The crew did not run this task: "+refusal.Error(), nil)
 		return nil
 	case errors.Is(err, errTaskGone):
-		r.board.set(a, GivenBack, fmt.Sprintf("%v; any commits are kept in %s", err, a.run.repo().Dir))
+		r.board.set(a, Dropped, fmt.Sprintf("%v; %s", err, a.run.whereKept()))
 		return nil
 	}
 	_ = r.mailbox.Release(ctx, taken.Claim) // Failing that, its lease lapses.
@@ -173,25 +173,30 @@ func (a *agent) perform(ctx context.Context) (err error) {
 		return err
 	}
 	failure := a.runAgent(container, process)
-	exportErr := a.export(ctx, a.run, container)
+	found, exportErr := a.export(ctx, a.run, container)
+	if errors.Is(exportErr, engine.ErrNoEngine) {
+		container.Close()
+		return exportErr // The work is saved once the engine is back.
+	}
+	aside := a.setAside(a.run, found, exportErr)
 	var tidied sync.WaitGroup
 	defer tidied.Wait()
 	tidied.Go(func() {
 		container.Close()
-		if exportErr == nil {
+		if aside == "" {
 			a.tidy(ctx, a.run)
 		}
 	})
-	switch {
-	case errors.Is(exportErr, engine.ErrNoEngine):
-		return exportErr // The work is saved once the engine is back.
-	case exportErr != nil:
-		aside := a.setAside(a.run, exportErr)
-		if ctx.Err() == nil && !errors.Is(failure, errTaskGone) {
-			a.sendText(ctx, pad.KindFailed, "The agent ended, but "+aside+".", nil)
-			return nil
-		}
+	if aside != "" {
 		a.logf("%s: %s", a.taken.ID(), aside)
+		aside = "The agent ended, but " + aside + "."
+		if found.Empty {
+			failure = cmp.Or(failure, errors.New("none of the agent's work is in its commits"))
+		}
+	}
+	if exportErr != nil && ctx.Err() == nil && !errors.Is(failure, errTaskGone) {
+		a.sendText(ctx, pad.KindFailed, aside, nil)
+		return nil
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -202,7 +207,7 @@ func (a *agent) perform(ctx context.Context) (err error) {
 	if errors.Is(failure, errTaskGone) {
 		return failure
 	}
-	return a.sendResult(ctx, failure)
+	return a.sendResult(ctx, failure, aside)
 }
 
 // setUp gives the container the code and the task, while that container starts.

@@ -33,8 +33,10 @@ const (
 	NeedsYou State = "needs you"
 	Done     State = "done"
 	Failed   State = "failed"
-	// GivenBack means that the task waits again, or is another worker's, and that the commits are kept.
+	// GivenBack means that the task waits again, and that the commits are kept.
 	GivenBack State = "given back"
+	// Dropped means that the task was cancelled, deleted or taken by another, and that the commits are kept.
+	Dropped State = "dropped"
 )
 
 // Agent is one round of one task.

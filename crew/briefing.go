@@ -143,7 +143,7 @@ func hostSettings(env map[string]string) []handoff.Item {
 
 var duties = map[desk.Role]string{
 	desk.Dev: "Do the task in the current folder. When you end, " +
-		"whatever you have changed is committed and sent back. " +
+		"whatever you have changed is committed, and the branch that is checked out is sent back. " +
 		"Before you end, call task_finish with a short account of your work.",
 	desk.Reviewer: "Review another agent's work, which is checked out in the current folder: " +
 		"`git diff $PADLOCK_BASE` shows it. Your own changes are thrown away. End with task_finish: " +

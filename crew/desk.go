@@ -16,6 +16,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/padlock-kit/padlock/client"
 	"github.com/padlock-kit/padlock/crew/internal/relay"
 	"github.com/padlock-kit/padlock/handoff"
 	"github.com/padlock-kit/padlock/internal/desk"
@@ -102,6 +103,9 @@ func (a *agent) watchThread() {
 		case err != nil && (fault.MayPass() || a.ctx.Err() != nil):
 			pause.For(a.ctx, 2*time.Second)
 			continue
+		case client.ReasonOf(err) == pad.UnknownTask:
+			a.stop(fmt.Errorf("%w: it was deleted", errTaskGone))
+			return
 		case err != nil:
 			a.stop(fmt.Errorf("%w: %w", errTaskGone, err))
 			return

@@ -25,10 +25,14 @@ import (
 // sendPatience is how long a result is offered to a daemon that does not answer.
 const sendPatience = 10 * time.Minute
 
-// sendResult ends the task. failure says why the agent did not finish, or is nil.
-func (a *agent) sendResult(ctx context.Context, failure error) error {
+// sendResult ends the task. failure says why the agent did not finish, or is nil. aside names any work that
+// the result leaves behind.
+func (a *agent) sendResult(ctx context.Context, failure error, aside string) error {
 	verdict := a.talk.verdict()
 	note := cmp.Or(verdict.Note, a.screen.lastWords())
+	if aside != "" {
+		note = strings.TrimSpace(aside + "\n\n" + note)
+	}
 	switch {
 	case failure != nil:
 		note = strings.TrimSpace("Unfinished: " + failure.Error() + ".\n\n" + note)
@@ -168,7 +172,7 @@ func mayChange(allowed scope.Scope, name string) bool {
 func (a *agent) conclude(succeeded bool, summary string, sendErr error, carried bool) {
 	switch {
 	case sendErr != nil:
-		a.board.set(a, Failed, fmt.Sprintf("%v; any commits are kept in %s", sendErr, a.run.repo().Dir))
+		a.board.set(a, Failed, fmt.Sprintf("%v; %s", sendErr, a.run.whereKept()))
 		return
 	case succeeded:
 		a.board.set(a, Done, summary)

@@ -20,6 +20,7 @@ import (
 	"github.com/padlock-kit/padlock/internal/code"
 	"github.com/padlock-kit/padlock/internal/durable"
 	"github.com/padlock-kit/padlock/internal/git"
+	"github.com/padlock-kit/padlock/internal/shell"
 	"github.com/padlock-kit/padlock/task"
 )
 
@@ -77,29 +78,29 @@ func (r run) emptyBase(ctx context.Context) (string, error) {
 
 // export takes an agent's work into the run's repository. If its container has gone, or from is nil,
 // another is started on its volume. It goes on when ctx has ended, since that is when work would be lost.
-func (r *runner) export(ctx context.Context, work run, from *box) error {
+func (r *runner) export(ctx context.Context, work run, from *box) (found relay.Exported, err error) {
 	if work.Volume == "" || work.Base == "" {
-		return nil
+		return found, nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), exportTimeout)
 	defer cancel()
 	to := relay.Source{Repo: work.repo(), Base: work.Base, Author: r.mailbox.Name()}
 	message := fmt.Sprintf("Work on the task %s", work.Task)
 	if from != nil {
-		if err := from.explain(from.Export(ctx, to, message)); !errors.Is(err, relay.ErrGone) {
-			return err
+		if found, err = from.Export(ctx, to, message); !errors.Is(from.explain(err), relay.ErrGone) {
+			return found, err
 		}
 	}
 	rescuer, err := r.openBox(work.Volume, http.NotFoundHandler())
 	if err != nil {
-		return err
+		return found, err
 	}
 	defer rescuer.Close()
-	err = rescuer.explain(rescuer.Export(ctx, to, message))
-	if errors.Is(err, relay.ErrGone) {
-		return cmp.Or(engine.Check(ctx), err) // Unless the engine has gone too, what the agent left is the cause.
+	found, err = rescuer.Export(ctx, to, message)
+	if err = rescuer.explain(err); errors.Is(err, relay.ErrGone) {
+		err = cmp.Or(engine.Check(ctx), err) // Unless the engine has gone too, what the agent left is the cause.
 	}
-	return err
+	return found, err
 }
 
 // tidy removes a run's volume and its record, once its containers have gone and its work is safe.
@@ -118,10 +119,23 @@ func (r *runner) tidy(ctx context.Context, work run) {
 	}
 }
 
-// setAside keeps the volume of a run whose work could not be taken out of it, and says where that is.
-func (r *runner) setAside(work run, cause error) string {
+// setAside keeps the volume of a run whose export failed, or left something out, and says how to reach it.
+// If all the work was exported, it does nothing and returns "".
+func (r *runner) setAside(work run, found relay.Exported, exportErr error) string {
+	what := fmt.Sprintf("its work could not be exported (%v)", exportErr)
+	if exportErr == nil && found.LeftOut == "" {
+		return ""
+	} else if exportErr == nil {
+		what = fmt.Sprintf("some of its work is not in its commits (%.500s)", found.LeftOut)
+	}
 	_ = os.Remove(filepath.Join(work.dir, runFile)) // If it stays, the next start tries again.
-	return fmt.Sprintf("its work could not be exported (%v), and stays in the Docker volume %s", cause, work.Volume)
+	return fmt.Sprintf("%s, and stays in a Docker volume, which "+
+		"'docker run --rm -it -v %s:/kept -w /kept/checkout %s sh' opens", what, work.Volume, r.settings.Image)
+}
+
+// whereKept says how a person gets the commits of a run that sent none.
+func (r run) whereKept() string {
+	return fmt.Sprintf("any commits are kept, and 'git pull %s' gets them", shell.Quote(r.repo().Dir))
 }
 
 // recoverRuns saves the work of the agents of a runner that died, and gives their tasks back.
@@ -147,15 +161,15 @@ func (r *runner) recoverRun(ctx context.Context, dir string) (*run, error) {
 	if text, err := os.ReadFile(filepath.Join(dir, runFile)); err != nil || json.Unmarshal(text, &work) != nil {
 		return nil, nil //nolint:nilerr // Most folders have no record.
 	}
-	switch err := r.export(ctx, work, nil); {
-	case errors.Is(err, engine.ErrNoEngine):
+	found, err := r.export(ctx, work, nil)
+	if errors.Is(err, engine.ErrNoEngine) {
 		return nil, fmt.Errorf("the work on the task %.80q cannot be saved yet: %w", work.Task, err)
-	case err != nil:
-		r.logf("%s: %s", work.Task, r.setAside(work, err))
-	default:
-		r.tidy(ctx, work)
-		r.logf("%s: an earlier run was cut short; its commits are kept in %s", work.Task, work.repo().Dir)
 	}
+	aside := r.setAside(work, found, err)
+	if aside == "" {
+		r.tidy(ctx, work)
+	}
+	r.logf("%s: an earlier run was cut short; %s", work.Task, cmp.Or(aside, work.whereKept()))
 	return &work, nil
 }
 

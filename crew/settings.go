@@ -105,7 +105,7 @@ func (s *Settings) complete() (err error) {
 	case err != nil:
 		return fmt.Errorf("the timeout: %w", err)
 	case s.Image == "" || s.Agent == "":
-		return errors.New("a crew needs an image and an agent")
+		return errors.New("a crew needs an image and an agent (--image and --agent)")
 	case len(s.From) >= pad.MaxTakeFromNames:
 		return fmt.Errorf("a crew takes the tasks of at most %d other members", pad.MaxTakeFromNames-1)
 	case timeout <= 0 || s.Processes < 32 || s.MemoryBytes < leastMemoryBytes:

@@ -22,7 +22,8 @@ const (
 	maxDelegated = 64
 )
 
-var errNoCheckout = errors.New("the tower works on a checkout, and the crew was set up with none")
+var errNoCheckout = errors.New("the tower needs a checkout; name one with 'padlock crew init --repo DIR', " +
+	"and start the crew again")
 
 func (a *agent) isDelegated() bool {
 	return a.taken.Status.From == a.mailbox.Name() && a.taken.Task.Envelope.Extra[parentKey] != nil

@@ -65,7 +65,7 @@ func ownCheckout(ctx context.Context, dir string) (checkout.Checkout, error) {
 }
 
 func stage(ctx context.Context, repo checkout.Checkout, deleted []string) error {
-	if _, err := repo.Git().Output(ctx, "add", "--all"); err != nil {
+	if _, err := repo.Git().AddAll(ctx); err != nil {
 		return err
 	}
 	if len(deleted) > 0 {

@@ -32,11 +32,11 @@ func (m *Mailbox) Delete(ctx context.Context, padID string, force bool) (pad.Man
 // checkFinished returns [ErrUnfinished], with the reason, if a task may hold the only copy of something.
 func (m *Mailbox) checkFinished(ctx context.Context, status pad.Task) error {
 	unfinished := func(reason string) error {
-		return fmt.Errorf("%w: %s %s", ErrUnfinished, pad.ShortID(status.PadID), reason)
+		return fmt.Errorf("%w: it %s", ErrUnfinished, reason)
 	}
 	switch last := status.Messages[len(status.Messages)-1]; {
 	case !status.State.Ended():
-		return unfinished("is still " + string(status.State))
+		return unfinished("is still " + string(status.State) + ", so cancel it first")
 	case status.SenderUnread:
 		return unfinished("has news that you have not read")
 	case last.Kind == pad.KindNote && last.Role == pad.AsSender && time.Since(time.Unix(last.CreatedAt, 0)) < keepEnded:

@@ -78,7 +78,7 @@ func TestWorkSurvivesTheLossOfItsContainer(t *testing.T) {
 
 	team.send("wrecked", `echo x > precious.md; rm -rf .git`)
 	thread := team.next("wrecked")
-	contains(t, thread, "FAILED", "stays in the Docker volume")
+	contains(t, thread, "FAILED", "stays in a Docker volume")
 	team.until("the agent has ended", func() bool { return team.board().Agents[1].State == crew.Failed })
 	team.until("its container has gone", func() bool { return len(team.leftovers("container")) == 0 })
 	volumes := team.leftovers("volume")

@@ -2,6 +2,7 @@ package crew
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -41,6 +42,31 @@ func TestATaskBecomesAMergedCommit(t *testing.T) {
 	contains(t, team.next("poem"), "DONE", "It is written.", "poem.txt")
 	team.until("nothing is left in the engine", func() bool {
 		return len(team.leftovers("container"))+len(team.leftovers("volume")) == 0
+	})
+}
+
+func TestWorkBesideTheBranchIsSentOrKept(t *testing.T) {
+	t.Parallel()
+	team := newTeam(t)
+	team.setUp(obedient, "--timeout", "10m")
+	team.must("crew", "crew", "init", "--memory", "1GiB") // This keeps the sender, the image and the agent.
+	team.start()
+	t.Cleanup(func() {
+		for _, volume := range team.leftovers("volume") {
+			_ = exec.Command("docker", "volume", "rm", volume).Run() // A leftover only takes room.
+		}
+	})
+	team.send("scaffold", `git init -q app; echo a > app/a; git init -q app/inner; echo b > app/inner/b
+		git init -q lib; cd lib; echo c > c; git add c; git commit -qm c; cd ..; git add lib; git commit -qm lib`)
+	team.must("planner", "review", "scaffold", "--wait=60s", "--merge")
+	contains(t, team.repo.Git("ls-files"), "app/a", "app/inner/b", "lib/c")
+
+	team.send("partly", `echo d > d; git init -q copy; git -C copy remote add origin ../elsewhere`)
+	contains(t, team.must("planner", "review", "partly", "--wait=60s"), "added", "the repository copy", "Docker volume")
+	team.send("aside", `git checkout -qb side; echo e > e; git add e; git commit -qm e; git checkout -q -`)
+	contains(t, team.next("aside"), "FAILED", "the branch side", "Docker volume")
+	team.until("only the last two volumes are kept", func() bool {
+		return len(team.leftovers("container")) == 0 && len(team.leftovers("volume")) == 2
 	})
 }
 
@@ -84,7 +110,7 @@ func TestAgentsAreStopped(t *testing.T) {
 	contains(t, team.must("crew", "crew", "attach", "stopped"), "on screen")
 	team.until("the cancelled task's agent has gone", func() bool {
 		agent, _ := team.board().Find("cancelled")
-		return agent.State == crew.GivenBack
+		return agent.State == crew.Dropped
 	})
 
 	team.must("stranger", "join", "stranger")

@@ -92,3 +92,24 @@ func (u *Uncommitted) addSubmodule(ctx context.Context, parent Repo, entry Entry
 	}
 	return err
 }
+
+// AddAll stages every change, as "git add --all" does, but for untracked repositories inside the checkout, which it
+// returns. Git would refuse those, or record them as submodules that nobody can fetch, without their files.
+func (r Repo) AddAll(ctx context.Context) (nested []string, _ error) {
+	if _, err := r.Output(ctx, "add", "--update"); err != nil {
+		return nil, err
+	}
+	paths, err := r.List(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	var files strings.Builder
+	for _, path := range paths {
+		if folder, isRepository := strings.CutSuffix(path, "/"); isRepository {
+			nested = append(nested, folder)
+		} else {
+			files.WriteString(path + "\x00")
+		}
+	}
+	if err == nil && files.Len() > 0 {
+		_, err = r.Stream(ctx, strings.NewReader(files.String()), nil, "update-index", "--add", "-z", "--stdin")
+	}
+	return nested, err
+}

@@ -197,33 +197,45 @@ func (c *Client) Resize(ctx context.Context, columns, rows int) error {
 	return c.command(ctx, "/resize", nil, strings.NewReader(fmt.Sprintln(columns, rows)))
 }
 
+// Exported describes the work that was taken out of a container.
+type Exported struct {
+	// Empty says that there is no commit since the base.
+	Empty bool
+	// LeftOut is the container's word on work that its commits do not hold, such as another branch. It is "" for none.
+	LeftOut string
+}
+
 // Export has the container commit what is uncommitted, and moves the HEAD of the source's
 // repository to the container's. No file is written there, and the commits are checked as any stranger's are.
-func (c *Client) Export(ctx context.Context, to Source, message string) error {
+func (c *Client) Export(ctx context.Context, to Source, message string) (found Exported, _ error) {
 	response, err := c.post(ctx, "/export", url.Values{
 		"base": {to.Base}, "name": {to.Author}, "message": {message},
 	}, nil)
 	if err != nil {
-		return err
+		return found, err
 	}
 	defer response.Body.Close()
 	tip := cmp.Or(response.Header.Get(headerCommit), to.Base)
 	if !git.IsCommitID(tip) || len(tip) != len(to.Base) {
-		return errors.New("the container names no commit")
+		return found, errors.New("the container names no commit")
 	}
-	if tip != to.Base {
+	found.Empty = tip == to.Base
+	if found.LeftOut, err = url.QueryUnescape(response.Header.Get(headerLeft)); err != nil {
+		return found, err
+	}
+	if !found.Empty {
 		var bundle spool.Spool
 		defer bundle.Close()
 		if _, err := io.Copy(&bundle, io.LimitReader(response.Body, pad.LargestMaxPadBytes+1)); err != nil {
-			return err
+			return found, err
 		} else if bundle.Size() > pad.LargestMaxPadBytes {
-			return errors.New("the commits are larger than any pad")
+			return found, errors.New("the commits are larger than any pad")
 		}
 		if err := code.ImportBundle(ctx, to.Repo, io.NewSectionReader(&bundle, 0, bundle.Size()), tip,
 			to.Base); err != nil {
-			return err
+			return found, err
 		}
 	}
 	_, err = to.Repo.Output(ctx, "update-ref", "HEAD", tip)
-	return err
+	return found, err
 }

@@ -48,6 +48,7 @@ type Process struct {
 const (
 	headerExitCode = "Exit-Code"
 	headerCommit   = "Commit"
+	headerLeft     = "Left-Out"
 )
 
 func channelConfig() *yamux.Config {

@@ -3,7 +3,6 @@ package relay
 import (
 	"archive/tar"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -19,7 +18,6 @@ import (
 	"github.com/padlock-kit/padlock/internal/code"
 	"github.com/padlock-kit/padlock/internal/desk"
 	"github.com/padlock-kit/padlock/internal/git"
-	"github.com/padlock-kit/padlock/internal/spool"
 )
 
 // Serve is the life of a container's first process. It returns when the runner has gone.
@@ -151,32 +149,4 @@ func writeFile(name string, mode os.FileMode, content io.Reader) error {
 	}
 	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Close())
-}
-
-// export commits whatever is uncommitted, and answers with a bundle of the commits since the base.
-func export(w http.ResponseWriter, r *http.Request) error {
-	ctx, base := r.Context(), r.FormValue("base")
-	_ = os.Remove(Checkout + "/.git/index.lock") // The git that made it has been killed.
-	if err := runAll(r, []string{"add", "--all"}); err != nil {
-		return err
-	}
-	if _, err := checkout.Output(ctx, "diff", "--cached", "--quiet"); errors.Is(err, git.ErrNo) {
-		name := r.FormValue("name")
-		committer := checkout.With("user.name="+name, "user.email="+name+"@padlock.invalid", "commit.gpgSign=false")
-		if _, err := committer.Output(ctx, "commit", "--quiet", "--message", r.FormValue("message")); err != nil {
-			return err
-		}
-	}
-	tip, err := checkout.Line(ctx, "rev-list", "--max-count=1", "HEAD", "^"+base, "--")
-	if err != nil || tip == "" {
-		return err
-	}
-	var bundle spool.Spool
-	defer bundle.Close()
-	if err := code.WriteCommits(ctx, checkout, base, &bundle); err != nil {
-		return fmt.Errorf("bundle the commits: %w", err)
-	}
-	w.Header().Set(headerCommit, tip)
-	_, _ = io.Copy(w, io.NewSectionReader(&bundle, 0, bundle.Size())) // The runner refuses a bundle that is cut short.
-	return nil
 }

@@ -90,6 +90,8 @@ func (r *reviewer) checkStatus(context.Context) (Check, error) {
 	switch {
 	case a.Status == attest.FailedDirty:
 		return fail("%s: the worker's files differed from the commit (%.500s)", a.Status, phrase.List(a.DirtyPaths))
+	case a.Status != attest.Completed && run.Passed():
+		return fail("%s: the worker reports that its work is unfinished or was refused; see its note", a.Status)
 	case a.Status != attest.Completed:
 		return fail("%s: %.200s gave %s", a.Status, run.TestCommand, run)
 	case !run.Passed():

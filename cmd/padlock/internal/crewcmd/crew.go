@@ -2,6 +2,7 @@
 package crewcmd
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -50,7 +51,8 @@ func initCommand() *cobra.Command {
 		Use:   "init [--from NAME...] --image IMAGE --agent claude|codex|gemini|COMMAND [--repo DIR]",
 		Short: "Say whose tasks the crew runs, in which image, and with which agent",
 		Long: `Write the crew's settings, and pin the keys of the members whose tasks it runs. The crew works as the
-name that you have joined under, and always runs that name's own tasks.
+name that you have joined under, and always runs that name's own tasks. Run again, it changes only
+the settings that you name; crew/settings.json in the state folder holds them all.
 
 Any Linux image with sh and git will do, if it holds the agent. A COMMAND is run by sh in the task's
 checkout, with the task's text on standard input.`,
@@ -69,6 +71,7 @@ checkout, with the task's text on standard input.`,
 			if timeout != 0 {
 				s.Timeout = timeout.String()
 			}
+			kept := keepSaved(cmd, &member, &s)
 			pinned, err := crew.Init(cmd.Context(), member, s)
 			if err != nil {
 				return err
@@ -79,6 +82,9 @@ checkout, with the task's text on standard input.`,
 			for _, colleague := range pinned {
 				fmt.Fprintf(cmd.OutOrStdout(), "Tasks from %s are run, if the key %s has signed them.\n",
 					terminal.EscapeLine(colleague.Name), colleague.Fingerprint)
+			}
+			if kept {
+				fmt.Fprintln(cmd.OutOrStdout(), "The settings that you did not name stay as they were.")
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), "The crew is set up. Start it with 'padlock crew run'.")
 			return err
@@ -98,6 +104,40 @@ checkout, with the task's text on standard input.`,
 	flags.Var(setting.Path(&s.Relay), "relay", "a padlock `program` built for the image, if this one is not")
 	s.Model.Bind(flags)
 	flags.Bool("json", false, "print the pinned members as JSON")
-	_, _ = cmd.MarkFlagRequired("image"), cmd.MarkFlagRequired("agent") // They were just defined.
 	return cmd
+}
+
+// keepSaved fills in, from the crew's saved settings, those that no flag gave. It reports whether there were any.
+func keepSaved(cmd *cobra.Command, member *task.Settings, s *crew.Settings) bool {
+	dir, err := crew.Folder(member.Writer.StateDir)
+	if err != nil {
+		return false
+	}
+	saved, err := crew.LoadSettings(dir)
+	if err != nil {
+		return false // Setting the crew up again is the cure for damaged settings.
+	}
+	member.Reader.As = cmp.Or(member.Reader.As, saved.Name)
+	if len(s.From) == 0 { // A variable can also give these.
+		s.From = saved.From
+	}
+	keep(cmd, "image", &s.Image, saved.Image)
+	keep(cmd, "agent", &s.Agent, saved.Agent)
+	keep(cmd, "repo", &s.Repo, saved.Repo)
+	keep(cmd, "relay", &s.Relay, saved.Relay)
+	keep(cmd, "memory", &s.MemoryBytes, saved.MemoryBytes)
+	keep(cmd, "processes", &s.Processes, saved.Processes)
+	keep(cmd, "timeout", &s.Timeout, saved.Timeout)
+	keep(cmd, "gate", &s.Gate, saved.Gate)
+	keep(cmd, "price", &s.Model.Prices, saved.Model.Prices)
+	keep(cmd, "model-endpoint", &s.Model.Endpoints, saved.Model.Endpoints)
+	keep(cmd, "model-key-env", &s.Model.KeyVariables, saved.Model.KeyVariables)
+	keep(cmd, "provider-tools", &s.Model.ProviderTools, saved.Model.ProviderTools)
+	return true
+}
+
+func keep[Value any](cmd *cobra.Command, flag string, field *Value, saved Value) {
+	if !cmd.Flags().Changed(flag) {
+		*field = saved
+	}
 }

@@ -138,7 +138,7 @@ func showNews(cmd *cobra.Command, mailbox *task.Mailbox, thread *task.Thread, ca
 	case thread.Messages[last].Role != pad.AsWorker && !thread.Status.State.Ended():
 		return fmt.Errorf("%w; --wait waits for one", cause)
 	case thread.Messages[last].Role != pad.AsWorker:
-		return fmt.Errorf("%w; 'padlock status %s' says why", cause, id)
+		return fmt.Errorf("%w; 'padlock status %s' shows its thread", cause, id)
 	}
 	entries, err := mailbox.Transcript(cmd.Context(), thread, last, shownTextBytes)
 	if err != nil {
@@ -152,7 +152,8 @@ func showNews(cmd *cobra.Command, mailbox *task.Mailbox, thread *task.Thread, ca
 		return err
 	}
 	if thread.Status.State.Ended() {
-		return fmt.Errorf("%w; ask for more with 'padlock reply %s --reopen -m TEXT'", cause, id)
+		return fmt.Errorf("%w; 'padlock status %s --out DIR' saves any files, and "+
+			"'padlock reply %[2]s --reopen -m TEXT' asks for more", cause, id)
 	}
 	return fmt.Errorf("%w; answer the message with 'padlock reply %s -m TEXT' if it needs that, and review again",
 		cause, id)
