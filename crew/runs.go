@@ -130,7 +130,8 @@ func (r *runner) setAside(work run, found relay.Exported, exportErr error) strin
 	}
 	_ = os.Remove(filepath.Join(work.dir, runFile)) // If it stays, the next start tries again.
 	return fmt.Sprintf("%s, and stays in a Docker volume, which "+
-		"'docker run --rm -it -v %s:/kept -w /kept/checkout %s sh' opens", what, work.Volume, r.settings.Image)
+		"'docker run --rm -it -u 1000 -v %s:/kept -w /kept/checkout --entrypoint sh %s' opens",
+		what, work.Volume, r.settings.Image)
 }
 
 // whereKept says how a person gets the commits of a run that sent none.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -64,7 +65,11 @@ func TestWorkBesideTheBranchIsSentOrKept(t *testing.T) {
 	team.send("partly", `echo d > d; git init -q copy; git -C copy remote add origin ../elsewhere`)
 	contains(t, team.must("planner", "review", "partly", "--wait=60s"), "added", "the repository copy", "Docker volume")
 	team.send("aside", `git checkout -qb side; echo e > e; git add e; git commit -qm e; git checkout -q -`)
-	contains(t, team.next("aside"), "FAILED", "the branch side", "Docker volume")
+	result := team.next("aside")
+	contains(t, result, "FAILED", "the branch side")
+	opener := strings.Replace(regexp.MustCompile(`docker run [^']*`).FindString(result), " -it", "", 1)
+	shown, _ := exec.Command("sh", "-c", opener+" -c 'git ls-tree --name-only side'").CombinedOutput()
+	contains(t, string(shown), "\ne\n")
 	team.until("only the last two volumes are kept", func() bool {
 		return len(team.leftovers("container")) == 0 && len(team.leftovers("volume")) == 2
 	})
