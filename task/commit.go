@@ -14,7 +14,8 @@ import (
 
 // HasCheckout reports whether dir is the top of the checkout that was made for the task with this pad.
 func HasCheckout(ctx context.Context, dir, padID string) bool {
-	return isCheckout(dir) && ClaimIn(ctx, dir, padID) != 0
+	_, has := recordAt(ctx, dir, padID)
+	return has
 }
 
 // Commit commits all that has changed in a task's checkout, and deletes the named files and folders with it.

@@ -16,17 +16,22 @@ var ErrUnfinished = errors.New("the task is not finished")
 // Delete removes a task that this member sent, with its thread. Unless force is set, the task must be finished.
 func (m *Mailbox) Delete(ctx context.Context, padID string, force bool) (pad.Manifest, error) {
 	status, err := m.daemon.Task(ctx, padID, "", 0)
-	switch {
-	case err != nil:
-	case status.From != m.Name():
+	if err != nil {
+		return pad.Manifest{}, err
+	}
+	return m.delete(ctx, status, force)
+}
+
+func (m *Mailbox) delete(ctx context.Context, status pad.Task, force bool) (_ pad.Manifest, err error) {
+	if status.From != m.Name() {
 		err = fmt.Errorf("only %s, the task's sender, can delete it; you are %s", status.From, m.Name())
-	case !force:
+	} else if !force {
 		err = m.checkFinished(ctx, status)
 	}
 	if err != nil {
 		return pad.Manifest{}, err
 	}
-	return m.daemon.DeleteTask(ctx, padID)
+	return m.daemon.DeleteTask(ctx, status.PadID)
 }
 
 // checkFinished returns [ErrUnfinished], with the reason, if a task may hold the only copy of something.
@@ -105,14 +110,13 @@ func (m *Mailbox) clear(ctx context.Context, padID string, cleared *Cleared) err
 	if err != nil || status.From != m.Name() || !status.State.Ended() {
 		return err
 	}
-	if err = m.checkFinished(ctx, status); errors.Is(err, ErrUnfinished) {
+	switch _, err := m.delete(ctx, status, false); {
+	case err == nil:
+		cleared.Deleted = append(cleared.Deleted, padID)
+	case errors.Is(err, ErrUnfinished):
 		cleared.Kept = append(cleared.Kept, padID)
-		return nil
-	} else if err != nil {
+	default:
 		return err
 	}
-	if _, err = m.daemon.DeleteTask(ctx, padID); err == nil {
-		cleared.Deleted = append(cleared.Deleted, padID)
-	}
-	return err
+	return nil
 }

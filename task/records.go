@@ -72,15 +72,15 @@ func (m *Mailbox) placeLog(padID string) durable.Log[string] {
 	return durable.Log[string]{Path: m.me.Path(placesFolder, padID)}
 }
 
-// checkoutOf returns the latest checkout that was made for a task and still has it, or "".
-func (m *Mailbox) checkoutOf(ctx context.Context, padID string) string {
+// checkoutOf returns the latest checkout that was made for a task and still has it, with its record, or "".
+func (m *Mailbox) checkoutOf(ctx context.Context, padID string) (string, record) {
 	places, _ := m.placeLog(padID).Records() // What cannot be read is not known.
 	for _, dir := range slices.Backward(places) {
-		if HasCheckout(ctx, dir, padID) {
-			return dir
+		if r, has := recordAt(ctx, dir, padID); has {
+			return dir, r
 		}
 	}
-	return ""
+	return "", record{}
 }
 
 // IsReused reports whether this state folder has met several tasks with this id.

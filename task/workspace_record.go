@@ -192,8 +192,7 @@ func (m *Mailbox) onlyHeld(ctx context.Context, repo checkout.Checkout) (only As
 		if err != nil {
 			return Assignment{}, err
 		}
-		if dir := m.checkoutOf(ctx, status.PadID); dir != "" {
-			r, _ := recordIn(ctx, dir) // It has just been read.
+		if dir, r := m.checkoutOf(ctx, status.PadID); dir != "" {
 			if fits(r.Assignment) {
 				elsewhere = append(elsewhere, fmt.Sprintf("%s is in %s, on the branch %s", r.TaskID, dir, r.Branch))
 			}
@@ -236,21 +235,30 @@ func (m *Mailbox) holding(claim Claim) attest.Holding {
 	}
 }
 
-// recordIn returns the record of the checkout that holds dir, whatever branch that is on.
-func recordIn(ctx context.Context, dir string) (record, error) {
+// recordIn returns the record under which the checkout that holds dir took a task, whatever branch that is on.
+// It returns the zero record for any other checkout.
+func recordIn(ctx context.Context, dir, padID string) record {
 	gitDir, err := gitDirOf(ctx, dir)
 	if err != nil {
-		return record{}, err
+		return record{}
 	}
-	return readRecord(gitDir)
+	if r, err := readRecord(gitDir); err == nil && r.Held.PadID == padID {
+		return r
+	}
+	return record{}
+}
+
+// recordAt is [HasCheckout], and also returns the record that it read.
+func recordAt(ctx context.Context, dir, padID string) (r record, has bool) {
+	if isCheckout(dir) {
+		r = recordIn(ctx, dir, padID)
+	}
+	return r, r.Held.Claim != 0
 }
 
 // ClaimIn returns the number of the claim under which the checkout that holds dir took a task, or zero.
 func ClaimIn(ctx context.Context, dir, padID string) int64 {
-	if r, err := recordIn(ctx, dir); err == nil && r.Held.PadID == padID {
-		return r.Held.Claim
-	}
-	return 0
+	return recordIn(ctx, dir, padID).Held.Claim
 }
 
 // Assignment returns what [Attest] needs in order to answer a task that was taken.
