@@ -129,9 +129,8 @@ func (r *runner) setAside(work run, found relay.Exported, exportErr error) strin
 		what = fmt.Sprintf("some of its work is not in its commits (%.500s)", found.LeftOut)
 	}
 	_ = os.Remove(filepath.Join(work.dir, runFile)) // If it stays, the next start tries again.
-	return fmt.Sprintf("%s, and stays in a Docker volume, which "+
-		"'docker run --rm -it -u 1000 -v %s:/kept -w /kept/checkout --entrypoint sh %s' opens",
-		what, work.Volume, r.settings.Image)
+	return fmt.Sprintf("%s, and stays in a Docker volume, which '%s' opens",
+		what, engine.ShellIn(work.Volume, r.settings.Image))
 }
 
 // whereKept says how a person gets the commits of a run that sent none.

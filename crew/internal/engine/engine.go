@@ -95,6 +95,18 @@ type Container struct {
 	complaints bytes.Buffer
 }
 
+// Every container runs as this user, who therefore owns the files in a volume.
+const (
+	user         = "1000"
+	userAndGroup = user + ":" + user
+)
+
+// ShellIn returns the command with which a person opens a shell in the checkout that a volume holds.
+func ShellIn(volume, image string) string {
+	return fmt.Sprintf("docker run --rm -it -u %s -v %s:/kept -w /kept%s --entrypoint sh %s",
+		user, volume, strings.TrimPrefix(relay.Checkout, relay.WorkDir), image)
+}
+
 // Start runs a container with no network, no capabilities and no mount of the host's. Unless volume is
 // empty, that volume holds its checkout. The container ends and is removed when its input ends, so it
 // does not outlive even a runner that is killed.
@@ -103,7 +115,7 @@ func (e Engine) Start(volume string) (*Container, error) {
 	memory := strconv.FormatInt(e.Limits.MemoryBytes, 10)
 	args := []string{
 		"run", "--rm", "--interactive", "--sig-proxy=false", "--name", c.name, "--label", label + "=" + e.Crew,
-		"--network", "none", "--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--user", "1000:1000",
+		"--network", "none", "--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--user", userAndGroup,
 		"--memory", memory, "--memory-swap", memory, "--pids-limit", strconv.Itoa(e.Limits.Processes),
 		"--log-driver", "none", "--no-healthcheck", "--init=false", "--workdir", relay.Home, "--env",
 		"HOME=" + relay.Home,

@@ -41,7 +41,7 @@ func PrepareImage(ctx context.Context, image, program string) (string, error) {
 	}
 	try := func(args ...string) error {
 		_, err := docker(ctx, nil, append([]string{
-			"run", "--rm", "--network", "none", "--user", "1000:1000", "--entrypoint",
+			"run", "--rm", "--network", "none", "--user", userAndGroup, "--entrypoint",
 		},
 			args...)...)
 		return err
@@ -51,8 +51,8 @@ func PrepareImage(ctx context.Context, image, program string) (string, error) {
 		return tag, err
 	}
 	if gitErr := try("sh", made, "-c", "git --version"); gitErr != nil {
-		err = fmt.Errorf("the image %q needs sh and git, and the user 1000 must be able to run them (%w)",
-			image, gitErr)
+		err = fmt.Errorf("the image %q needs sh and git, and the user %s must be able to run them (%w)",
+			image, user, gitErr)
 	} else {
 		err = fmt.Errorf("%s does not run in the image: %s (%w)", program, wrongBuild, err)
 	}
